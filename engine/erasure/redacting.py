@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
 from evaltrail.domain.history.redacted_cases import marks_of
+from evaltrail.domain.scoring.checks import CALL_OPTIONS
 from evaltrail.domain.suite.imported_ids import copy_id, is_copy, origin_id
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.text.wording import counted, listed, operations_in_words
@@ -112,12 +113,22 @@ def _revisions(history: list[CaseEvent]) -> Iterator[tuple[str | None, str | Non
             yield event.base["name"], None, event.base["values"]
 
 
+def _asked_by_checks(history: list[CaseEvent]) -> Iterator[Json]:
+    """Yield the options of a case's checks that hold its own text, which those that choose a model don't."""
+    for event in history:
+        base = event.base if isinstance(event, CaseBaseRecorded) else None
+        for check in (event.checks if isinstance(event, CaseRevised) else base and base.get("checks")) or ():
+            options = check.get("options", {})
+            yield from (value for name, value in options.items() if name not in (*CALL_OPTIONS, "params"))
+
+
 def _redact(project: Project, editor: Editor, chosen: _ChosenCases, message: str | None, *, dry_run: bool) -> Redaction:
     log, ids, beyond = editor.log, list(chosen.histories), list(_out_of_reach(chosen))
     if not ids:
         return Redaction(None, chosen.name, cases=0, trials=0, messages=[], files=[], also_in=[], out_of_reach=beyond)
     revisions = [each for history in chosen.histories.values() for each in _revisions(history)]
-    quotes = Quotes(set(texts_in([list(each) for each in revisions])), {name for name, _, _ in revisions if name})
+    asked = [each for history in chosen.histories.values() for each in _asked_by_checks(history)]
+    quotes = Quotes(set(texts_in([*map(list, revisions), *asked])), {name for name, _, _ in revisions if name})
     if message and quotes.quoted_by(valid_text(message)):
         raise Refused("The message quotes the case, and would stay in the history.", "Say why in other words.")
     quoting, also_in = quotes.in_log(log, ids)

@@ -18,7 +18,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_locks import is_running
 from evaltrail.eventstore import operation_kinds, rewriting, vacuum
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import operations, prunings, runs, suites
+from evaltrail.eventstore.queries import cases, operations, prunings, runs, suites
 
 _OUT_OF_REACH = "suite files, source files and their history in git; exports, outputs, backups and bundles already made"
 
@@ -31,7 +31,7 @@ class TextRedaction:
     """What stands in the text's place, such as `[$ERASED_12]`."""
     events: int
     settings: list[str]
-    """Descriptions of the targets, evaluators, connections and sources whose current settings had the text."""
+    """Descriptions of the targets, evaluators, checks, connections and sources whose current settings had the text."""
     files: list[str]
     """The files under `.evaltrail/`, beside the log, that are overwritten or deleted."""
     unfinished: str | None = None
@@ -89,6 +89,11 @@ def _settings_with(log: Log, replacer: TextReplacer) -> Iterator[str]:
             for part in getattr(suite, section):
                 if replacer.is_in(dumps(vars(part) | {"name": ""})):
                     yield replacer.replace(f"the {section.removesuffix('s')} {part.name!r} of {suite.name}")
+        if replacer.is_in(dumps(suite.judge)):
+            yield replacer.replace(f"the default judge of {suite.name}")
+        for case in cases.with_checks(log, suite.id):
+            if replacer.is_in(dumps(case.checks)):
+                yield replacer.replace(f"the checks of the case {case.name!r} of {suite.name}")
 
 
 def _rewrite(editor: Editor, replacer: TextReplacer, *, dry_run: bool) -> int:

@@ -1,6 +1,7 @@
 """Replaces a text in the fields of one stored event, and refuses where that would make the event unreadable."""
 
 import re
+from functools import partial
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.exchanges import pack_calls, unpack_calls, without_calls
@@ -14,8 +15,10 @@ from evaltrail.eventstore.rewriting import StoredParts
 _MESSAGES = ("error", "errors", "notes", "reason")
 """The fields that may quote a text cut short, or only the part of it that a pattern matched."""
 _HAS_MESSAGE = re.compile("|".join(f'"{name}":' for name in _MESSAGES))
+_CHECKS = ("checks", "check_groups", "check_reads")
+"""The fields that hold the settings of checks."""
 _FIELD_NAME = re.compile(r"\$?[a-z_]+")
-_PATH = re.compile(r"(?:case\.@|output[.\[]|trace\.)\S+")
+_PATH_OR_ID = re.compile(r"(?:case\.@|output[.\[]|trace\.)\S+|check-[0-9a-f]{10}(?:#\d+)?")
 
 
 class TextReplacer:
@@ -56,24 +59,26 @@ class TextReplacer:
         if name == "calls" and any("repeats" in call for call in value):
             # A packed call counts the characters that it shares with the one before, and the marker changes that count.
             calls = unpack_calls(value)
-            replaced = self._value(calls, event)
+            replaced = self._value(calls, event, setting=False)
             return value if replaced == calls else pack_calls(replaced)
-        replaced = self._value(value, event)
+        if name == "base" and event.type == "CaseBaseRecorded" and value:
+            return {key: self._field(key, item, event) for key, item in value.items()}
+        replaced = self._value(value, event, setting=name in _CHECKS or issubclass(EVENT_TYPES[event.type], SuiteEvent))
         return self._secrets.mask_message(replaced) if name in _MESSAGES else replaced
 
-    def _value(self, value: Json, event: StoredParts, key: str = "") -> Json:
+    def _value(self, value: Json, event: StoredParts, key: str = "", *, setting: bool) -> Json:
+        """Return a value without the text. A `setting` must stay readable as a suite's or a check's."""
         if isinstance(value, list):
-            return [self._value(item, event) for item in value]
+            return [self._value(item, event, setting=setting) for item in value]
         if isinstance(value, dict):
             if any(_FIELD_NAME.fullmatch(name) and self.is_in(name) for name in value):
                 raise _not_erasable(event, "the name of a field")
-            return {self._value(name, event): self._value(item, event, name) for name, item in value.items()}
+            replace = partial(self._value, event=event, setting=setting)
+            return {replace(name): replace(item, key=name) for name, item in value.items()}
         if not self.is_in(text := value if isinstance(value, str) else dumps(value)):
             return value
-        if issubclass(EVENT_TYPES[event.type], SuiteEvent) and (
-            key == "kind" or not isinstance(value, str) or _PATH.fullmatch(value)
-        ):
-            raise _not_erasable(event, "a kind, a number or a path in a suite's settings")
+        if setting and (key == "kind" or not isinstance(value, str) or _PATH_OR_ID.fullmatch(value)):
+            raise _not_erasable(event, "a kind, a number or a path in a suite's settings or a check")
         return self.replace(text)
 
 

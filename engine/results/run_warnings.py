@@ -4,15 +4,19 @@ They are worked out when the run is read, from its totals and a few of its cases
 for a run of any size, and never repeat text that has been erased.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from difflib import SequenceMatcher
+from functools import cache, partial
 from itertools import islice
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted
 from evaltrail.domain.results.tally import Tally
+from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.suite.checks import group_of
 from evaltrail.domain.suite.model import Evaluator, Suite, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, json_in, parse_path
 from evaltrail.domain.text.secrets import marker
@@ -21,7 +25,7 @@ from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, decode
 from evaltrail.engine.results.unread_columns import unread_column_warnings
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import trials
+from evaltrail.eventstore.queries import cases, trials
 from evaltrail.eventstore.queries.trials import Selection
 
 _SAMPLED_OUTPUTS = 10
@@ -45,15 +49,53 @@ def run_warnings(log: Log, suite: Suite, run: RunStarted, tallies: Mapping[str, 
             )
         for target in scored:
             if _always(tallies[target.id], evaluator, "skipped", "unusable", "error"):
-                warnings += _absent_paths(log, run, evaluator, target, tallies[target.id])
+                paths = _output_paths(evaluator, target, skipped_all=target.name in skipping)
+                warnings += _absent_paths(log, run, target, f"Evaluator {evaluator.name!r}", paths)
     for target in targets:
         records = trials.page(log, Selection(run, target.id), 0, _SAMPLED_OUTPUTS)
         executions = [record.executed for record in records]
-        warnings += _scored_thoughts(executions, target, suite.evaluators)
+        checks = cache(partial(_checks_of, log, suite, run, executions))
+        warnings += _unscored_checks(log, suite, run, target, tallies[target.id], checks, complete=complete)
+        warnings += _scored_thoughts(executions, target, suite.evaluators, checks)
         warnings += _masked_for_judges(
             [record.executed for record in records if record.scored and record.scored.judges], target
         )
     return list(dict.fromkeys(warnings))
+
+
+def _checks_of(log: Log, suite: Suite, run: RunStarted, executions: Sequence[TrialExecuted]) -> list[Evaluator]:
+    """Return the checks of these executions' cases, each under the id and name of its group."""
+    if not suite.check_groups:
+        return []
+    found, names = cases.by_ids(log, suite.id, {each.case for each in executions}, run.position), suite.names()
+    checks = (check for case in found.values() for check in check_evaluators(suite, case.checks))
+    return [replace(check, id=group_of(check.id), name=names[group_of(check.id)]) for check in checks]
+
+
+def _unscored_checks(
+    log: Log,
+    suite: Suite,
+    run: RunStarted,
+    target: Target,
+    tally: Tally,
+    sampled: Callable[[], list[Evaluator]],
+    *,
+    complete: bool,
+) -> Iterator[str]:
+    """Warn of each group of checks that was always skipped, or that reads a path which the outputs lack."""
+    for group in suite.check_groups:
+        lapses = {lapse for lapse, count in tally.lapses.get(group.id, {}).items() if count}
+        skipped_all = lapses == {"skipped"} and not tally.metrics.get(group.id)
+        if skipped_all and complete:
+            where = f" of {target.name!r}" if len(run.targets) > 1 else ""
+            yield (
+                f"The check {group.name!r} was skipped in every case{where} that has it, so it checked nothing. "
+                "Its `when` was always missing, empty or false."
+            )
+        if skipped_all or lapses - {"skipped"}:
+            own = (check for check in sampled() if check.id == group.id)
+            paths = [path for check in own for path in _output_paths(check, target, skipped_all=skipped_all)]
+            yield from _absent_paths(log, run, target, f"The check {group.name!r}", list(dict.fromkeys(paths)))
 
 
 def _masked_for_judges(judged: Sequence[TrialExecuted], target: Target) -> Iterator[str]:
@@ -65,7 +107,10 @@ def _masked_for_judges(judged: Sequence[TrialExecuted], target: Target) -> Itera
 
 
 def _scored_thoughts(
-    executions: Sequence[TrialExecuted], target: Target, evaluators: Sequence[Evaluator]
+    executions: Sequence[TrialExecuted],
+    target: Target,
+    evaluators: Sequence[Evaluator],
+    checks: Callable[[], list[Evaluator]],
 ) -> Iterator[str]:
     """Warn if one of the target's first outputs begins with a thought, and evaluators read that as the answer."""
     if target.options.get("keep_thought"):
@@ -73,7 +118,8 @@ def _scored_thoughts(
     outputs = [executed.output for executed in executions]
     if not any(isinstance(output, str) and split_thought(output).thought for output in outputs):
         return
-    if names := [repr(each.name) for each in evaluators if each.scores(target.id) and _reads_thought(each, target)]:
+    scoring = (each for each in (*evaluators, *checks()) if each.scores(target.id))
+    if names := list(dict.fromkeys(repr(each.name) for each in scoring if _reads_thought(each, target))):
         yield (
             f"Outputs of {target.name!r} begin with a model's thought, which counts as part of the answer for "
             f"{listed(names)}. To score only what follows it, set `extract` to `(?s).+` for the output's parameter."
@@ -98,9 +144,9 @@ def _always(tally: Tally, evaluator: Evaluator, *lapses: str) -> bool:
     return 0 < sum(counts.get(lapse, 0) for lapse in lapses) == sum(tally.outcomes.values()) - tally.target_errors
 
 
-def _absent_paths(log: Log, run: RunStarted, evaluator: Evaluator, target: Target, tally: Tally) -> Iterator[str]:
-    """Warn of each path into the output that the evaluator reads, and that none of the target's first outputs has."""
-    if not (paths := _output_paths(evaluator, target, skipped_all=_always(tally, evaluator, "skipped"))):
+def _absent_paths(log: Log, run: RunStarted, target: Target, reader: str, paths: Sequence[Path]) -> Iterator[str]:
+    """Warn of each of the paths that `reader` reads, and that none of the target's first outputs has."""
+    if not paths:
         return
     records = trials.page(log, Selection(run, target.id, ("failed", "passed", "unscored")), 0, _SAMPLED_OUTPUTS)
     # Only an erased execution has no digest of its inputs.
@@ -108,7 +154,7 @@ def _absent_paths(log: Log, run: RunStarted, evaluator: Evaluator, target: Targe
     which = "no output" if len(records) < _SAMPLED_OUTPUTS else f"none of the first {len(records)} outputs"
     for path in paths if outputs else ():
         if not any(_has(output, path) for output in outputs):
-            absent = f"Evaluator {evaluator.name!r} reads {path}, which {which} of {target.name!r} has."
+            absent = f"{reader} reads {path}, which {which} of {target.name!r} has."
             yield f"{absent} {_describe_paths(outputs, path)}"
 
 

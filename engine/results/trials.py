@@ -1,5 +1,6 @@
 """Lists, filters and reads the trials of a run."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,8 @@ from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.stats.histogram import Histogram, histogram
-from evaltrail.domain.suite.model import Suite, named
+from evaltrail.domain.suite.checks import group_of
+from evaltrail.domain.suite.model import Evaluator, Suite, named
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.trial_view import TrialDetail, TrialView, detail_trial, trial_viewer
@@ -91,11 +93,18 @@ class TrialReader:
         log, (suite, selection) = self._project.log, self._select(run, _ALL)
         found: dict[str, dict[str, Histogram]] = {}
         for target in (target for target in suite.targets if target.id in selection.run.targets):
-            values: dict[str, dict[float, int]] = {}
-            for evaluator in (evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)):
-                declared = stored_evaluator_kind(evaluator.kind).metrics
-                if not declared or not all(metric.boolean for metric in declared):
-                    for metric, value, count in trials.metric_values(log, selection.run, target.id, evaluator.id):
-                        values.setdefault(f"{evaluator.name}.{metric}", {})[value] = count
-            found[target.name] = {name: histogram(counts) for name, counts in values.items()}
+            numeric = [each for each in suite.evaluators_and_checks() if each.scores(target.id) and _has_numbers(each)]
+            by_id: dict[str, dict[str, Counter[float]]] = {each.id: {} for each in numeric}
+            for id, metric, value, count in trials.metric_values(log, selection.run, target.id) if numeric else ():
+                by_id.setdefault(group_of(id), {}).setdefault(metric, Counter())[value] += count
+            found[target.name] = {
+                f"{each.name}.{metric}": histogram(counts)
+                for each in numeric
+                for metric, counts in by_id[each.id].items()
+            }
         return found
+
+
+def _has_numbers(evaluator: Evaluator) -> bool:
+    declared = stored_evaluator_kind(evaluator.kind).metrics
+    return not declared or not all(metric.boolean for metric in declared)

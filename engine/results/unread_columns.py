@@ -25,6 +25,12 @@ def unread_column_warnings(log: Log, suite: Suite, run: RunStarted) -> Iterator[
     def sample() -> list[Case]:
         return list(islice(cases.every(log, suite.id, run.position), _SAMPLED_CASES))
 
+    def read_by_check(column: str) -> bool:
+        implied = columns_in(canonical(run.check_reads))
+        return bool(suite.check_groups) and (
+            column in implied or cases.has_checks(log, suite.id, run.position, [column])
+        )
+
     readers = [(part, _columns_read(part, run)) for part in _readers(suite)]
     all_read = set().union(*(ids for _, ids in readers))
     unread = [column for column in suite.columns if column.id not in all_read]
@@ -32,7 +38,7 @@ def unread_column_warnings(log: Log, suite: Suite, run: RunStarted) -> Iterator[
         part = next(part for part, ids in readers if column.id in ids)
         for other in unread:
             alike = _spelled_alike(column.name, other.name) or _fits_input(part, column.id, other.name)
-            if alike and _is_filled_instead(other.id, column.id, sample()):
+            if alike and _is_filled_instead(other.id, column.id, sample()) and not read_by_check(other.id):
                 yield (
                     f"{type(part).__name__} {part.name!r} reads the column {column.name!r}, but nothing reads the "
                     f"similar column {other.name!r}. If they are meant to be one, always name it {column.name!r}."
@@ -92,7 +98,7 @@ def _unread_keys(suite: Suite, evaluator: Evaluator, sample: Callable[[], list[C
             continue
         for other in holder if isinstance(holder, dict) and key not in holder else ():
             path = Path("case", when.column, (*when.steps[:-1], other))
-            if _spelled_alike(key, other) and canonical(str(path)) not in read:
+            if _spelled_alike(key, other) and canonical(str(path)) not in read + canonical(case.checks):
                 yield (
                     f"Evaluator {evaluator.name!r} applies only to cases with {when.display(columns)}, but the case "
                     f"{case.name!r} has {path.display(columns)}, which nothing reads."

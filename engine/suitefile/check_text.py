@@ -5,7 +5,10 @@ import re
 from collections.abc import Sequence
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.kinds import Parameter
+from evaltrail.domain.suite.checks import check_name, with_ids
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import as_text
 
 _PLAIN = re.compile(r"(\d+ )?[^\W\d_]([\w .'!()/-]*[\w.!)])?")
 _PLAIN_OUTSIDE_BRACKETS = re.compile(r"(\d+ )?[^\W\d_]([\w .,'?!()/-]*[\w.?!)])?")
@@ -15,12 +18,27 @@ _KIND_EQUALS = re.compile(r"\s*([\w.-]+)=(.*)", re.DOTALL)
 
 def check_line(written: Json) -> str:
     """Return a check, as `CaseView.checks` has it, as one line of YAML that reads back as the same check."""
-    if len(written) > 1:
+    if not isinstance(written, dict) or len(written) != 1:
         return _flow(written)
     [(key, value)] = written.items()
     if key == "kind":
         return _flow(value)
     return f"{_flow(key)}: {value if _is_plain(value, _PLAIN_OUTSIDE_BRACKETS) else _flow(value)}"
+
+
+def named_checks(checks: Sequence[Json]) -> dict[str, str]:
+    """Return what each of a case's checks asks for, by the name that its results have, such as `judge#2`."""
+    if not checks:
+        return {}
+    from evaltrail.engine.editing.checks import short_kind  # The kinds are slow to import.
+
+    named = with_ids({"kind": short_kind(check) or check["kind"], "name": check.get("name")} for check in checks)
+    return dict(zip(map(check_name, named), map(_without_name, checks), strict=True))
+
+
+def _without_name(written: Json) -> str:
+    """Describe a check beside its name. If that is its kind, and it has only its main parameter, that is enough."""
+    return as_text(*written.values()) if len(written) == 1 and "kind" not in written else check_line(written)
 
 
 def checks_text(checks: Sequence[Json]) -> str:
@@ -58,17 +76,22 @@ def parse_checks(text: str) -> list[Json]:
 
 
 def parse_check_option(text: str) -> list[Json]:
-    """Parse the value of `--check`. It is YAML, or `KIND=VALUE`, whose value is read like that of `--set`."""
+    """Parse the value of `--check`. It is YAML, or `KIND=VALUE`, whose value is read like that of `--option`."""
     from evaltrail.domain.scoring.evaluators.registry import evaluator_kind  # The kinds are slow to import.
 
     if found := _KIND_EQUALS.fullmatch(text):
         kind = evaluator_kind(found[1])
-        main = kind.main_parameter()
-        parameter = kind.parameters().get(main or "")
-        # Brackets hold a list or a map in either form, so that `keywords=[a, b]` isn't taken for one keyword.
-        if parameter and not (found[2].lstrip().startswith(("[", "{")) and parameter.takes_list):
+        parameter = kind.parameters().get(kind.main_parameter() or "")
+        if parameter and not _is_collection(parameter, found[2]):
             return [{found[1]: parameter.parse(found[2])}]
         text = f"{found[1]}: {found[2]}"
     if not (checks := parse_checks(text)):
         raise Refused("The check is empty.", "Write it like `keywords: [30 days]`.")
     return checks
+
+
+def _is_collection(parameter: Parameter, text: str) -> bool:
+    """True if the text spells a list or a map for the parameter. `keywords=[a, b]` must not become one keyword."""
+    if parameter.shape == "structure":
+        return text.lstrip().startswith(("[", "{"))
+    return parameter.takes_list and text.lstrip().startswith("[")

@@ -114,6 +114,14 @@ def with_checks(log: Log, suite: str, at: int = NOW) -> Iterator[Case]:
     return _paged(log, suite, at, "json_type(content, '$.checks') is not null", "")
 
 
+def has_checks(log: Log, suite: str, at: int = NOW, texts: Collection[str] = ("",)) -> bool:
+    """True if one of a suite's cases has checks whose stored JSON contains any of the texts."""
+    query = f"""select exists (select 1 from cases cross join events on position = valid_from
+        where {_IN_SUITE} and instr(content, '"checks":') and exists (
+            select 1 from json_each(?3) where instr(json_extract(content, '$.checks'), value)))"""
+    return bool(log.value(query, suite, at, dumps(list(texts))))
+
+
 def _paged(log: Log, suite: str, at: int, condition: str, text: str) -> Iterator[Case]:
     at, after = min(at, log.head()[0]), 0
     query = f"""select place, {_EVENT} from cases cross join events on position = valid_from

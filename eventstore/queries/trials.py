@@ -186,9 +186,10 @@ def one(log: Log, run: RunStarted, key: TrialKey) -> TrialRecord | None:
     return next(iter(_select(log, Selection(run), f"and ({_KEY}) = (?5, ?6, ?7)", *key, trace=True)), None)
 
 
-def metric_values(log: Log, run: RunStarted, target: str, evaluator: str) -> list[tuple[str, float, int]]:
-    """Return (metric name, value, number of trials) for each distinct numeric value that an evaluator gave."""
-    query = """select metric.key, metric.atom, count(*)
-        from trials cross join events on position = scored, json_each(permanent, ?3) as metric
-        where run = ?1 and target = ?2 and metric.type in ('integer', 'real') group by 1, 2"""
-    return log.rows(query, run.number, run.targets.index(target), f'$.metrics."{evaluator}"')
+def metric_values(log: Log, run: RunStarted, target: str) -> list[tuple[str, str, float, int]]:
+    """Return (id, metric name, value, number of trials) for each distinct numeric value of any evaluator or check."""
+    query = """select own.key, metric.key, metric.atom, count(*)
+        from trials cross join events on position = scored,
+            json_each(permanent, '$.metrics') as own, json_each(own.value) as metric
+        where run = ?1 and target = ?2 and metric.type in ('integer', 'real') group by 1, 2, 3"""
+    return log.rows(query, run.number, run.targets.index(target))

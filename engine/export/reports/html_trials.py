@@ -8,7 +8,7 @@ from evaltrail.domain.results.figures import duration, measured
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine.export.reports.plain_text import excerpt, one_line, trial_name
+from evaltrail.engine.export.reports.plain_text import excerpt, labelled_checks, one_line, trial_name
 from evaltrail.engine.export.reports.report import Entry, Report
 
 MOST_TRIALS = 3_000
@@ -83,5 +83,5 @@ def _row(report: Report, entry: Entry, outcome: Outcome, limit: int) -> Row:
         latency="" if trial.latency is None else duration(trial.latency),
         metrics=[(name, measured(value), name in trial.missed) for name, value in trial.metrics.items()],
         results=[(label, excerpt(value, limit)) for label, value in results],
-        values=[(name, excerpt(value, limit)) for name, value in entry.case.values.items()],
+        values=[(name, excerpt(value, limit)) for name, value in [*entry.case.values.items(), *labelled_checks(entry)]],
     )

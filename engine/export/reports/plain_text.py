@@ -15,6 +15,7 @@ from evaltrail.engine.analysis.comparing.baseline_wording import against_baselin
 from evaltrail.engine.export.reports.report import Entry
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.results.trial_view import TrialView
+from evaltrail.engine.suitefile.check_text import named_checks
 
 
 class Verdict(NamedTuple):
@@ -107,12 +108,18 @@ def one_line(text: str, limit: int) -> str:
     return visible(text[:limit]).replace("\n", "↵") + ("…" if len(text) > limit else "")
 
 
+def labelled_checks(entry: Entry) -> list[tuple[str, str]]:
+    """Return a label and the text of each check of a trial's case. They say what its results' names stand for."""
+    return [(f"check {name}", line) for name, line in named_checks(entry.case.checks).items()]
+
+
 def describe_trial(entry: Entry, limit: int) -> str:
-    """Describe a trial in a few labelled lines: why it didn't pass, its output, and its case's values."""
+    """Describe a trial in a few labelled lines: why it didn't pass, its output, and its case's values and checks."""
     trial = entry.trial
     parts: list[tuple[str, Value]] = [("reason", trial.reason)] if trial.reason else []
     if not trial.error:
         parts.append(("output", trial.output))
     parts += [(f"case.{name}", value) for name, value in entry.case.values.items()]
+    parts += labelled_checks(entry)
     lines = (f"{one_line(label, 100)}: {excerpt(value, limit) or '(empty)'}" for label, value in parts)
     return "\n".join(each.replace("\n", "\n  ") for each in lines)

@@ -82,11 +82,13 @@ def _columns(report: Report) -> list[Column]:
     if "first_token" in usage:
         after.append(unique(Column("first_token", "number", lambda entry: entry.trial.first_token), "trace"))
     values = [unique(_case_value(column.name), "case") for column in report.suite.columns]
+    if report.suite.check_groups:
+        values.append(unique(Column("checks", "value", lambda entry: entry.case.checks or None), "own"))
     return [*first, *values, output, *scores, *after, *spent, *last]
 
 
 def _scan_trials(report: Report) -> tuple[dict[str, ColumnType], list[str], set[str]]:
-    evaluators = {evaluator.name for evaluator in report.suite.evaluators}
+    evaluators = {evaluator.name for evaluator in report.suite.evaluators_and_checks()}
     metrics: dict[str, ColumnType] = {
         name: "boolean" if metric.boolean else "number"
         for target in report.run.targets
