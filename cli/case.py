@@ -11,10 +11,12 @@ from evaltrail.cli.declarations import argument, command_group, limit_option, op
 from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, SuiteName, open_workspace, parse_pairs
 from evaltrail.cli.printing import note, note_edit, print_edit, print_json, print_json_list, say
 from evaltrail.cli.reading import ChecksColumn, Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
-from evaltrail.cli.tables import print_table
-from evaltrail.domain.errors import Refused
-from evaltrail.domain.values.typed import as_text
-from evaltrail.engine import Layout
+from evaltrail.cli.tables import print_fields, print_table
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.values.typed import as_text, quoted
+from evaltrail.engine import CaseView, Layout, Workspace
+from evaltrail.engine.frontend import checks_in_brief, named_checks, parse_check_option, rebase_checks
 from evaltrail.presentation.literal import literal
 
 app = command_group()
@@ -23,6 +25,8 @@ _TERMINAL_LIMIT = 100
 
 Names = Annotated[list[str], argument("NAME", "The cases' names.", completes="part")]
 Values = Annotated[list[str] | None, option("--value COLUMN=VALUE", "Set a column (a list as JSON). Repeatable.")]
+_CHECK = "Add a check, such as 'keywords: [30 days]' or 'judge=It is polite.'. Repeatable."
+Checks = Annotated[list[str] | None, option("--check CHECK", _CHECK, completes="evaluator kind")]
 
 
 @app.command()
@@ -31,6 +35,7 @@ def add(
     suite: SuiteName,
     name: Annotated[str | None, argument("NAME", "The case's name. Default: made from its values.")] = None,
     values: Values = None,
+    checks: Checks = None,
     must_pass: Annotated[bool, option("--must-pass", "Fail the gate unless this case passes.")] = False,
     message: Message = None,
     as_json: AsJson = False,
@@ -39,7 +44,9 @@ def add(
     if name is None and not values:
         raise Refused("The case has neither a name nor a value.", "Give it values with --value COLUMN=VALUE.")
     entered = parse_pairs(values, "--value", "COLUMN=VALUE")
-    print_edit(open_workspace(ctx).cases.add(suite, name, entered, must_pass=must_pass, message=message), as_json)
+    workspace = open_workspace(ctx)
+    typed = _parse_checks(workspace, checks)
+    print_edit(workspace.cases.add(suite, name, entered, must_pass=must_pass, checks=typed, message=message), as_json)
 
 
 @app.command()
@@ -49,6 +56,12 @@ def edit(
     name: Name,
     values: Values = None,
     unset: Annotated[list[str] | None, option("--unset COLUMN", "Clear this column. Repeatable.")] = None,
+    checks: Checks = None,
+    removed: Annotated[
+        list[str] | None,
+        option("--remove-check NAME", "Remove the check that `case show` calls this. Repeatable.", completes="check"),
+    ] = None,
+    clear_checks: Annotated[bool, option("--clear-checks", "Remove all checks, before --check adds any.")] = False,
     new_name: NewName = None,
     must_pass: Annotated[
         bool | None, option("--must-pass/--no-must-pass", "Whether the gate fails unless this case passes.")
@@ -56,10 +69,30 @@ def edit(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a case. Values that you don't give stay as they are."""
+    """Change a case. Values and checks that you don't give stay as they are."""
     changes = dict.fromkeys(unset or ()) | parse_pairs(values, "--value", "COLUMN=VALUE")
-    cases = open_workspace(ctx).cases
-    print_edit(cases.edit(suite, name, changes, new_name=new_name, must_pass=must_pass, message=message), as_json)
+    workspace = open_workspace(ctx)
+    cases, kept, opened = workspace.cases, None, None
+    if checks or removed or clear_checks:
+        opened = workspace.history.latest() or None
+        old = cases.get(suite, name, at=opened).checks
+        by_name = dict(zip(named_checks(old), old, strict=True))
+        for each in (each for each in removed or () if each not in by_name):
+            raise unknown("check", each, by_name)
+        kept = [check for own, check in by_name.items() if not clear_checks and own not in (removed or ())]
+        kept += [new for new in _parse_checks(workspace, checks) if not any(same(new, check) for check in kept)]
+    done = cases.edit(
+        suite, name, changes, new_name=new_name, must_pass=must_pass, checks=kept, opened=opened, message=message
+    )
+    print_edit(done, as_json)
+
+
+def _parse_checks(workspace: Workspace, texts: list[str] | None) -> list[Json]:
+    checks = []
+    for text in texts or ():
+        with within(f"--check {quoted(text)}"):
+            checks += parse_check_option(text)
+    return rebase_checks(checks, workspace.folder, workspace.root)
 
 
 @app.command()
@@ -132,10 +165,15 @@ def list_(
         print_json_list(case.as_json() for case in cases)
         return
     columns = workspace.columns.list(suite, at=revision)
-    rows = ([case.name, *(as_text(case.values.get(column.name)) for column in columns)] for case in cases)
+    has_checks = workspace.cases.has_checks(suite, at=revision)
+
+    def row(case: CaseView) -> list[str]:
+        cells = [case.name, *(as_text(case.values.get(column.name)) for column in columns)]
+        return [*cells, checks_in_brief(case.checks)] if has_checks else cells
+
     print_table(
-        ["Case", *(column.name for column in columns)],
-        rows,
+        ["Case", *(column.name for column in columns), *(["Checks"] if has_checks else [])],
+        map(row, cases),
         right=[place for place, column in enumerate(columns, 1) if column.type in ("integer", "float")],
         empty=f"No case holds {search!r}." if search else "There are none yet. Try `evaltrail case add` or `import`.",
     )
@@ -145,7 +183,7 @@ def list_(
 
 @app.command()
 def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_json: AsJson = False) -> None:
-    """Show all of a case's values."""
+    """Show all of a case's values and checks."""
     case = open_workspace(ctx).cases.get(suite, name, at=at)
     if as_json:
         print_json(case.as_json())
@@ -160,6 +198,9 @@ def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_jso
     for column, value in case.values.items():
         say(f"\n{column}", "cyan")
         say(as_text(value, indent=2), indent=2)
+    if case.checks:
+        say("\nChecks", "bold")
+        print_fields(named_checks(case.checks).items(), indent=2)
 
 
 @app.command("import")

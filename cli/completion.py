@@ -9,11 +9,12 @@ from typing import Any, get_args
 import typer
 
 from evaltrail.engine import EvaltrailError, Outcome, Workspace
+from evaltrail.engine.frontend import named_checks
 from evaltrail.presentation.logged_warnings import showing_logged_warnings
 
 _SUGGESTIONS = 200
 # Typer's scripts put a suggestion on the command line unquoted, and the zsh script evaluates it.
-_NEEDS_NO_QUOTES = re.compile(r"\w[\w.@/+-]*")
+_NEEDS_NO_QUOTES = re.compile(r"\w[\w.@/+#-]*")
 
 
 def suggestions(what: str, ctx: typer.Context, prefix: str) -> list[str]:
@@ -63,6 +64,8 @@ def _names(workspace: Workspace, what: str, given: dict[Any, Any], prefix: str) 
         suite = workspace.suites.get(given["suite"])
     else:
         return []
+    if what == "check":
+        return named_checks(workspace.cases.get(suite.name, given.get("name") or "").checks)
     if what == "case":
         return [case.name for case in workspace.cases.page(suite.name, 0, _SUGGESTIONS * 10, text=prefix)]
     return [part.name for part in getattr(suite, f"{what}s")]

@@ -8,7 +8,18 @@ import typer
 MAX_COUNT = 10**9
 """The largest page number or page size, chosen so that their product fits in a SQLite integer."""
 Completion = Literal[
-    "suite", "suite or file", "run", "case", "target", "connection", "outcome", "sample", "part", "kind"
+    "suite",
+    "suite or file",
+    "run",
+    "case",
+    "target",
+    "connection",
+    "outcome",
+    "sample",
+    "part",
+    "kind",
+    "evaluator kind",
+    "check",
 ]
 """The category of names that Tab offers for a parameter. Under `evaltrail target`, `part` offers targets' names."""
 

@@ -17,6 +17,7 @@ from evaltrail.engine import (
     ConnectionSpec,
     EvaluatorSpec,
     GateSpec,
+    JudgeSpec,
     Overlay,
     Price,
     SourceSpec,
@@ -65,6 +66,11 @@ def gate_rules(gate: GateSpec) -> list[str]:
     return rate + means or ["no case fails or errs"]
 
 
+def judge_lines(judge: JudgeSpec) -> list[str]:
+    settings = judge.written()
+    return _options({key: settings[key] for key in ("connection", "model", "params") if key in settings})
+
+
 def _objective(metric: str, stored: Json) -> str:
     return f"{metric} {'' if isinstance(stored, dict) else '= '}{Objective.from_json(stored)}"
 
@@ -91,6 +97,7 @@ def _parameters(part: TargetSpec | EvaluatorSpec | Overlay) -> Fields:
 
 def _target(target: TargetSpec) -> Fields:
     yield from _parameters(target)
+    yield from _labelled("answer", [target.answer])
     yield from _labelled("messages", [target.messages])
 
 

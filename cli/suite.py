@@ -5,17 +5,17 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.declarations import argument, command_group, option
-from evaltrail.cli.listings import gate_rules, print_columns, print_parts
-from evaltrail.cli.options import AsJson, At, Message, NewNameArgument, SuiteName, open_workspace
+from evaltrail.cli.listings import gate_rules, judge_lines, print_columns, print_parts
+from evaltrail.cli.options import AsJson, At, Message, NewNameArgument, SuiteName, open_workspace, parse_pairs
 from evaltrail.cli.printing import print_edit, print_json, print_json_list, print_result, say
 from evaltrail.cli.settings import Unset, drop_none, drop_settings, merge_settings
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.suite.model import SECTIONS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
-from evaltrail.engine import GateSpec, OutputSpec, Refused, SuiteView
+from evaltrail.engine import GateSpec, JudgeSpec, OutputSpec, Refused, SuiteView
 from evaltrail.engine.frontend import output_in_words, rebase_spec
-from evaltrail.presentation.parse_input import parse_objectives
+from evaltrail.presentation.parse_input import parse_objectives, parse_param
 
 app = command_group()
 
@@ -63,7 +63,7 @@ def list_(
 
 @app.command()
 def show(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
-    """Show a suite's columns, sources, connections, targets, evaluators, gate and output."""
+    """Show a suite's columns, sources, connections, targets, evaluators, default judge, gate and output."""
     print_suite(open_workspace(ctx).suites.get(suite, at=at, texts=at is not None), as_json)
 
 
@@ -76,6 +76,9 @@ def print_suite(found: SuiteView, as_json: bool) -> None:
         if parts := getattr(found, section):
             say(f"\n{section.capitalize()}", "bold cyan")
             (print_columns if section == "columns" else print_parts)(parts, indent=2)
+    if lines := judge_lines(found.judge):
+        say("\nDefault judge", "bold cyan")
+        say("\n".join(lines), indent=2)
     say("\nGate", "bold cyan")
     say("\n".join(gate_rules(found.gate)), indent=2)
     if place := output_in_words(found.output):
@@ -166,6 +169,42 @@ def gate(
 
 
 @app.command()
+def judge(
+    ctx: typer.Context,
+    suite: SuiteName,
+    connection: Annotated[
+        str | None, option("--connection NAME", "The connection to ask. Default: OpenAI.", completes="connection")
+    ] = None,
+    model: Annotated[str | None, option("--model MODEL", "The model to ask.")] = None,
+    params: Annotated[
+        list[str] | None, option("--param KEY=VALUE", "A field of each request, such as temperature=0. Repeatable.")
+    ] = None,
+    unset: Unset = None,
+    off: Annotated[bool, option("--off", "Remove the default judge.")] = False,
+    at: At = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or change the default model of the evaluators and checks that ask a chat model.
+
+    Settings that you don't give stay as they are. --unset takes connection, model, params or one param's name.
+    """
+    workspace = open_workspace(ctx)
+    opened = workspace.history.latest() or None
+    old = workspace.suites.get(suite, at=opened if at is None else at).judge
+    typed = {key: parse_param(text) for key, text in parse_pairs(params, "--param").items()}
+    changes = drop_none(connection=connection, model=model, params=typed or None)
+    if off and (changes or unset):
+        raise Refused("--off takes no other setting.", "Give one or the other.")
+    if off or changes or unset:
+        _refuse_past(at)
+        new = JudgeSpec.parse({} if off else merge_settings(drop_settings(old.model_dump(), unset), **changes))
+        print_edit(workspace.suites.set_judge(suite, new, opened=opened, message=message), as_json)
+    else:
+        print_result(old.model_dump(), "\n".join(judge_lines(old)) or f"{suite} has no default judge.", as_json)
+
+
+@app.command()
 def output(
     ctx: typer.Context,
     suite: SuiteName,
@@ -211,4 +250,5 @@ def _title(suite: SuiteView) -> str:
 def _as_json(suite: SuiteView) -> Json:
     parts = {section: [part.model_dump() for part in getattr(suite, section)] for section in SECTIONS}
     facts = {"name": suite.name, "id": suite.id, "archived": suite.archived, "cases": suite.case_count}
-    return facts | parts | {"gate": suite.gate.model_dump(), "output": suite.output.written() or None}
+    own = {"gate": suite.gate.model_dump(), "output": suite.output.written() or None}
+    return facts | parts | own | {"judge": suite.judge.written() or None}

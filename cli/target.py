@@ -26,6 +26,7 @@ from evaltrail.engine.frontend import TARGET_KINDS, target_kind
 app = command_group()
 
 _KIND = option("--kind KIND", f"One of: {', '.join(TARGET_KINDS.built_in)}, or a plug-in's.", completes="kind")
+Answer = Annotated[str | None, option("--answer PATH", "What evaluators score by default, such as output.answer.")]
 Messages = Annotated[str | None, option("--messages PATH", "The path to an agent's messages, such as output.steps.")]
 
 
@@ -38,6 +39,7 @@ def add(
     options: Options = None,
     files: OptionFiles = None,
     inputs: Inputs = None,
+    answer: Answer = None,
     messages: Messages = None,
     message: Message = None,
     as_json: AsJson = False,
@@ -52,7 +54,8 @@ def add(
     """
     workspace = open_workspace(ctx)
     typed = parse_options(workspace, target_kind(kind), options, files)
-    settings = {"name": name, "kind": kind, "options": typed, "inputs": parse_inputs(inputs), "messages": messages}
+    settings = {"name": name, "kind": kind, "options": typed, "inputs": parse_inputs(inputs)}
+    settings |= {"answer": answer, "messages": messages}
     print_edit(workspace.targets.add(suite, TargetSpec.parse(settings), message=message), as_json)
 
 
@@ -65,6 +68,7 @@ def edit(
     options: Options = None,
     files: OptionFiles = None,
     inputs: Inputs = None,
+    answer: Answer = None,
     messages: Messages = None,
     unset: Unset = None,
     new_name: NewName = None,
@@ -73,7 +77,7 @@ def edit(
 ) -> None:
     """Change a target. Settings that you don't give stay as they are.
 
-    --unset takes a name such as options.system, inputs or messages.
+    --unset takes a name such as options.system, inputs, answer or messages.
     """
     workspace = open_workspace(ctx)
     old, opened = read_part(workspace, workspace.targets, suite, name)
@@ -83,6 +87,7 @@ def edit(
         kind=kind,
         options=parse_options(workspace, target_kind(kind or old.kind), options, files),
         inputs=parse_inputs(inputs),
+        answer=answer,
         messages=messages,
     )
     with hinting_at_unset(old.kind, kind):

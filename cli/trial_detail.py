@@ -14,7 +14,14 @@ from evaltrail.engine import Check, TrialDetail, TrialView
 from evaltrail.engine.frontend import about_label
 from evaltrail.presentation.conversations import conversation_in, exchange_steps, messages_of, steps
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.presentation.trial_wording import STYLES, exchange_summary, model_calls, other_inputs
+from evaltrail.presentation.trial_wording import (
+    STYLES,
+    exchange_summary,
+    kind_to_show,
+    model_calls,
+    other_inputs,
+    written_checks,
+)
 
 _INLINE_LENGTH = 60
 """The longest single-line value, in characters, that is printed beside its field name instead of below it."""
@@ -72,8 +79,9 @@ def print_trial(detail: TrialDetail) -> None:
         say(_text(trial.output, 2), indent=2)
     if detail.checks:
         _section("Evaluators")
+    written = written_checks(detail)
     for check in detail.checks:
-        _print_check(check, trial.output)
+        _print_check(check, trial.output, written.get(check.evaluator))
     _print_trace(detail.trace, failed=bool(trial.error))
     for check in detail.checks:
         if calls := model_calls(check):
@@ -127,10 +135,11 @@ def _costs(trial: TrialView) -> Iterator[str]:
             yield f"{who}: {spent(spending)}"
 
 
-def _print_check(check: Check, output: Value) -> None:
+def _print_check(check: Check, output: Value, written: str | None) -> None:
     mark = (SYMBOLS[check.outcome], STYLES[check.outcome])
     verdict = "skipped" if check.skipped else check.outcome
-    say(Text.assemble(mark, " ", literal(check.evaluator, "bold"), f" ({check.kind}) · {verdict}"), indent=2)
+    kind = f" ({check.kind})" if kind_to_show(check) else ""
+    say(Text.assemble(mark, " ", literal(check.evaluator, "bold"), f"{kind} · {verdict}"), indent=2)
     if check.skipped:
         return
     for name, value in check.metrics.items():
@@ -141,6 +150,8 @@ def _print_check(check: Check, output: Value) -> None:
         say(check.error, STYLES["error"], indent=4)
     if not model_calls(check):  # a judge's calls, printed later, already show its inputs
         _values(other_inputs(check, output), 4)
+    elif written:
+        _field("check", written, 4)
     _fields(check.notes.items(), 4)
     for call in check.trace.get("calls", ()):
         for key in ("printed", "traceback"):

@@ -25,6 +25,7 @@ from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS as OUTPUT_PARAMETER
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGET_KINDS
 from evaltrail.engine.calls.targets.registry import stored_target_kind as stored_target_kind
 from evaltrail.engine.calls.targets.registry import target_kind as target_kind
+from evaltrail.engine.editing.locations import rebase_checks as rebase_checks
 from evaltrail.engine.editing.locations import rebase_options as rebase_options
 from evaltrail.engine.editing.locations import rebase_path as rebase_path
 from evaltrail.engine.editing.locations import rebase_spec as rebase_spec
@@ -49,9 +50,9 @@ from evaltrail.engine.sources.formats.registry import TABLE_FORMATS as TABLE_FOR
 from evaltrail.engine.sources.formats.workbook import sheet_names as sheet_names
 from evaltrail.engine.suitefile.case_text import CaseText as CaseText
 from evaltrail.engine.suitefile.case_text import value_text as value_text
-from evaltrail.engine.suitefile.check_text import check_line as check_line
 from evaltrail.engine.suitefile.check_text import checks_in_brief as checks_in_brief
 from evaltrail.engine.suitefile.check_text import checks_text as checks_text
+from evaltrail.engine.suitefile.check_text import named_checks as named_checks
 from evaltrail.engine.suitefile.check_text import parse_check_option as parse_check_option
 from evaltrail.engine.suitefile.check_text import parse_checks as parse_checks
 from evaltrail.engine.suitefile.schema import suite_schema as suite_schema

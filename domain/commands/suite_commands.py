@@ -60,7 +60,7 @@ class ConfigurePart(SuiteCommand):
 
 def _needs_old_column_names(suite: Suite) -> bool:
     """True if a suite file, source, prompt file or function may keep using a column's old name after a rename."""
-    by_name = suite.base is not None or any(source.columns is None for source in suite.sources)
+    by_name = suite.base is not None or any(each.columns is None or "checks" in each.options for each in suite.sources)
     has_function = any(map(model.calls_user_function, suite.targets + suite.evaluators))
     return by_name or has_function or '"$file":' in canonical(suite.settings())
 

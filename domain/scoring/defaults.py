@@ -1,11 +1,14 @@
 """Fills in what an evaluator leaves to its suite: the default judge, and where each target's output has its answer."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Evaluator, Suite
 from evaltrail.domain.suite.variants import Variants, with_variants
+from evaltrail.domain.text.jsontext import Json
 
 
 def as_run(suite: Suite, variants: Variants | None = None) -> Suite:
@@ -28,8 +31,12 @@ def completed(suite: Suite, evaluator: Evaluator) -> Evaluator:
 
 
 def with_judge(suite: Suite, evaluator: Evaluator) -> Evaluator:
-    kind = stored_evaluator_kind(evaluator.kind)
-    if not (suite.judge and kind.paid) or kind.embeds:
-        return evaluator
-    default = {name: value for name, value in suite.judge.items() if name in kind.parameters()}
-    return replace(evaluator, options=default | evaluator.options)
+    default = default_options(suite.judge, stored_evaluator_kind(evaluator.kind))
+    return replace(evaluator, options=default | evaluator.options) if default else evaluator
+
+
+def default_options(judge: Mapping[str, Json] | None, kind: type[EvaluatorKind]) -> dict[str, Json]:
+    """Return those settings of a default judge that apply to a kind, which is none unless it asks a chat model."""
+    if not (judge and kind.paid) or kind.embeds:
+        return {}
+    return {name: value for name, value in judge.items() if name in kind.parameters()}

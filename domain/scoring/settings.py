@@ -106,6 +106,8 @@ class Settings:
                 hint = f"{parameter.help} Give it as an option" + ("." if fixed_only else " or an input.")
                 if section == "inputs" and not fixed_only:
                     hint = f"{parameter.help} Map it in `inputs`, as `{name}: case.COLUMN`, or fix it in `options`."
+                if name == "model" and self.kind.paid and not self.kind.embeds:
+                    hint = f"{parameter.help} Give it as an option, or in the suite's default `judge`."
                 raise Refused(message, hint, field=f"{section}.{name}")
         self.kind.check_together(self.fixed, self.reads)
 

@@ -57,8 +57,16 @@ class Merge:
             self.kept.append(place)
             return ours
         if not same(base, ours):
-            self.clashes.append(Clash(place, ours, theirs))
+            is_checks = place[0] == "cases" and place[2:] == ("checks",)
+            self.clashes.append(Clash(place, *(_differing_checks(ours, theirs) if is_checks else (ours, theirs))))
         return theirs
+
+
+def _differing_checks(ours: Json, theirs: Json) -> tuple[Json, Json]:
+    """Return the checks that only one side has, or all if only their order differs. Ids mean nothing to users."""
+    one, other = ([{key: each[key] for key in each if key != "id"} for each in side or ()] for side in (ours, theirs))
+    only = [each for each in one if each not in other], [each for each in other if each not in one]
+    return only if any(only) else (one, other)
 
 
 def _keeps_null(key: str, base: Json, ours: Json, theirs: Json) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from os import PathLike
@@ -14,7 +14,7 @@ from evaltrail.domain.commands.validation import MAX_CASE_NAME
 from evaltrail.domain.errors import Conflict, within
 from evaltrail.domain.suite.merge import Merge
 from evaltrail.domain.suite.model import Case, Column, Suite, named
-from evaltrail.domain.text.jsontext import Json, same, valid_text
+from evaltrail.domain.text.jsontext import Json, dumps, same, valid_text
 from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import Value, decode, encode, quoted
 from evaltrail.engine.editing.binding import Binder
@@ -83,6 +83,12 @@ class Cases:
         """Return the case with this name."""
         found, position = self._suite(suite, at)
         return CaseView.of(found, cases.named(self._project.log, found.id, name, position))
+
+    def has_checks(self, suite: str, *, kinds: Iterable[str] | None = None, at: At = None) -> bool:
+        """True if any of a suite's cases has a check, or has one of these `kinds`."""
+        found, position = self._suite(suite, at)
+        texts = [""] if kinds is None else [f'"kind":{dumps(kind)}' for kind in kinds]
+        return cases.has_checks(self._project.log, found.id, position, texts)
 
     def add(
         self,

@@ -133,7 +133,8 @@ class Binder:
                 raise unknown("metric", key, MEASURES, field=f"metrics.{key}")
             if not owners:
                 error = unknown("evaluator", key.rpartition(".")[0] or key, self.evaluator_ids, field=f"metrics.{key}")
-                raise Refused(error.message, f"{error.hint} Write EVALUATOR.METRIC.", field=error.field)
+                hint = "Write EVALUATOR.METRIC. A gate can't name a check's metric: checks count in the pass rate."
+                raise Refused(error.message, f"{error.hint} {hint}", field=error.field)
             owner = max(owners, key=len)
             metrics[self.evaluator_ids[owner] + key.removeprefix(owner)] = objective
         return Gate(spec.min_pass_rate, metrics)

@@ -1,7 +1,7 @@
 """Converts the file paths in settings, which users type relative to their folder, to and from project-relative ones."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,6 +47,27 @@ def _rebase_argument(argument: Json, start: Path, end: Path, *, program: bool) -
         return argument
     path = rebase_path(path, start, end)
     return flag + equals + (f"./{path}" if program and "/" not in path else path)
+
+
+def rebase_checks(written: Sequence[Json], start: Path, end: Path) -> list[Json]:
+    """Rewrite the paths in a case's checks, such as a Python function's file, as relative to `end`."""
+    if start == end or not written:
+        return [*written]
+    from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind  # The kinds are slow to import.
+
+    def moved(check: Json) -> Json:
+        if not isinstance(check, dict):
+            return check
+        # Whatever isn't a valid check stays as it is, and is refused when it is bound.
+        short = None if "kind" in check else next((key for key in check if key not in specs.CheckSpec.model_fields), "")
+        kind, changed = stored_evaluator_kind(str(check.get("kind", short))), dict(check)
+        if isinstance(check.get("options"), dict):
+            changed["options"] = rebase_options(kind, check["options"], start, end)
+        if short and (main := kind.main_parameter()) in kind.path_options:
+            changed[short] = rebase_options(kind, {main: check[short]}, start, end)[main]
+        return changed
+
+    return [*map(moved, written)]
 
 
 def rebase_spec(spec: S, start: Path, end: Path) -> S:

@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from textwrap import indent
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json, loads, same
 from evaltrail.domain.values.column_types import convert
 from evaltrail.domain.values.typed import Value, as_text, decode, encode
+from evaltrail.engine.sources.formats.check_cells import read_cell
 from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
+from evaltrail.engine.suitefile.check_text import checks_text
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
 
-_KEYS = ("name", "values", "must_pass")
+_KEYS = ("name", "values", "must_pass", "checks")
 _MAX_ONE_LINE = 60
 _INSTRUCTIONS = "# Save and quit to return. null is no value. Several lines go under |-\n"
+_NO_CHECKS = "# - keywords: [30 days]"
 
 
 def value_text(value: Value, type: str) -> str | None:
@@ -35,19 +39,22 @@ class CaseText:
     name: str
     values: Mapping[str, str | None]
     must_pass: bool
+    checks: str = ""
+    """The case's checks, as YAML."""
 
     def as_yaml(self) -> str:
         values = {name: _to_yaml_value(self.values.get(name), type) for name, type in self.types.items()}
-        return _INSTRUCTIONS + as_yaml({"name": self.name, "values": values, "must_pass": self.must_pass})
+        case = as_yaml({"name": self.name, "values": values, "must_pass": self.must_pass})
+        return f"{_INSTRUCTIONS}{case}checks:\n{indent(self.checks.strip() or _NO_CHECKS, '  ')}\n"
 
     def with_yaml(self, yaml: str) -> "CaseText":
         """Return the case that the edited YAML describes. A value that was not edited keeps its exact text."""
-        before, after = self._parse(self.as_yaml()), self._parse(yaml)
+        before, after = self._parse(replace(self, checks="").as_yaml()), self._parse(yaml)
         values = {
             name: self.values.get(name) if same(text, before.values[name]) else text
             for name, text in after.values.items()
         }
-        return CaseText(self.types, after.name, values, after.must_pass)
+        return CaseText(self.types, after.name, values, after.must_pass, after.checks)
 
     def _parse(self, yaml: str) -> "CaseText":
         try:
@@ -65,7 +72,8 @@ class CaseText:
         if not isinstance(must_pass := tree.get("must_pass") or False, bool):
             raise Refused(f"Line {tree.lines['must_pass']}: must_pass is neither true nor false.")
         texts = {name: _from_yaml_value(values, name, type) for name, type in self.types.items()}
-        return CaseText(self.types, _from_yaml_value(tree, "name", "string") or "", texts, must_pass)
+        checks = checks_text(read_cell(tree.get("checks")))
+        return CaseText(self.types, _from_yaml_value(tree, "name", "string") or "", texts, must_pass, checks)
 
 
 def _to_yaml_value(text: str | None, type: str) -> Json:

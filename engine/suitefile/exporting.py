@@ -13,7 +13,7 @@ from evaltrail.domain.suite.model import SECTIONS, Part, Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode, map_files, plain
 from evaltrail.engine.editing.binding import Binder, map_options
-from evaltrail.engine.editing.locations import rebase_path, rebase_spec
+from evaltrail.engine.editing.locations import rebase_checks, rebase_path, rebase_spec
 from evaltrail.engine.editing.to_spec import gate_to_spec, judge_to_spec, output_to_spec, to_spec
 from evaltrail.engine.project.file_access import atomic_write, output_path
 from evaltrail.engine.project.own_files import refuse_own_files
@@ -77,7 +77,7 @@ def _case_entry(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
     # Only a json column needs tags, to tell a date from its text.
     tagged = {column.name for column in suite.columns if "json" in column.type}
     values = {name: encode(value) if name in tagged else plain(value) for name, value in read.items()}
-    optional = {"must_pass": case.must_pass, "checks": case.checks}
+    optional = {"must_pass": case.must_pass, "checks": rebase_checks(case.checks, root, folder)}
     return {"name": case.name, "values": values} | {key: value for key, value in optional.items() if value}
 
 

@@ -58,7 +58,9 @@ def test_a_value_that_does_not_fit_is_refused_with_its_place(do, tmp_path):
 def test_editing_a_case_changes_only_what_is_given(do):
     do("case edit s one --must-pass")
     do("case edit s one --unset words --name first")
-    assert do("case list s") == [{"name": "first", "values": {"question": "a=b?"}, "must_pass": True, "source": None}]
+    assert do("case list s") == [
+        {"name": "first", "values": {"question": "a=b?"}, "must_pass": True, "source": None, "checks": []}
+    ]
 
 
 def test_columns_are_renamed_retyped_moved_and_removed(do):

@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Checkbox, Static
 
+from evaltrail.domain.errors import within
 from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
 from evaltrail.engine import CaseView, Conflict, Edit, NameSuggestion, Refused, SuiteView
-from evaltrail.engine.frontend import CaseText, value_text
+from evaltrail.engine.frontend import CaseText, checks_text, parse_checks, value_text
 from evaltrail.tui.base.app import error_text
 from evaltrail.tui.cases.editor import edit_text
-from evaltrail.tui.cases.value_field import ValueField
+from evaltrail.tui.cases.value_field import CheckListField, ValueField
 from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
@@ -48,7 +49,8 @@ class CaseForm(Form[Edit]):
         for column in suite.columns:
             if column.type == "float" and column.format == DECIMAL_COMMA and (text := texts[column.name]):
                 texts[column.name] = text.replace(".", ",")
-        self._initial = CaseText(types, case.name if case else "", texts, bool(case and case.must_pass))
+        checks = checks_text(case.checks if case else [])
+        self._initial = CaseText(types, case.name if case else "", texts, bool(case and case.must_pass), checks)
         self._overrule: int | None = None
         self._case_removed = False
         self._suggest_on_mount, self._suggesting = suggest_name, False
@@ -62,6 +64,7 @@ class CaseForm(Form[Edit]):
         for name, type in initial.types.items():
             yield ValueField(name, type, initial.values[name])
         yield ChecksField("must_pass", "Must pass", [_MUST_PASS], [_MUST_PASS] if initial.must_pass else [])
+        yield CheckListField(initial.checks)
 
     def on_mount(self) -> None:
         keys = Static("^n suggest name  $EDITOR: ^o value  ^g case", classes="editor-keys")
@@ -73,7 +76,7 @@ class CaseForm(Form[Edit]):
 
     def _draft_from(self, values: dict[str, Any]) -> CaseText:
         texts = {name: values[f"values.{name}"] for name in self._initial.types}
-        return CaseText(self._initial.types, values["name"], texts, bool(values["must_pass"]))
+        return CaseText(self._initial.types, values["name"], texts, bool(values["must_pass"]), values["checks"])
 
     @property
     def _draft(self) -> CaseText:
@@ -83,12 +86,20 @@ class CaseForm(Form[Edit]):
         draft, initial, cases = self._draft_from(values), self._initial, self.workspace.cases
         name = draft.name if draft.name == initial.name else draft.name.strip()
         suite = self.current_name(self._suite)
+        with within(field="checks"):
+            checks = parse_checks(draft.checks)
         if self._case is None or self._case_removed:
             filled = {column: text for column, text in draft.values.items() if text is not None}
             if not name and not filled:
                 raise Refused("The case has neither a name nor a value.", field="name")
             return cases.add(
-                suite, name or None, filled, must_pass=draft.must_pass, opened=self._opened, message=self.message
+                suite,
+                name or None,
+                filled,
+                must_pass=draft.must_pass,
+                checks=checks,
+                opened=self._opened,
+                message=self.message,
             )
         latest = self.workspace.history.latest()
         try:
@@ -98,6 +109,7 @@ class CaseForm(Form[Edit]):
                 {column: text for column, text in draft.values.items() if text != initial.values[column]},
                 new_name=None if name == initial.name else name,
                 must_pass=None if draft.must_pass == initial.must_pass else draft.must_pass,
+                checks=None if draft.checks == initial.checks else checks,
                 opened=self._opened,
                 overrule=self._overrule,
                 message=self.message,
@@ -152,7 +164,7 @@ class CaseForm(Form[Edit]):
             self.show_status("^o edits the value that the cursor is in: move to one. ^g edits the whole case.")
             return
         original = field.value or ""
-        text = self._run_editor(original, "value.txt" if field.type == "string" else "value.json")
+        text = self._run_editor(original, field.file_name)
         if text is not None and text != original:
             field.fill(text)
 
@@ -171,7 +183,7 @@ class CaseForm(Form[Edit]):
         self.query_one(TextField).fill(new.name)
         self.query_one(Checkbox).value = new.must_pass
         for field in self.query(ValueField):
-            field.fill(new.values[field.column])
+            field.fill(new.checks if isinstance(field, CheckListField) else new.values[field.column])
         if then_save and new != draft:
             self.action_submit()
 

@@ -12,6 +12,7 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, as_text, quoted
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
+from evaltrail.engine.frontend import checks_in_brief, checks_text
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.blame import BlamePage
@@ -51,6 +52,7 @@ class CasesTab(Tab):
         super().__init__(suite)
         self.browser = Browser(self._listing, self._preview, title="cases", markable=True)
         self._shown_version: object = None
+        self._has_checks = False
 
     def compose(self) -> ComposeResult:
         yield self.browser
@@ -61,6 +63,7 @@ class CasesTab(Tab):
             return
         files = listed([source.path or source.name for source in self.suite.sources], 2)
         self.browser.set_title(f"cases · linked to {files}" if files else "cases")
+        self._has_checks = self.workspace.cases.has_checks(self.suite.name, at=self.at)
         self.browser.reload()
         self._shown_version = shown
 
@@ -145,9 +148,10 @@ class CasesTab(Tab):
     def _listing(self, text: str) -> Listing[CaseView]:
         cases, suite = self.workspace.cases, self.suite
         typed = [_column(column) for column in suite.columns]
+        typed += [Column("checks", min_width=16)] if self._has_checks else []
         return Listing(
             columns=[Column("case", min_width=16), *typed, *([Column("origin")] if suite.sources else [])],
-            cells=partial(_cells, suite),
+            cells=partial(_cells, suite, has_checks=self._has_checks),
             key=lambda case: case.id,
             count=partial(cases.count, suite.name, text=text, at=self.at),
             page=partial(cases.page, suite.name, text=text, at=self.at),
@@ -160,6 +164,8 @@ class CasesTab(Tab):
         for column in self.suite.columns:
             body.append(one_line(column.name), "bold").append(f" {one_line(column.type)}\n", "dim")
             body.append(_full_value(case.values.get(column.name))).append("\n\n")
+        if case.checks:
+            body.append("Checks\n", "bold").append(_full_value(checks_text(case.checks))).append("\n\n")
         if case.must_pass:
             body.append("★ Must pass, or the gate fails.\n")
         origin = f"From {self._path(case)}, so read-only here." if case.source else "Kept in the suite."
@@ -172,8 +178,9 @@ def _column(column: ColumnSpec) -> Column:
     return Column(column.name, note, right=column.type in _NUMBERS, min_width=26)
 
 
-def _cells(suite: SuiteView, case: CaseView) -> list[Cell]:
+def _cells(suite: SuiteView, case: CaseView, *, has_checks: bool) -> list[Cell]:
     values = [case.values.get(column.name) for column in suite.columns]
+    values += [checks_in_brief(case.checks) or None] if has_checks else []
     origin = [Text(one_line(case.source or "suite", 40), "dim")] if suite.sources else []
     shown: list[Cell] = [Text(DASH, "dim") if value is None else as_text(value) for value in values]
     return [f"★ {case.name}" if case.must_pass else case.name, *shown, *origin]

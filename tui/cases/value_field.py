@@ -1,4 +1,4 @@
-"""The form field for one value of a case."""
+"""The form fields for one value of a case, and for its checks."""
 
 from typing import ClassVar
 
@@ -65,17 +65,40 @@ class ValueField(Field):
         self._area.load_text(self._shown)
         if not self._area.read_only:
             self._area.move_cursor(self._area.document.end)
+        self._area.placeholder = self._placeholder(value)
+
+    def _placeholder(self, value: str | None) -> str:
         if self.type == "string":
-            self._area.placeholder = "no value" if value is None else "empty text"
-        else:
-            type_name = self.type.replace("[", " of ").strip("]")
-            self._area.placeholder = f"{type_name}: {_EXAMPLES.get(self.type, 'as JSON')}"
+            return "no value" if value is None else "empty text"
+        type_name = self.type.replace("[", " of ").strip("]")
+        return f"{type_name}: {_EXAMPLES.get(self.type, 'as JSON')}"
+
+    @property
+    def file_name(self) -> str:
+        """The name of the file in which $EDITOR gets the text."""
+        return "value.txt" if self.type == "string" else "value.json"
 
     @property
     def value(self) -> str | None:
         if (text := self._area.text) == self._shown:
             return self._original
         return _restore_control_characters(text, self._original or "")
+
+
+class CheckListField(ValueField):
+    """The field that holds a case's checks as YAML."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__("Checks", "string", text)
+        self.key = "checks"
+        self.set_hint("One on each line, like “- judge: It is polite.”")
+
+    def _placeholder(self, value: str | None) -> str:
+        return "none of its own"
+
+    @property
+    def file_name(self) -> str:
+        return "checks.yaml"
 
 
 def _restore_control_characters(text: str, original: str) -> str:

@@ -15,9 +15,16 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine import Check, TrialDetail
+from evaltrail.engine.frontend import named_checks
 from evaltrail.presentation.conversations import Step, conversation_in, exchange_steps, messages_of, steps
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.presentation.trial_wording import exchange_summary, model_calls, other_inputs
+from evaltrail.presentation.trial_wording import (
+    exchange_summary,
+    kind_to_show,
+    model_calls,
+    other_inputs,
+    written_checks,
+)
 from evaltrail.tui.rendering.marks import label_mark, outcome_mark, with_math_signs
 from evaltrail.tui.rendering.progress import DOT
 from evaltrail.tui.rendering.word_diff import word_diff
@@ -80,24 +87,32 @@ class TrialReport:
         checks = [] if self.blind else detail.checks
         if detail.case.values:
             yield Text("Case", "bold"), self._values(detail.case.values)
+        if detail.case.checks and not checks:
+            yield (
+                Text("Checks", "bold"),
+                [("", self._value(line)) for line in named_checks(detail.case.checks).values()],
+            )
         if trial.error:
             yield outcome_mark("error", "The target erred"), [("", self._value(trial.error))]
         elif isinstance(trial.output, dict) and trial.output:
             yield Text("Output", "bold"), self._values(trial.output)
         else:
             yield Text("Output", "bold"), self._values({"": trial.output})
+        written = written_checks(detail)
         for check in sorted(checks, key=lambda check: check.outcome not in ("failed", "error")):
             title = outcome_mark(check.outcome, one_line(check.evaluator, 40))
             title.stylize("bold")
-            yield title.append(f"  {check.kind}{', skipped' if check.skipped else ''}", "dim"), self._check(check)
+            if about := ", ".join(filter(None, [kind_to_show(check), "skipped" if check.skipped else ""])):
+                title.append(f"  {about}", "dim")
+            yield title, self._check(check, written.get(check.evaluator))
         usage = [("usage", Text(spent(spending)))] if (spending := Spending.of(trial.usage)) else []
         if trace := [*usage, *self._trace(detail.trace)]:
             yield Text("Trace", "bold"), trace
         for check in checks:
             if calls := model_calls(check):
                 title = Text(f"Exchange of {one_line(check.evaluator, 40)}", "bold")
-                about = [("", Text(words, "dim"))] if (words := exchange_summary(check)) else []
-                yield title, [*about, *self._steps(exchange_steps(calls))]
+                summary = [("", Text(words, "dim"))] if (words := exchange_summary(check)) else []
+                yield title, [*summary, *self._steps(exchange_steps(calls))]
 
     def _steps(self, labelled: Iterable[Step]) -> Iterator[_Row]:
         return ((label, self._value(text)) for label, text in labelled)
@@ -115,7 +130,11 @@ class TrialReport:
             else:
                 yield name, self._value(value)
 
-    def _check(self, check: Check) -> Iterator[_Row]:
+    def _check(self, check: Check, written: str | None) -> Iterator[_Row]:
+        """Yield an evaluator's result. `written` is its text if it is one of the case's own checks."""
+        shows_inputs = check.outcome != "passed" and not check.skipped and not model_calls(check)
+        if written and not shows_inputs:
+            yield "check", self._value(written)
         if check.error:
             yield "error", self._value(check.error)
         for name, value in check.metrics.items():
@@ -130,7 +149,7 @@ class TrialReport:
             yield name, self._value(note)
         if model_calls(check):
             return  # a judge's inputs and trace are shown in its "Exchange" section
-        if check.outcome != "passed" and not check.skipped:
+        if shows_inputs:
             yield from self._inputs(check)
         yield from self._trace(check.trace)
 

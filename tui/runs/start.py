@@ -10,7 +10,7 @@ from textual import on
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input, Select, Static, TextArea
 
-from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import KINDS, stored_evaluator_kind
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
@@ -36,13 +36,15 @@ def _may_cost(suite: SuiteView, last: RunView | None) -> bool:
 
 
 class StartForm(Form[int]):
-    def __init__(self, suite: SuiteView, cases: Sequence[str], last: RunView | None) -> None:
+    def __init__(
+        self, suite: SuiteView, cases: Sequence[str], last: RunView | None, *, paid_checks: bool = False
+    ) -> None:
         what = quoted(cases[0], 30) if len(cases) == 1 else counted(len(cases) or suite.case_count, "case")
         super().__init__(f"Run {what} of {suite.name}", "Start")
         self._suite, self._cases, self._last = suite, list(cases), last
         self._cost = Static(classes="cost", markup=False)
         self._cost_notes = Static(classes="cost-notes", markup=False)
-        self._cost.display = self._cost_notes.display = self._may_cost = _may_cost(suite, last)
+        self._cost.display = self._cost_notes.display = self._may_cost = paid_checks or _may_cost(suite, last)
         self._estimates = BackgroundReader[Estimate | str](self, self._estimate)
 
     def fields(self) -> Iterator[Widget]:
@@ -111,4 +113,5 @@ class StartForm(Form[int]):
 async def start_run(app: BaseApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:
     """Show the start form, and return the new run's number, or None if cancelled. Call this from a Textual worker."""
     last = next(iter(app.workspace.runs.list(suite_name, limit=1)), None)
-    return await app.push_screen_wait(StartForm(app.workspace.suites.get(suite_name), cases, last))
+    paid = app.workspace.cases.has_checks(suite_name, kinds=[name for name, kind in KINDS.items() if kind.paid])
+    return await app.push_screen_wait(StartForm(app.workspace.suites.get(suite_name), cases, last, paid_checks=paid))

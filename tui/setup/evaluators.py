@@ -7,6 +7,7 @@ from evaltrail.domain.scoring.evaluators.base import MetricSpec
 from evaltrail.domain.scoring.evaluators.registry import KINDS
 from evaltrail.domain.scoring.settings import USUALLY_MAPPED, default_column
 from evaltrail.domain.suite.paths import ROOTS
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import EvaluatorSpec, Overlay, TrialDetail
 from evaltrail.engine.frontend import OUTPUT_PARAMETERS
 from evaltrail.presentation.parse_input import parameter_of
@@ -14,6 +15,7 @@ from evaltrail.tui.setup.kind_form import KindForm
 from evaltrail.tui.setup.objectives import objective_field, others_field
 from evaltrail.tui.setup.part_form import FormContext
 from evaltrail.tui.setup.setting import Mode, Setting, SettingValue
+from evaltrail.tui.setup.summaries import default_answer, default_inputs, judge_defaults
 from evaltrail.tui.widgets.fields import ChecksField, Field
 
 _PATH_FIRST: tuple[Mode, ...] = ("path", "value", "file")
@@ -74,11 +76,15 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         initial = SettingValue.lookup(name, self._initial.options, self._initial.inputs)
         if name not in kind.parameters():
             implied = name in OUTPUT_PARAMETERS and not self.names_no_parameter
-            default = "output" if implied else self.default_source(name)
+            whole = default_answer(self.suite) if name == "actual" else "output"
+            default = whole if implied else self.default_source(name)
             order = _PATH_FIRST if self.names_no_parameter else _VALUE_FIRST
             return self.parameter_field(key_path, parameter, initial, modes=order, roots=ROOTS, default=default)
         if kind.takes_extra:  # its own parameters name the function to run, so they can't vary by case
             return self.parameter_field(key_path, parameter, initial, modes=["value"])
+        if name in (inherited := judge_defaults(self.suite, kind)):
+            default = f"{as_text(inherited[name])} (the default judge's)"
+            return self.parameter_field(key_path, parameter, initial, modes=["value"], default=default)
         if name in kind.unmappable:
             fixed: list[Mode] = ["value", "file"] if parameter.template else ["value"]
             return self.parameter_field(key_path, parameter, initial, modes=fixed)
@@ -89,7 +95,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         if not self.old and parameter.required and any(column.name == name for column in self.suite.columns):
             initial = SettingValue("path", f"case.{name}")
         modes = _PATH_FIRST if name in USUALLY_MAPPED or name in kind.default_inputs else _VALUE_FIRST
-        default = kind.default_inputs.get(name, "")
+        default = default_inputs(self.suite, kind).get(name, "")
         return self.parameter_field(key_path, parameter, initial, modes=modes, roots=ROOTS, default=default)
 
     def _objectives(self) -> Iterator[Field]:

@@ -9,6 +9,7 @@ from evaltrail.tui.setup import summaries
 from evaltrail.tui.setup.connections import ConnectionForm
 from evaltrail.tui.setup.evaluators import EvaluatorForm
 from evaltrail.tui.setup.gate import GateForm
+from evaltrail.tui.setup.judge import JudgeForm
 from evaltrail.tui.setup.output import OutputForm
 from evaltrail.tui.setup.part_form import FormContext, SpecForm
 from evaltrail.tui.setup.sources import SourceForm
@@ -56,6 +57,15 @@ SECTIONS = (
         line=summaries.connection_line,
         blocks=summaries.connection_blocks,
         form=ConnectionForm,
+    ),
+    Section(
+        name="judge",
+        noun="judge",
+        about="The model that evaluators and checks ask by default.",
+        line=summaries.judge_line,
+        blocks=summaries.judge_blocks,
+        form=JudgeForm,
+        single=True,
     ),
     Section(
         name="sources",

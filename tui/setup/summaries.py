@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
+from evaltrail.domain.scoring.defaults import default_options
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.text.jsontext import Json
@@ -12,6 +14,7 @@ from evaltrail.engine import (
     ConnectionSpec,
     EvaluatorSpec,
     GateSpec,
+    JudgeSpec,
     OutputSpec,
     SourceSpec,
     SuiteView,
@@ -63,11 +66,11 @@ def target_line(target: TargetSpec) -> str:
 
 def target_blocks(suite: SuiteView, target: TargetSpec) -> Blocks:
     yield target.kind, [stored_target_kind(target.kind).summary()]
-    messages = {"messages": target.messages} if target.messages else {}
-    yield "Settings", _parameters(target.options, target.inputs | messages)
+    paths = {name: path for name, path in (("answer", target.answer), ("messages", target.messages)) if path}
+    yield "Settings", [*_parameters(target.options, target.inputs), *_parameters({}, paths)]
     scorers = [each for each in suite.evaluators if not each.targets or target.name in each.targets]
     lines = [f"{evaluator.name}: {evaluator_line(evaluator)}" for evaluator in scorers]
-    yield "Scored by", lines or ["Nothing yet. a adds an evaluator."]
+    yield "Scored by", lines or ["Only each case's own checks. a adds an evaluator for all."]
 
 
 def evaluator_line(evaluator: EvaluatorSpec) -> str:
@@ -75,11 +78,29 @@ def evaluator_line(evaluator: EvaluatorSpec) -> str:
     return " · ".join([evaluator.kind, *_objectives(evaluator.objectives), *only])
 
 
+def default_inputs(suite: SuiteView, kind: type[EvaluatorKind]) -> dict[str, str]:
+    """Describe where each of a kind's inputs is read from, unless the evaluator says otherwise."""
+    defaults = dict(kind.default_inputs)
+    return defaults | {"actual": default_answer(suite)} if defaults.get("actual") == "output" else defaults
+
+
+def default_answer(suite: SuiteView) -> str:
+    answers = {target.answer or "output" for target in suite.targets} or {"output"}
+    return answers.pop() if len(answers) == 1 else "each target's answer"
+
+
+def judge_defaults(suite: SuiteView, kind: type[EvaluatorKind]) -> dict[str, Json]:
+    """Return the options that the suite's default judge gives to an evaluator of this kind."""
+    return default_options(suite.judge.written(), kind)
+
+
 def evaluator_blocks(suite: SuiteView, evaluator: EvaluatorSpec) -> Blocks:
     kind = stored_evaluator_kind(evaluator.kind)
-    defaults = {name: path for name, path in kind.default_inputs.items() if name not in evaluator.options}
+    defaults = {name: path for name, path in default_inputs(suite, kind).items() if name not in evaluator.options}
     yield evaluator.kind, [kind.summary()]
     yield "Settings", _parameters(evaluator.options, defaults | evaluator.inputs)
+    inherited = {name: value for name, value in judge_defaults(suite, kind).items() if name not in evaluator.options}
+    yield "From the default judge", _parameters(inherited, {})
     objectives = {metric.name: True for metric in kind.metrics or () if metric.boolean} | evaluator.objectives
     unset = "No threshold is set, so its numbers decide nothing. e sets one."
     yield "Objectives", _objectives(objectives) or [unset]
@@ -101,7 +122,22 @@ def connection_blocks(suite: SuiteView, connection: ConnectionSpec) -> Blocks:
     sides = "in, out and cached" if any("cached_input" in price for price in prices.values()) else "in and out"
     yield f"USD a million tokens, {sides}", format_prices(prices).splitlines()
     parts: list[TargetSpec | EvaluatorSpec] = [*suite.targets, *suite.evaluators]
-    yield "Used by", [part.name for part in parts if part.options.get("connection") == connection.name] or ["Nothing."]
+    users = [part.name for part in parts if part.options.get("connection") == connection.name]
+    users += ["The default judge"] if suite.judge.connection == connection.name else []
+    yield "Used by", users or ["No target or evaluator."]
+
+
+def judge_line(judge: JudgeSpec) -> str:
+    params = [f"{name} = {as_text(value)}" for name, value in judge.params.items()]
+    return " · ".join(filter(None, [judge.connection, judge.model, *params])) or "no default"
+
+
+def judge_blocks(suite: SuiteView, judge: JudgeSpec) -> Blocks:
+    yield (
+        "The default judge",
+        ["Evaluators and checks that ask a chat model use these settings, unless they have their own."],
+    )
+    yield "Settings", _parameters(judge.written(), {}) or ["None yet. e sets them."]
 
 
 def _requirements(gate: GateSpec) -> list[str]:

@@ -1,4 +1,4 @@
-"""The Setup tab: a suite's targets, evaluators, connections, sources, gate and output, in one list."""
+"""The Setup tab: a suite's targets, evaluators, connections, default judge, sources, gate and output, in one list."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -39,9 +39,10 @@ class TargetForm(KindForm[TargetSpec]):
                 default = "required" if name in kind.required_inputs else ""
             initial = SettingValue.optional(inputs.get(name), "path")
             yield Setting(("inputs", name), name, initial, about, modes=["path"], roots=["case"], default=default)
-        about = TargetSpec.model_fields["messages"].description or ""
-        initial = SettingValue.optional(old and old.messages, "path")
-        yield Setting(("messages",), "Messages", initial, about, modes=["path"], roots=["output"])
+        for key, default in (("answer", "output"), ("messages", "")):
+            about = TargetSpec.model_fields[key].description or ""
+            initial = SettingValue.optional(old and getattr(old, key), "path")
+            yield Setting((key,), key.capitalize(), initial, about, modes=["path"], roots=["output"], default=default)
 
     def draft(self, values: dict[str, Any]) -> TargetSpec:
         return TargetSpec.parse(self.settings(values))

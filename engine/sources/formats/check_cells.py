@@ -7,7 +7,7 @@ from contextlib import suppress
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, valid_text
 from evaltrail.domain.values.lists import parse_list
-from evaltrail.domain.values.typed import encode, quoted
+from evaltrail.domain.values.typed import encode
 from evaltrail.engine.sources.formats.yaml_settings import read_checks
 from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, all_as_written, parse_yaml
 
@@ -43,11 +43,11 @@ def _parse(text: str) -> Json:
         several = "\n" in text.strip()
         if several and not text.lstrip().startswith(("-", "[", "{")):
             error.hint = "Begin each check with `- `."
-        where = f"In line {error.line} of the checks" if several else f"In the check {quoted(text.strip())}"
-        raise Refused(f"{where}: {error.message}", error.hint) from None
+        where = f"Line {error.line} of the checks: " if several else ""
+        raise Refused(where + error.message, error.hint) from None
     # Otherwise `starts_with: Order #5` would look for just `Order`.
     if _COMMENT_LINE.sub("", text).count("#") > json.dumps(all_as_written(tree)).count("#"):
-        raise Refused(f"In {quoted(text.strip())}, what follows # is a comment.", "Put text that holds # in quotes.")
+        raise Refused("In a check, what follows # is a comment.", "Put text that holds # in quotes.")
     return tree
 
 
