@@ -26,11 +26,13 @@ _MB = 10**6
 LIMITS = {
     "Suites and values": [
         Limit(
-            "The name of a suite, source, connection, target or evaluator",
+            "The name of a suite, source, connection, target, evaluator or check",
             "domain.commands.validation:MAX_NAME",
             "characters",
         ),
         Limit("The name of a case or column", "domain.commands.validation:MAX_CASE_NAME", "characters"),
+        Limit("The checks of one case", "domain.suite.checks:MAX_CHECKS", "checks"),
+        Limit("The different names among a run's checks", "domain.scoring.checks:MAX_GROUPS", "names"),
         Limit("Nesting, in a value or a suite file", "domain.text.jsontext:MAX_DEPTH", "levels"),
         Limit("An integer", "domain.values.typed:MAX_DIGITS", "digits"),
         Limit("The file of a `file` value", "engine.project.file_values:MAX_FILE_MB", "MB"),
