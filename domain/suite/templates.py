@@ -13,7 +13,7 @@ from evaltrail.domain.values.content import Content, content_of
 from evaltrail.domain.values.typed import Value, as_text
 
 _BRACE = re.compile(r"[{}]")
-_BRACED = re.compile(r"""\{((?:\["(?:[^"\\\n]|\\.){0,300}"\]|[^{}\n]){1,500}+)\}""")
+_BRACED = re.compile(r"""\{((?>\["(?:[^"\\\n]|\\.){0,300}"\]|[^{}\n]){1,500}+)\}""")
 _PATH_LIKE = re.compile(r"(case|output|trace|env|data)[.\[].*|@[0-9a-f]{26}([.\[].*)?")
 _NAME_LIKE = re.compile(r"[^\W\d]([\w .*\-]*[\w*])?")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-_SSE_START = re.compile(r"\s*+(?:(?:event|id|retry)?:[^\r\n]*+[\r\n]++)*+data:")
+_SSE_START = re.compile(r"\s*+(?>(?:event|id|retry)?:[^\r\n]*+[\r\n]++)*+data:")
 _NOT_AN_SSE_FIELD = re.compile(r"^(?!(?:data|event|id|retry)?:|[ \t]*$)", re.MULTILINE)
 _PART = r'(?:[03g]:"|[28]:\[|[14-79a-fh-k]:\{)[^\n]*+\n++'
 _DATA_STREAM = re.compile(rf"{_PART}(?:{_PART}|(?:\w(?::[^\n]*+)?)?\Z)")

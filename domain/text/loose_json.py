@@ -4,10 +4,10 @@ import re
 
 from evaltrail.domain.text.jsontext import MAX_DEPTH
 
-_GAP = r"(?:\s|(?://|\#)[^\n]*+\n|/\*.*?\*/)"
+_GAP = r"(?>\s|(?://|\#)[^\n]*+\n|/\*.*?\*/)"
 _TOKEN = re.compile(
     rf"""
-    (?P<text> "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' )
+    (?P<text> "(?>[^"\\]|\\.)*+" | '(?>[^'\\]|\\.)*+' )
     | (?P<ignored> {_GAP}++ | ,(?={_GAP}*+[\]}}]) )
     | (?P<key> [A-Za-z_]\w*+ (?=\s*+:) )
     | (?P<other> True | False | None | true | false | null | NaN | -?\d[\d.eE+-]*+ | [\[\]{{}}:,] )

@@ -18,19 +18,19 @@ _MEANT_AS_LIST = re.compile(
     rf"""
     (?: {_WRAPPER} )? \[ [\s\[]*+ (?: [bu]?["'“”„‘’{{] | \\" | \w+\(\w+= | (?:np\.\w+|array)\( )
     | (?: {_WRAPPER} )? \[ \s*+ -?\d (?> [\d\s,.e+-]*? (?:\.\.\.|…) ) [\d\s,.e+-]*+ \] (?:,.*\)|\))? \Z
-    | (?: {_WRAPPER} )? [({{] \s*+ ["'“”„‘’] (?: [^"'“”’] | ["'“”’](?=\w) )*+ ["'“”’] \s*+
+    | (?: {_WRAPPER} )? [({{] \s*+ ["'“”„‘’] (?> [^"'“”’] | ["'“”’](?=\w) )*+ ["'“”’] \s*+
       (?: , \s*+ ["'“”„‘’.] (?: [^)}}]*+ | .*[)}}] ) | , \s*+ \) | \}} ) \Z
     """,
     re.VERBOSE | re.DOTALL,
 )
 
 _ESCAPE = r"""\\[\\'"nrtxuU]"""
-_TEXT = re.compile(rf"""u?(?:'(?:[^'\\]|{_ESCAPE})*+'|"(?:[^"\\]|{_ESCAPE})*+")""")
+_TEXT = re.compile(rf"""u?(?:'(?>[^'\\]|{_ESCAPE})*+'|"(?>[^"\\]|{_ESCAPE})*+")""")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d*+)(\.\d*+)?(e[+-]?\d{1,3})?(?![\w.])", re.ASCII | re.IGNORECASE)
 _CONSTANTS = {"True": True, "true": True, "np.True_": True, "False": False, "false": False, "np.False_": False}
 _CONSTANT = re.compile(rf"(?:{'|'.join(map(re.escape, _CONSTANTS))}|None|null|nan)\b")
 _CALL = re.compile(rf"{_WRAPPER}|np\.\w+\(")
-_END_OF_CALL = re.compile(r"(?:\s*+,\s*+\w+=(?:\([^()]*+\)|[^,()]++))*+\s*+\)")
+_END_OF_CALL = re.compile(r"(?>\s*+,\s*+\w+=(?:\([^()]*+\)|[^,()]++))*+\s*+\)")
 _OPENING = re.compile(r"([\[({])\s*+")
 _SEPARATOR = re.compile(r"\s*+[,:]\s*+|\s++")
 _CLOSING = {"[": "]", "(": ")", "{": "}"}

@@ -31,7 +31,7 @@ _JOINER = rf"""(?x:
     | \ ?[/±]\ ?-? | \ out\ of\  | \ (?:and\ )?(?=\d++/\d)           # fractions and mixed numbers
     | \^-? | ×(?=10\^) | \ (?=0\d\d)                                 # powers, and decimals in groups
 )"""
-_CHAIN = re.compile(rf"{_DECIMAL}(?:(?:{_JOINER}){_DECIMAL})*+")
+_CHAIN = re.compile(rf"{_DECIMAL}(?>(?:{_JOINER}){_DECIMAL})*+")
 _DECIMALS = re.compile(_DECIMAL)
 _SIGN = re.compile(
     # A dash that joins two things, as in COVID-19, is no sign. Nor is one that starts an item of a list.
@@ -56,12 +56,12 @@ _FOOTNOTE = re.compile(r"^\[\^\w++\]:.*|\[\^\w++\]|【[^【】†]*+†[^【】]
 # `[1]` cites a source if it closely follows a number. Elsewhere, as in `it is [7]`, it may be the answer.
 _CITATION = re.compile(
     r"(\d[%*]{0,3}(?: (?!(?:is|are|was|be|equals|gives|makes|get|it|to|or|and|of)\b)[A-Za-z]++){0,2}(?:(?<!^\d)\.)?)"
-    r"(?: ?[\[【]\d\d?[\]】](?:\([^\s()]*+\))?)++",
+    r"(?> ?[\[【]\d\d?[\]】](?:\([^\s()]*+\))?)++",
     re.MULTILINE,
 )
 _UNIT_POWER = re.compile(r"(\d ?(?:[A-Za-z]{1,3}/)?(?:[cdkm]?m|ft|yd|(?<=/)s))[23]\b")
 _CHEMICAL = re.compile(
-    r"\b(?:(?:(?:C[alu]?|Na?|Fe|Mg|Si?|[HO])(?:\d\d?|\}?_(?:\d|\{\d\d?\}))?+){2,12}+e?|[HNO]2)(?!\w|[.,]\d)"
+    r"\b(?:(?>(?:C[alu]?|Na?|Fe|Mg|Si?|[HO])(?>\d\d?|\}?_(?:\d|\{\d\d?\}))?+){2,12}+e?|[HNO]2)(?!\w|[.,]\d)"
 )
 _ONE_NUMBER = re.compile(r"\D*+\d++\D*+")
 _GAP = re.compile(r"\d(\D*+)\Z")

@@ -20,7 +20,7 @@ _NOTATION = re.compile(r"""\[\d+\]|(?:[({]|\[\s*\[)[^"']*|\w+\(\)""")
 # These lack the quotes or the brackets of a list: `[red, blue`, `{red,blue}` and `"red", "blue"`.
 # The last two patterns are R's `c("red", "blue")`, and a list that was put in quotes once more.
 _INCOMPLETE_LIST = re.compile(
-    r"""\[[^\[\],;]++[,;][^\[\]]++(?<!\))|\{[^{}:,]++,[^{}:]++\}|(["'])[^"']++\1(?:\s*+,\s*+(["'])[^"']++\2)++"""
+    r"""\[[^\[\],;]++[,;][^\[\]]++(?<!\))|\{[^{}:,]++,[^{}:]++\}|(["'])[^"']++\1(?>\s*+,\s*+(["'])[^"']++\2)++"""
     r"""|c\(\s*+["'].*\)|["']\[\s*+\\*+["'].*\]["']""",
     re.DOTALL,
 )

@@ -13,7 +13,7 @@ from evaltrail.domain.values.typed import Value, quoted
 SECONDS = 1.0
 MAX_SIZE = 100_000
 
-_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\]){0,1000}+\]|\{(\d{1,12})(?:,\d*)?\}|.", re.DOTALL)
+_TOKEN = re.compile(r"\\.|\[\^?\]?(?>\\.|[^\]\\]){0,1000}+\]|\{(\d{1,12})(?:,\d*)?\}|.", re.DOTALL)
 
 
 def _unrolled_size(pattern: str) -> int:

@@ -15,7 +15,7 @@ MAX_SENT_MB = 50
 _PDF = "application/pdf"
 _MEDIA = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif"}
 _MEDIA |= {".webp": "image/webp", ".pdf": _PDF}
-_DATA = re.compile(r"(?<=;base64,)(?:[A-Za-z0-9+/=]|\\/)++")
+_DATA = re.compile(r"(?<=;base64,)(?>[A-Za-z0-9+/=]|\\/)++")
 
 
 def has_files(request: dict[str, Json]) -> bool:

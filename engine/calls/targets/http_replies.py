@@ -14,7 +14,7 @@ _JSON_LINES_TYPE = re.compile(r"ndjson|jsonl|json-lines|json-seq|stream\+json")
 _SSE_FIELD = re.compile(r"^(?:data|event):|\A:", re.MULTILINE)
 _JSON_START = re.compile(r'\s*+(?:\{\s*+(?:"|$)|\[\s*+(?:[\[{"\d-]|true|false|null|$)|"|$)')
 _MARKUP_START = re.compile(r"\s*+<[!?a-z]", re.IGNORECASE)
-_DOCUMENT_START = re.compile(r"\s*+(?:<(?:!--|\?xml).*?>\s*+)*+<(?:!doctype\s+html|html|head|body)\b", re.I | re.DOTALL)
+_DOCUMENT_START = re.compile(r"\s*+(?><(?:!--|\?xml).*?>\s*+)*+<(?:!doctype\s+html|html|head|body)\b", re.I | re.DOTALL)
 _TEXT_TYPE = re.compile(r"^text/|json|xml")
 _SIGN_IN = r"(?:sign|log)[ _-]?(?:in|on)\b"
 _SIGN_IN_PAGE = re.compile(rf"type=.?password|<(?:html|body|title|h1|form|p)\b[^<>]*+>\s*+(?:please )?{_SIGN_IN}", re.I)

@@ -59,7 +59,7 @@ def _rows(reading: Reading, dialect: Dialect, mark: str, hint: str) -> Iterator[
 
 def _split(reading: Reading, dialect: Dialect, *, unquoted: bool) -> Iterator[tuple[int, list[str]]]:
     line, most, mark = 1, grid.MAX_CELLS_IN_ROW, re.escape(dialect.delimiter)
-    too_many_cells = re.compile(f'(?:(?:(?:"[^"]*+")++|[^"{mark}]*+){mark}){{{most}}}')
+    too_many_cells = re.compile(f'(?:(?:(?>"[^"]*+")++|[^"{mark}]*+){mark}){{{most}}}')
 
     def refuse() -> None:
         reading.stop(line, f"It has more than {most:,} cells.", "Put one row on each line.")

@@ -23,7 +23,7 @@ _TOO_LARGE_HINT = "Save the sheet as CSV, which can be of any size."
 _REFERENCE = re.compile(r"([A-Za-z]{1,3})(\d+)")
 # Formatting whole rows leaves millions of empty cells. Skipping them cut the CPU time of such an import from 8.4 s to
 # 2.3 s. The last of each stretch stays, since the next cell's position may be counted from it.
-_BLANKS = re.compile(rb'(?:<c r="\w+" s="\d+"(?: t="n")? ?(?:/>|></c>)(?=<c r="[A-Z]{1,3}\d+"))++')
+_BLANKS = re.compile(rb'(?><c r="\w+" s="\d+"(?: t="n")? ?(?:/>|></c>)(?=<c r="[A-Z]{1,3}\d+"))++')
 
 Attributes = dict[str, str]
 
