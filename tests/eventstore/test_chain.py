@@ -31,7 +31,7 @@ def test_an_untouched_log_verifies(workspace):
         ("type = 'CaseTeleported'", "altered"),
         ("stream = cast(x'ff' as text)", "altered"),
         ("type_version = 0", "altered"),
-        ("type_version = 2", "altered"),
+        ("type_version = 99", "altered"),
         ("type_version = 'one'", "altered"),
         ("type = x'ff'", "altered"),
         ("content_digest = zeroblob(32)", "altered"),

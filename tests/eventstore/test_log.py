@@ -18,7 +18,7 @@ from support.histories import log_file, projections, small_suite, sql
 FROM_THE_FUTURE = [
     "pragma user_version = 2",
     "update events set type = 'CaseTeleported' where position = 6",
-    "update events set type_version = 2 where position = 6",
+    "update events set type_version = 99 where position = 6",
 ]
 
 
