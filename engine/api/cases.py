@@ -25,6 +25,7 @@ from evaltrail.engine.editing.normalizing import normalize_edited_values
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, position_at
+from evaltrail.engine.project.specs import CheckSpec
 from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.sources.preview import ImportPreview
 from evaltrail.eventstore.queries import cases, suites
@@ -97,7 +98,7 @@ class Cases:
         values: Mapping[str, Value],
         *,
         must_pass: bool = False,
-        checks: Sequence[Json] = (),
+        checks: Sequence[CheckSpec | Mapping[str, Json] | str] = (),
         opened: int | None = None,
         message: str | None = None,
     ) -> Edit:
@@ -121,7 +122,9 @@ class Cases:
             editor.add_case(found, replace(case, values=normalized, checks=self._bound(editor, then, checks)))
         return editor.result
 
-    def _bound(self, editor: Editor, suite: Suite, checks: Sequence[Json]) -> builtins.list[dict[str, Json]]:
+    def _bound(
+        self, editor: Editor, suite: Suite, checks: Sequence[CheckSpec | Mapping[str, Json] | str]
+    ) -> builtins.list[dict[str, Json]]:
         if not checks:
             return []
         from evaltrail.engine.editing.checks import bind_checks  # The kinds are slow to import.
@@ -169,7 +172,7 @@ class Cases:
         *,
         new_name: str | None = None,
         must_pass: bool | None = None,
-        checks: Sequence[Json] | None = None,
+        checks: Sequence[CheckSpec | Mapping[str, Json] | str] | None = None,
         opened: int | None = None,
         overrule: int | None = None,
         message: str | None = None,
