@@ -60,6 +60,8 @@ from evaltrail.engine.api.history import OperationDetail as OperationDetail
 from evaltrail.engine.api.history import OperationFilter as OperationFilter
 from evaltrail.engine.api.history import OperationView as OperationView
 from evaltrail.engine.api.parts import Parts as Parts
+from evaltrail.engine.api.pytest_runs.trial import CheckResult as CheckResult
+from evaltrail.engine.api.pytest_runs.trial import PytestTrial as PytestTrial
 from evaltrail.engine.api.rag import Rag as Rag
 from evaltrail.engine.api.rag_table.request import RagOptions as RagOptions
 from evaltrail.engine.api.rag_table.request import RagResult as RagResult

@@ -20,6 +20,13 @@ from evaltrail.engine.analysis.reviews.review_wording import about_label as abou
 from evaltrail.engine.analysis.reviews.sampling import DEFAULT_SAMPLE_SIZE as DEFAULT_SAMPLE_SIZE
 from evaltrail.engine.api.demo import create_demo as create_demo
 from evaltrail.engine.api.demo import demo_workspace as demo_workspace
+from evaltrail.engine.api.pytest_runs.collecting import MarkedTest as MarkedTest
+from evaltrail.engine.api.pytest_runs.collecting import Marker as Marker
+from evaltrail.engine.api.pytest_runs.running import PytestRunner as PytestRunner
+from evaltrail.engine.api.pytest_runs.running import SuiteFile as SuiteFile
+from evaltrail.engine.api.pytest_runs.trial import RunningTest as RunningTest
+from evaltrail.engine.api.pytest_runs.verdicts import PytestRecorder as PytestRecorder
+from evaltrail.engine.api.pytest_runs.verdicts import SuiteVerdict as SuiteVerdict
 from evaltrail.engine.calls.kind_descriptions import describe_kind as describe_kind
 from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS as OUTPUT_PARAMETERS
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGET_KINDS

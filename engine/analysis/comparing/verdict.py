@@ -16,6 +16,7 @@ from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
 from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring, RuleResults
 from evaltrail.engine.analysis.comparing.pairing import Pairing
 from evaltrail.engine.analysis.comparing.target_change import target_change
+from evaltrail.engine.calls.targets.pytest_tests import Pytest
 from evaltrail.engine.project.project import Project
 
 
@@ -46,6 +47,8 @@ class VerdictInputs:
         unscored = sum(n for results, n in self._table.items() if any(shift_of(results[at]).unchecked for at in owners))
         nothing_paired = not any(comparisons[owner].rates.paired for owner in owners) and not accept_changes
         change = self.target_change if removed or unscored or nothing_paired else None
+        if accept_changes and self.scoring.sides[1].target.kind == Pytest.kind:
+            change = None  # An edited test can never score the old outputs, so its cases could never be accepted.
         basis, doubts = decide([comparisons[at] for at in owners], matching.selection(), at_worst=bool(change))
         old, new = (
             sum(n for results, n in self._table.items() if any("outage" in results[at][side] for at in owners))

@@ -57,6 +57,7 @@ def test_the_exported_classes_are_exactly_those_that_a_workspace_leads_to():
     exported = {each for name in api.__all__ if isinstance(each := getattr(api, name), type)} - {api.Json}
     # Most members of these are internal. docs/plugins.md lists those that a plug-in may use.
     exported -= {api.EvaluatorKind, api.MetricSpec, api.TargetKind, api.TargetContext, api.CallFailed}
+    exported -= {api.PytestTrial, api.CheckResult}  # A test gets these from its fixture.
     reached, waiting = (
         set(),
         [api.Workspace, api.RunResult, *(each for each in exported if issubclass(each, BaseException))],
