@@ -190,4 +190,5 @@ def _child_main(root: str, here: str, job: str, context: str) -> None:
 
 
 if __name__ == "__main__":
-    _child_main(*sys.argv[1:])
+    # The jobs import this module under its own name, and only one copy of it can hold the pipe to the parent.
+    pkgutil.resolve_name(f"{__package__}.detached:_child_main")(*sys.argv[1:])
