@@ -55,8 +55,8 @@ def add(
     workspace = open_workspace(ctx)
     typed = parse_options(workspace, target_kind(kind), options, files)
     settings = {"name": name, "kind": kind, "options": typed, "inputs": parse_inputs(inputs)}
-    settings |= {"answer": answer, "messages": messages}
-    print_edit(workspace.targets.add(suite, TargetSpec.parse(settings), message=message), as_json)
+    spec = TargetSpec.parse(settings | {"answer": answer, "messages": messages})
+    print_edit(workspace.targets.add(suite, spec, message=message), as_json)
 
 
 @app.command()

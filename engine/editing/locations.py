@@ -63,7 +63,7 @@ def rebase_checks(written: Sequence[Json], start: Path, end: Path) -> list[Json]
         kind, changed = stored_evaluator_kind(str(check.get("kind", short))), dict(check)
         if isinstance(check.get("options"), dict):
             changed["options"] = rebase_options(kind, check["options"], start, end)
-        if short and (main := kind.main_parameter()) in kind.path_options:
+        if short and (main := kind.main_parameter()) and main in kind.path_options:
             changed[short] = rebase_options(kind, {main: check[short]}, start, end)[main]
         return changed
 

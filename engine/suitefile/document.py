@@ -13,7 +13,7 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite.model import SECTIONS, Section
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.editing.binding import kind_of
-from evaltrail.engine.editing.locations import rebase_spec
+from evaltrail.engine.editing.locations import rebase_checks, rebase_spec
 from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
@@ -66,7 +66,13 @@ class Document:
                 section: [rebase_spec(spec, self.folder, root) for spec in self._parts(section)] for section in SECTIONS
             }
             self.output = rebase_spec(self.head.output, self.folder, root)
-            self.cases = list(self._cases())
+            self.cases = [(self._rebased(spec, root), values) for spec, values in self._cases()]
+
+    def _rebased(self, case: specs.CaseSpec, root: Path) -> specs.CaseSpec:
+        """Return a case with the paths in its checks relative to the project's root."""
+        if not case.checks or self.folder == root:
+            return case
+        return case.model_copy(update={"checks": rebase_checks(case.checks, self.folder, root)})
 
     def mentions(self, key: str) -> bool:
         return key in self._tree

@@ -46,7 +46,8 @@ class DataDocument(Document):
         self.shown, self.folder, self.path = shown, folder, ""
         self.force_hint, self._keep = force_hint, keep
         self._read(_as_tree(encode({key: value for key, value in data.items() if key != "cases"})), root)
-        self.cases = [_read_case(case, number) for number, case in enumerate(data.get("cases") or (), 1)]
+        read = (_read_case(case, number) for number, case in enumerate(data.get("cases") or (), 1))
+        self.cases = [(self._rebased(spec, root), values) for spec, values in read]
 
     @contextmanager
     def locate_errors(self) -> Iterator[None]:

@@ -92,3 +92,21 @@ def test_a_target_s_answer_is_what_a_check_reads(folder):
     assert "✓ string_match · passed" in ok(folder, "target", "try", "s").out
     ok(folder, "target", "edit", "s", "b", "--unset", "answer")
     assert cli(folder, "target", "try", "s").code == 1
+
+
+def test_an_exported_suite_applies_without_a_change_from_another_folder(folder):
+    (folder / "sub").mkdir()
+    ok(folder, "suite", "judge", "s", "--model", "small")
+    typed = ("python=own.py:short", "judge=1.50", "{string_length: {max: 9}, name: brief, when: case.q}")
+    ok(folder, "case", "add", "s", "a", "--value", "q=Why?", *(word for each in typed for word in ("--check", each)))
+    ok(folder, "suite", "export", "s", "-o", "sub/s.yaml")
+    text = (folder / "sub/s.yaml").read_text()
+    assert "../own.py:short" in text
+    before = checks(folder)
+    ok(folder, "apply", "sub/s.yaml")
+    assert checks(folder) == before
+    ok(folder, "case", "edit", "s", "a", "--check", "keywords=ours")
+    (folder / "sub/s.yaml").write_text(text.replace("1.50", "theirs"))
+    conflict = cli(folder, "apply", "sub/s.yaml").err
+    assert all(word in conflict for word in ("ours", "theirs"))
+    assert "own.py" not in conflict
