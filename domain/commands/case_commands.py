@@ -45,6 +45,6 @@ def decide(state: CaseState, command: SaveCase | RemoveCase) -> list[CaseEvent]:
     if state.name_taken:
         raise Refused(f"The case {quoted(case.name)} already exists.", "Choose another name.", field="name")
     check_case(suite, case)
-    if not (old and same(old.checks, case.checks)):
+    if case.checks and not (old and same(old.checks, case.checks)):
         check_checks(suite, case)
     return [(CaseEdited if old else CaseAdded).of(case)]

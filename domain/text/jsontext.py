@@ -32,7 +32,7 @@ def same(first: Json, second: Json) -> bool:
     if first != second:
         return False
     if type(first) is dict and type(second) is dict:
-        return all(type(item) is str or same(item, second[key]) for key, item in first.items())
+        return all(type(item) is str or item == [] or same(item, second[key]) for key, item in first.items())
     return type(first) is type(second) is int or canonical(first) == canonical(second)
 
 
