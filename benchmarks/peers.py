@@ -28,15 +28,19 @@ MAX_MB = 250
 
 class Row(NamedTuple):
     workload: str
-    goal: float
+    goal: float | None
     """The minimum speed-up, which is the peer's wall time divided by evaltrail's."""
     cases: int = 0
     concurrency: int = 64
     calls_server: bool = False
+    length_check: str | None = None
+    """If set, the row runs a script that calls `evaluate`, with this sort of evaluator for the output's length."""
 
 
 ROWS = {
     "10k": Row("10,000 cases", 3, 10_000),
+    "evaluate": Row("10,000 cases with `evaluate`", 3, 10_000, length_check="built-in"),
+    "callable": Row("The same, with a callable evaluator", None, 10_000, length_check="callable"),
     "100k": Row("100,000 cases", 3, 100_000),
     "64": Row("2,000 calls, 64 at a time", 1, 2000, 64, calls_server=True),
     "256": Row("2,000 calls, 256 at a time", 1.3, 2000, 256, calls_server=True),
@@ -112,8 +116,10 @@ def run_both(row: Row, environments: Environments) -> tuple[Cost, Cost]:
             theirs, _ = time_command([python, "-c", "import typer"], folder)
             return ours, theirs
         write_job(folder, row.cases, url)
-        start = ["-C", name, "run", "start", "suite.yaml", "--concurrency", concurrency, "--json"]
-        ours, summary = time_command([evaltrail, *start], folder)
+        start = [evaltrail, "-C", name, "run", "start", "suite.yaml", "--concurrency", concurrency, "--json"]
+        if row.length_check:
+            start = [python, str(HERE / "peers_evaluate.py"), concurrency, row.length_check]
+        ours, summary = time_command(start, folder)
         script = [str(HERE / "peers_pydantic.py"), concurrency, *filter(None, [url])]
         theirs, counts = time_command([peer, *script], folder)
     if (passes := count_passes(summary)) != json.loads(counts) or passes["cases"] != row.cases:
@@ -128,11 +134,12 @@ def compare(row: Row, environments: Environments, rounds: int) -> tuple[list[str
     costs = zip(*(run_both(row, environments) for _ in range(rounds if row.cases else 7 * rounds)), strict=True)
     ours, theirs = (Cost(*map(median, zip(*side, strict=True))) for side in costs)
     speed_up = theirs.seconds / ours.seconds
-    met = speed_up >= row.goal and ours.peak_mb < MAX_MB
+    met = speed_up >= (row.goal or 0) and ours.peak_mb < MAX_MB
     times = [f"{side.seconds:.2f} s ({side.cpu_seconds:.2f})" for side in (ours, theirs)]
     ratio = f"{speed_up:.2f} ({theirs.cpu_seconds / ours.cpu_seconds:.2f})"
     memory = [f"{side.peak_mb:,.0f} MB" if row.cases else "–" for side in (ours, theirs)]
-    return [row.workload, *times, ratio, f"{row.goal:g}" + ("" if met else " (missed)"), *memory], met
+    goal = (f"{row.goal:g}" if row.goal else "–") + ("" if met else " (missed)")
+    return [row.workload, *times, ratio, goal, *memory], met
 
 
 def main() -> int:

@@ -41,6 +41,8 @@ class ScoreResult:
         return sum_usages(self.replies)
 
     def masked(self, secrets: Secrets) -> "ScoreResult":
+        if not secrets.values:
+            return self
         made = self.evaluation
         # A Python evaluator may name a metric after a part of the output.
         metrics, missed = secrets.mask([made.metrics, made.missed])

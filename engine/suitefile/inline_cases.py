@@ -176,7 +176,9 @@ class CaseMerge:
 
         ids: dict[str, str] = {}
         taken = set()
-        for names in (dict(exported()), in_base, {name: case.id for name, case in in_suite.items()}, removed):
+        for names in filter(
+            None, (dict(exported()), in_base, {name: case.id for name, case in in_suite.items()}, removed)
+        ):
             for case in listed:
                 if case.name not in ids and (id := names.get(case.name)) and id not in taken:
                     ids[case.name] = id

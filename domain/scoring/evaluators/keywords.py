@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field, PlainValidator
@@ -49,8 +50,15 @@ def _parse_keywords(text: str) -> list[Value]:
 
 
 def _read_keywords(value: Value) -> list[str]:
-    items = _parse_keywords(value) if isinstance(value, str) else value
-    return read_filled_texts([_in_digits(item) for item in items] if isinstance(items, list) else _in_digits(items))
+    if isinstance(value, str):
+        return list(_read_written(value))
+    return read_filled_texts([_in_digits(item) for item in value] if isinstance(value, list) else _in_digits(value))
+
+
+# A fixed option is read again for every trial. This cache is kept for the speed goal on 10,000 cases.
+@lru_cache(maxsize=64)
+def _read_written(text: str) -> tuple[str, ...]:
+    return tuple(_read_keywords(_parse_keywords(text)))
 
 
 def _plain(text: str) -> str:

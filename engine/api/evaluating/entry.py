@@ -1,20 +1,21 @@
 """Defines `evaluate` and `aevaluate`, which wait for their run in the two ways that a caller can."""
 
+from __future__ import annotations
+
 import asyncio
+import gc
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from queue import Empty, SimpleQueue
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from evaltrail.engine.api.evaluating.arguments import Arguments, Part, check_arguments
-from evaltrail.engine.api.evaluating.result import RunResult
-from evaltrail.engine.api.evaluating.session import Session
-from evaltrail.engine.calls.callables.host import Host
-from evaltrail.engine.project.project import Project
-from evaltrail.engine.results.run_view import Interrupted
+if TYPE_CHECKING:
+    from evaltrail.engine.api.evaluating.arguments import Arguments, Part
+    from evaltrail.engine.api.evaluating.result import RunResult
+    from evaltrail.engine.api.evaluating.session import Session
 
+_GC_THRESHOLD = 25_000
 _LAST_WAIT_SECONDS = 3
 """How long the run gets to record its end after a second Ctrl+C."""
 
@@ -40,21 +41,32 @@ def evaluate(suite: str, *, target: Part | Mapping[str, Part], **arguments: Unpa
 
     Bad input raises `Refused`, and writes nothing. Ctrl+C ends the run cleanly and raises `Interrupted`.
     """
-    check_arguments(arguments)
-    project = Project(Path(arguments.get("folder", ".")))
-    jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-    host = Host(project.root, on_calling_thread=jobs.put)
-    session = Session(project, host, suite, target, arguments, jobs.put)
-    session.ended.add_done_callback(lambda _: jobs.put(lambda: None))
-    with closing(session.progress):
-        session.start()
-        _serve(jobs, session, host)
-        return _finished(session, host)
+    with _collecting_less():
+        from evaltrail.engine.api.evaluating.session import Session
+
+        jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        with closing(Session(suite, target, arguments, jobs.put)) as session:
+            session.start(when_ended=lambda: None)
+            _serve(jobs, session)
+            return session.result()
 
 
-def _serve(jobs: SimpleQueue[Callable[[], None]], session: Session, host: Host) -> None:
+@contextmanager
+def _collecting_less() -> Iterator[None]:
+    """Collect garbage as seldom as the command line does, which is kept for the speed goal on 10,000 cases."""
+    before = gc.get_threshold()
+    if raised := 0 < before[0] < _GC_THRESHOLD:
+        gc.set_threshold(_GC_THRESHOLD)
+    try:
+        yield
+    finally:
+        if raised:
+            gc.set_threshold(*before)
+
+
+def _serve(jobs: SimpleQueue[Callable[[], None]], session: Session) -> None:
     """Do the run's jobs on this thread until the run ends. Any exception here, such as Ctrl+C, ends the run first."""
-    deadline, failure = None, None
+    host, deadline, failure = session.host, None, None
     while not (session.ended.done() and jobs.empty()) and not (deadline and time.monotonic() > deadline):
         try:
             with suppress(Empty):
@@ -68,50 +80,31 @@ def _serve(jobs: SimpleQueue[Callable[[], None]], session: Session, host: Host) 
         raise failure or KeyboardInterrupt
 
 
-def _finished(session: Session, host: Host) -> RunResult:
-    try:
-        result = session.ended.result()
-    except Interrupted as interrupted:
-        interrupted.add_note(_how_to_go_on(interrupted))
-        raise
-    if host.interrupts:  # It came too late to stop the run, but must still stop the caller.
-        raise Interrupted(result)
-    session.progress.warn(result.warnings)
-    return result
-
-
-def _how_to_go_on(interrupted: Interrupted) -> str:
-    run = interrupted.run
-    kept = f"Run {run.run} has kept {run.scored:,} of its {run.trials:,} trials."
-    return f"{kept} To finish it, repeat the call with `resume={run.run}` added." if run.resumable else kept
-
-
 async def aevaluate(suite: str, *, target: Part | Mapping[str, Part], **arguments: Unpack[Arguments]) -> RunResult:
     """Do what `evaluate` does without blocking this event loop, on which the async callables then run.
 
     Sync callables run in threads. Cancelling it ends the run as Ctrl+C does, and then raises `CancelledError`.
     """
-    check_arguments(arguments)
-    project, loop = Project(Path(arguments.get("folder", "."))), asyncio.get_running_loop()
-    host, ended = Host(project.root, loop), asyncio.Event()
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
 
     def to_caller(job: Callable[[], None]) -> None:
         with suppress(RuntimeError):  # The loop may be closed, if this was cancelled twice.
-            loop.call_soon_threadsafe(job, context=host.context.copy())
+            loop.call_soon_threadsafe(job, context=session.host.context.copy())
 
-    session = Session(project, host, suite, target, arguments, to_caller)
-    session.ended.add_done_callback(lambda _: to_caller(ended.set))
-    with closing(session.progress):
-        session.start()
-        try:
-            await ended.wait()
-        except asyncio.CancelledError as cancelled:
-            host.interrupts += 1
+    with _collecting_less():
+        from evaltrail.engine.api.evaluating.session import Session
+
+        with closing(Session(suite, target, arguments, to_caller, loop)) as session:
+            session.start(when_ended=ended.set)
             try:
                 await ended.wait()
-            finally:
-                host.interrupts += 1
-            if isinstance(error := session.ended.exception(), Interrupted):
-                cancelled.add_note(_how_to_go_on(error))
-            raise
-        return _finished(session, host)
+            except asyncio.CancelledError as cancelled:
+                session.host.interrupts += 1
+                try:
+                    await ended.wait()
+                finally:
+                    session.host.interrupts += 1
+                for note in getattr(session.ended.exception(), "__notes__", ()):
+                    cancelled.add_note(note)
+                raise
+            return session.result()

@@ -27,13 +27,13 @@ class Progress:
     def __init__(self, wanted: bool | None) -> None:
         self._in_notebook = _in_notebook()
         self._on_terminal = not self._in_notebook and bool(sys.stderr and sys.stderr.isatty())
-        self._wanted = self._in_notebook or self._on_terminal if wanted is None else wanted
+        self.wanted = self._in_notebook or self._on_terminal if wanted is None else wanted
         self._display: Any = None
         self._shown = ""
         self._warned: set[str] = set()
 
     def show(self, run: RunView) -> None:
-        if not self._wanted or (status := _status(run)) == self._shown:
+        if not self.wanted or (status := _status(run)) == self._shown:
             return
         self._shown = status
         if self._in_notebook:
@@ -53,7 +53,7 @@ class Progress:
             _write(f"Warning: {visible(warning)}\n")
 
     def close(self) -> None:
-        self._wanted = False
+        self.wanted = False
         self._erase()
         if self._display:
             self._update("")

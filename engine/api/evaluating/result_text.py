@@ -52,6 +52,10 @@ def as_html(run: RunView, failures: Sequence[TrialView], total: int) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
+def how_to_resume(run: RunView) -> str:
+    return f"To finish it, repeat the call with `resume={run.run}` added."
+
+
 def _heading(run: RunView) -> str:
     verdict = verdict_on(run)
     return f"Run {run.run} of {run.suite}: {verdict.word.lower()}. {verdict.sentence}"
@@ -61,7 +65,7 @@ def _notes(run: RunView) -> Iterator[str]:
     if run.reason:
         yield run.reason
     if run.resumable:
-        yield f"To finish it, repeat the call with `resume={run.run}` added."
+        yield how_to_resume(run)
     if run.status == "completed" and run.passed is None:
         yield 'A number needs a threshold, such as {"function": f, "objectives": {"score": {"at_least": 0.8}}}.'
     if run.left_out:

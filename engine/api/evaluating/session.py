@@ -1,17 +1,20 @@
 """Carries out one call of `evaluate` on a thread of its own, which leaves the caller's free for the callables."""
 
+import asyncio
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite.model import Suite
-from evaltrail.engine.api.evaluating.arguments import Arguments, Part, run_options, run_ref
+from evaltrail.engine.api.evaluating.arguments import Arguments, Part, check_arguments, run_options, run_ref
 from evaltrail.engine.api.evaluating.progress import Progress
 from evaltrail.engine.api.evaluating.result import RunResult
+from evaltrail.engine.api.evaluating.result_text import how_to_resume
 from evaltrail.engine.api.evaluating.suite_data import suite_data
 from evaltrail.engine.calls.callables.host import Host
 from evaltrail.engine.editing.editor import Edit
@@ -29,36 +32,55 @@ _FORCE_HINT = "Make them agree, or let the call win with `force=True`."
 
 
 class Session:
-    """Create it on the calling thread. `to_caller` is given the jobs that must run there, such as showing progress."""
+    """Create it on the calling thread. `to_caller` is given the jobs that must run there, such as showing progress.
+
+    `loop` is the caller's event loop, for `aevaluate`. Async callables then run on it, and no sync one may block it.
+    """
 
     def __init__(
         self,
-        project: Project,
-        host: Host,
         suite: str,
         target: Part | Mapping[str, Part],
         given: Arguments,
-        to_caller: Callable[[Callable[[], None]], object],
+        to_caller: Callable[[Callable[[], None]], None],
+        loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
-        self._project, self._host, self._given, self._to_caller = project, host, given, to_caller
-        self._data = suite_data(suite, target, given, host)
+        check_arguments(given)
+        self._project, self._given, self._to_caller = Project(Path(given.get("folder", "."))), given, to_caller
+        self.host = Host(self._project.root, loop, on_calling_thread=None if loop else to_caller)
+        self._data = suite_data(suite, target, given, self.host)
+        self._progress = Progress(given.get("progress"))
         self._edit_warnings: tuple[str, ...] = ()
-        self.progress = Progress(given.get("progress"))
         self.ended: Future[RunResult] = Future()
-        """Gives the result, or raises what the run raised."""
 
-    def start(self) -> None:
-        self.ended.set_running_or_notify_cancel()
+    def start(self, when_ended: Callable[[], None]) -> None:
+        """Start the run. `when_ended` is its last job for the calling thread."""
+        self.ended.add_done_callback(lambda _: self._to_caller(when_ended))
         threading.Thread(target=self._work, name="evaltrail run", daemon=True).start()
+
+    def result(self) -> RunResult:
+        """Return the run that has ended, or raise what it raised."""
+        result = self.ended.result()
+        if self.host.interrupts:  # It came too late to stop the run, but must still stop the caller.
+            raise Interrupted(result)
+        self._progress.warn(result.warnings)
+        return result
+
+    def close(self) -> None:
+        self._progress.close()
 
     def _work(self) -> None:
         try:
-            with closing(self._project), closing(self._host):
+            with closing(self._project), closing(self.host):
                 result = self._result(self._run())
         except Interrupted as interrupted:
-            self.ended.set_exception(Interrupted(self._result(interrupted.run)))
-        except BaseException as error:
+            run = self._result(interrupted.run)
+            (error := Interrupted(run)).add_note(f"Run {run.run} has kept {run.scored:,} of its {run.trials:,} trials.")
+            if run.resumable:
+                error.add_note(how_to_resume(run))
             self.ended.set_exception(error)
+        except BaseException as failure:
+            self.ended.set_exception(failure)
         else:
             self.ended.set_result(result)
 
@@ -66,14 +88,15 @@ class Session:
         return RunResult.of(replace(run, warnings=[*self._edit_warnings, *run.warnings]), self._project.here)
 
     def _run(self) -> RunView:
-        project, given, host, message = self._project, self._given, self._host, self._given.get("message")
+        project, given, host, message = self._project, self._given, self.host, self._given.get("message")
 
-        def on_progress(run: RunView) -> None:
-            self._to_caller(partial(self.progress.show, run))
+        def show(run: RunView) -> None:
+            self._to_caller(partial(self._progress.show, run))
 
         def on_edit(edit: Edit) -> None:
             self._warn(edit.warnings)
 
+        on_progress = show if self._progress.wanted else None
         if (resumed := given.get("resume")) is not None:
             run, resuming = self._own_run(run_ref(resumed), "resume"), run_options(ResumeOptions, given)
             return resume_run(project, run, resuming, message=message, on_progress=on_progress, host=host)
@@ -87,7 +110,7 @@ class Session:
 
     def _warn(self, warnings: tuple[str, ...]) -> None:
         self._edit_warnings += warnings
-        self._to_caller(partial(self.progress.warn, warnings))
+        self._to_caller(partial(self._progress.warn, warnings))
 
     def _stored(self) -> Suite | None:
         return suites.by_name(self._project.log, self._data["name"])
@@ -124,6 +147,6 @@ class Session:
         ):
             for part in self._data[section] if wanted else ():
                 options = part.get("options")
-                hosted = isinstance(options, dict) and self._host.callables.get(str(options.get("function")))
+                hosted = isinstance(options, dict) and self.host.callables.get(str(options.get("function")))
                 if hosted and (unseen := hosted.fingerprint.unseen):
                     yield f"The {section[:-1]} {part['name']!r} uses `{unseen}`, whose state can't be seen, {effect}"

@@ -9,6 +9,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from evaltrail.domain.events.base import Event
+from evaltrail.engine.runner.pipeline.permits import Permits
 
 _FREE_PERMITS = 600
 
@@ -38,7 +39,7 @@ class Outbox:
         self.loop = loop
         self._on_events = on_events
         self._limits = {Work.COSTLY: 2 * concurrency, Work.FREE: _FREE_PERMITS}
-        self._permits = {work: asyncio.Semaphore(limit) for work, limit in self._limits.items()}
+        self._permits = {work: Permits(limit) for work, limit in self._limits.items()}
         self._since_commit_request: Counter[Work] = Counter()
         self._queued: deque[tuple[Work, list[Event]]] = deque()
         self.due = threading.Event()
@@ -50,7 +51,7 @@ class Outbox:
     async def permit(self, work: Work) -> AsyncIterator[list[Event]]:
         """Wait until a call or scoring may start, and yield a list for its events, which are queued on exit."""
         permits = self._permits[work]
-        if permits.locked() and self._queued:
+        if not permits.free and self._queued:
             self._request_commit()
         await permits.acquire()
         events: list[Event] = []
@@ -61,7 +62,7 @@ class Outbox:
                 self._on_events(events)
             self._queued.append((work, events))
             self._since_commit_request[work] += 1
-            if self._since_commit_request[work] >= self._limits[work] // 2 or permits.locked():
+            if self._since_commit_request[work] >= self._limits[work] // 2 or not permits.free:
                 self._since_commit_request[work] = 0
                 self._request_commit()
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from evaltrail.domain.events.runs import TrialExecuted, TrialJudged
 from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
 from evaltrail.engine.runner.pipeline.outbox import Outbox, Work
+from evaltrail.engine.runner.pipeline.permits import Permits
 from evaltrail.engine.runner.pipeline.reuse import Reuse
 from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 from evaltrail.engine.runner.pipeline.target_pipeline import Trial, stored_result
@@ -29,7 +30,7 @@ class TrialRunner:
         self._stop = stop
         self._concurrency = concurrency
         self._reuse = reuse
-        self._scoring_slots = asyncio.Semaphore(concurrency)
+        self._scoring_slots = Permits(concurrency)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

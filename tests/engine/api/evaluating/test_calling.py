@@ -143,7 +143,7 @@ def test_an_interrupted_run_says_how_to_go_on_and_repeats_no_finished_call(tmp_p
     with pytest.raises(Interrupted) as raised:
         run(target, concurrency=1)
     assert (raised.value.run.status, raised.value.run.executed) == ("interrupted", 2)
-    assert "`resume=1`" in raised.value.__notes__[0]
+    assert "`resume=1`" in raised.value.__notes__[1]
     with pytest.raises(AssertionError, match="no verdict"):
         raised.value.run.assert_passed()
     assert "with `resume=1` added" in cli(tmp_path, "run", "resume", "1").err
