@@ -71,6 +71,8 @@ def run_options(spec: type[S], given: Mapping[str, Any]) -> S:
             continue
         if name in (*_OPTIONS, "vary"):
             value = [str(each) for each in ([value] if isinstance(value, str | int) else value)]
+        if name in _OPTIONS and not value:
+            raise Refused(f"`{name}` is empty, so there is nothing to run.", "Leave it out to run all.", field=name)
         options[option] = run_ref(value) if name == "baseline" else value
     return spec.parse(options)
 

@@ -41,8 +41,7 @@ class Progress:
         elif self._on_terminal:
             done = _BAR_WIDTH * run.scored // max(run.trials, 1)
             line = f"[{'#' * done:-<{_BAR_WIDTH}}] {visible(status)}"
-            # The cursor goes back to the start, so that what the caller prints next replaces the bar.
-            _write(f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K\r")
+            _write(f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K")
         else:
             _write(f"{visible(status)}\n")
 

@@ -20,7 +20,7 @@ from evaltrail.engine.calls.callables.host import Host
 from evaltrail.engine.editing.editor import Edit
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import find_run
-from evaltrail.engine.results.run_view import Interrupted, RunView
+from evaltrail.engine.results.run_view import Interrupted, RunView, view_run
 from evaltrail.engine.runner.launch.rescore import rescore_run
 from evaltrail.engine.runner.launch.resume import resume_run
 from evaltrail.engine.runner.launch.start import start_run
@@ -67,6 +67,8 @@ class Session:
         return result
 
     def close(self) -> None:
+        if not self.ended.done():  # The caller has stopped waiting, so the run must not go on behind its back.
+            self.host.interrupts += 2
         self._progress.close()
 
     def _work(self) -> None:
@@ -99,7 +101,12 @@ class Session:
         on_progress = show if self._progress.wanted else None
         if (resumed := given.get("resume")) is not None:
             run, resuming = self._own_run(run_ref(resumed), "resume"), run_options(ResumeOptions, given)
-            return resume_run(project, run, resuming, message=message, on_progress=on_progress, host=host)
+            before = view_run(project, find_run(project.log, run))
+            after = resume_run(project, run, resuming, message=message, on_progress=on_progress, host=host)
+            if after == before:  # Its verdict may be about other code than this call has.
+                left = "no errors to retry" if resuming.errors else "nothing to resume"
+                raise Refused(f"Run {after.run} is complete, and has {left}.", "Take `resume` out.", field="resume")
+            return after
         self._warn(tuple(self._unseen_warnings()))
         if (rescored := given.get("rescore")) is not None:
             run, rescoring = self._own_run(run_ref(rescored), "rescore"), run_options(RescoreOptions, given)

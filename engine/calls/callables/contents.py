@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from evaltrail.engine.calls.callables.libraries import is_own_module
+from evaltrail.engine.calls.callables.libraries import is_own_class
 from evaltrail.engine.calls.workers.runtime.arguments import field_hints
 
 _TRANSPARENT = {
@@ -26,9 +26,7 @@ _TRANSPARENT = {
 
 def is_transparent(kind: type) -> bool:
     """True if `instance_contents` gives the whole state of this class's instances."""
-    return all(
-        f"{base.__module__}.{base.__name__}" in _TRANSPARENT or is_own_module(base.__module__) for base in kind.__mro__
-    )
+    return all(f"{base.__module__}.{base.__name__}" in _TRANSPARENT or is_own_class(base) for base in kind.__mro__)
 
 
 def instance_contents(value: Any) -> Iterator[tuple[str, object]]:

@@ -26,7 +26,7 @@ from uuid import UUID
 from evaltrail.domain.results.fingerprints import callable_fingerprint
 from evaltrail.engine.calls.callables.contents import class_contents, instance_contents, is_transparent
 from evaltrail.engine.calls.callables.function_code import Sources, imports_in, lookups_in
-from evaltrail.engine.calls.callables.libraries import is_own_file, is_own_module, is_stateless
+from evaltrail.engine.calls.callables.libraries import is_own_class, is_own_file, is_own_module, is_stateless
 from evaltrail.engine.calls.workers.runtime.project import candidate_files
 from evaltrail.engine.project.ids import new_id
 
@@ -103,8 +103,7 @@ class _Walk:
         if kind is FunctionType:
             return self._function(value)
         if issubclass(kind, type):
-            own = is_own_module(value.__module__)
-            return [("", value.__name__), *class_contents(value)] if own else self._installed(value)
+            return self._class(value)
         if issubclass(kind, ModuleType):
             return self._module(value)
         if kind is BuiltinFunctionType and isinstance(value.__self__, ModuleType | None):
@@ -118,10 +117,13 @@ class _Walk:
         self._cannot_see(kind.__name__)
         # The user's code in it still counts, so that an edit to that can be named.
         wrapped = getattr(value, "__dict__", {}).get("__wrapped__")
-        return [("", kind if is_own_module(kind.__module__) else kind.__name__), ("", wrapped)]
+        return [("", kind if is_own_class(kind) else kind.__name__), ("", wrapped)]
+
+    def _class(self, kind: type) -> _Parts:
+        return [("", kind.__name__), *class_contents(kind)] if is_own_class(kind) else self._installed(kind)
 
     def _installed(self, value: Any) -> _Parts:
-        module = getattr(value, "__module__", None) or type(value).__module__
+        module = getattr(value, "__module__", None) or ("numpy" if type(value).__name__ == "ufunc" else "?")
         return self._by_name(f"{module}.{value.__name__}")
 
     def _by_name(self, name: str) -> _Parts:

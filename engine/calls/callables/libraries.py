@@ -2,8 +2,9 @@
 
 import sys
 import sysconfig
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from types import BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
 
 _STATELESS = {
     *("abc", "ast", "asyncio", "base64", "binascii", "bisect", "builtins", "calendar", "cmath", "collections"),
@@ -16,7 +17,8 @@ _STATELESS = {
 }
 _EXCEPTIONS = {
     *(f"builtins.{name}" for name in ("__import__", "eval", "exec", "globals", "input", "open")),
-    *("asyncio.streams", "asyncio.subprocess", "numpy.lib", "numpy.random"),
+    *("asyncio.streams", "asyncio.subprocess", "numpy.lib", "numpy.random", "scipy.io"),
+    *(f"numpy.{name}" for name in ("fromfile", "genfromtxt", "load", "loadtxt", "memmap")),
 }
 
 
@@ -44,3 +46,13 @@ def is_own_module(name: str) -> bool:
     if name != "__main__" and isinstance(file := names.get("__file__"), str):
         return is_own_file(file)
     return name.partition(".")[0] not in sys.stdlib_module_names and all(map(is_own_file, names.get("__path__", ())))
+
+
+@lru_cache
+def is_own_class(kind: type) -> bool:
+    """True for a class that the user wrote in Python. A compiled one can hold state that no attribute shows."""
+    compiled = isinstance(vars(kind).get("__new__"), BuiltinFunctionType) or any(
+        isinstance(each, MethodDescriptorType | WrapperDescriptorType) and each.__objclass__ is kind
+        for each in vars(kind).values()
+    )
+    return not compiled and is_own_module(kind.__module__)

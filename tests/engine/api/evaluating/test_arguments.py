@@ -164,6 +164,7 @@ def test_targets_may_be_named_callables_or_settings_and_a_judge_has_its_default(
         ({"concurrency": 0}, "'concurrency': it should be greater"),
         ({"gate": {"min_pass_rate": 1}, "min_pass_rate": 1}, "given twice"),
         ({"cluster": "tcp://127.0.0.1:1"}, "no cluster can call it"),
+        ({"only_cases": []}, "nothing to run"),
         ({"errors": True}, "Name that run"),
     ],
 )
@@ -191,3 +192,9 @@ def test_the_manuals_example_prints_what_the_manual_says(tmp_path, capsys):
     (tmp_path / script.file).write_text(script.text)
     runpy.run_path(script.file)
     assert capsys.readouterr().out == printed.text
+
+
+def test_the_readmes_example_fails_as_it_says(tmp_path):
+    code = {block.file: block.text for block in blocks(ROOT / "README.md")}
+    with pytest.raises(AssertionError, match=r"1 passed, 1 failed(.|\n)*✗ shipping"):
+        exec(code["check_bot.py"].replace("from bot import answer", code["bot.py"]), {})

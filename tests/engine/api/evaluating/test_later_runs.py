@@ -86,6 +86,8 @@ def test_rescoring_calls_no_target_and_resuming_needs_the_same_one():
     assert run(lambda: 1 / 0, lambda actual: actual < 0.3, rescore="latest").targets[0].passed == 4
     with pytest.raises(Refused, match="has changed since run 1"):
         run(lambda n: 1, resume=1, errors=True)
+    with pytest.raises(Refused, match="Run 1 is complete"):
+        run(lambda n: 1, resume=1)
     with pytest.raises(Refused, match="not a run of the suite 'other'"):
         evaluate("other", target=adding(0), resume=1)
 
