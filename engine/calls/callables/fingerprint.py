@@ -117,7 +117,7 @@ class _Walk:
         self._cannot_see(kind.__name__)
         # The user's code in it still counts, so that an edit to that can be named.
         wrapped = getattr(value, "__dict__", {}).get("__wrapped__")
-        return [("", kind if is_own_class(kind) else kind.__name__), ("", wrapped)]
+        return [("", kind if is_own_module(kind.__module__) else kind.__name__), ("", wrapped)]
 
     def _class(self, kind: type) -> _Parts:
         return [("", kind.__name__), *class_contents(kind)] if is_own_class(kind) else self._installed(kind)
