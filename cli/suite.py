@@ -64,7 +64,10 @@ def list_(
 @app.command()
 def show(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
     """Show a suite's columns, sources, connections, targets, evaluators, default judge, gate and output."""
-    print_suite(open_workspace(ctx).suites.get(suite, at=at, texts=at is not None), as_json)
+    workspace = open_workspace(ctx)
+    print_suite(workspace.suites.get(suite, at=at, texts=at is not None), as_json)
+    if not as_json and workspace.cases.has_checks(suite, at=at):
+        say("\nCases have checks of their own, which `evaltrail case list` shows.")
 
 
 def print_suite(found: SuiteView, as_json: bool) -> None:

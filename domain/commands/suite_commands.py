@@ -47,11 +47,13 @@ class ConfigurePart(SuiteCommand):
     """Adds a column, source, connection, target or evaluator to a suite, or replaces the one with the same id."""
 
     part: Part
+    has_function_checks: bool = False
+    """True if a case has a check whose function may take a column by its name."""
 
     def apply_to(self, suite: Suite) -> Suite:
         part, old = self.part, suite.part(self.part.id)
         if isinstance(part, Column) and isinstance(old, Column) and old.name != part.name:
-            field = part.field or (old.name if _needs_old_column_names(suite) else None)
+            field = part.field or (old.name if self.has_function_checks or _needs_old_column_names(suite) else None)
             part = replace(part, field=None if field == part.name else field)
         if isinstance(old, Connection) and old.name != part.name:
             suite = _with_connection_renamed(suite, old.name, part.name)

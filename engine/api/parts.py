@@ -20,7 +20,7 @@ from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, position_at
 from evaltrail.engine.project.specs import NamedSpec
-from evaltrail.eventstore.queries import suites
+from evaltrail.eventstore.queries import cases, suites
 
 S = TypeVar("S", bound=NamedSpec)
 
@@ -105,7 +105,8 @@ class Parts(Generic[S]):
         with within(f"{self._noun.capitalize()} {spec.name!r}"):
             part = binder.with_files(binder.part(id, spec))
         editor.warnings += [*binder.warnings, *connection_warnings(suite, part)]
-        return ConfigurePart(part)
+        is_column = self._section == "columns"
+        return ConfigurePart(part, is_column and cases.has_checks(editor.log, suite.id, texts=['"function":']))
 
     @contextmanager
     def _fields_within(self, spec: S) -> Iterator[None]:

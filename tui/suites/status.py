@@ -34,6 +34,8 @@ class SuiteStatus:
     last: RunView | None
     full_runs: list[RunView]
     """The recent complete runs that covered every case, oldest first. Partial runs would distort the trend."""
+    only_checks: bool
+    """True if the suite has no evaluator, but its cases have checks."""
 
     def rates(self, target: str) -> list[float]:
         named = [summary for run in self.full_runs for summary in run.targets if summary.name == target]
@@ -57,7 +59,8 @@ class SuiteStatusCache:
             # An earlier run that is still going will change the trend without changing `state`.
             still_running = any(run.status == "running" for run in earlier[1:])
             self._cache[suite.id] = (None if still_running else state), full
-        return SuiteStatus(suite, recent[0] if recent else None, self._cache[suite.id][1])
+        only_checks = not suite.evaluators and self._workspace.cases.has_checks(suite.name)
+        return SuiteStatus(suite, recent[0] if recent else None, self._cache[suite.id][1], only_checks)
 
     def _is_full(self, suite: SuiteView, run: RunView) -> bool:
         if run.imported:
@@ -99,7 +102,8 @@ def preview(status: SuiteStatus) -> Preview:
         rows = Table.grid(padding=(0, 2))
         for name, kind in named:
             rows.add_row(Text(one_line(name, 24)), literal(kind, "dim"))
-        parts += [Text(counted(len(named), noun), "bold"), rows, Text()]
+        title = "checks on the cases" if noun == "evaluator" and status.only_checks else counted(len(named), noun)
+        parts += [Text(title, "bold"), rows, Text()]
     return Preview(suite.name, Group(*parts[:-1]))
 
 

@@ -161,6 +161,16 @@ def test_what_a_check_uses_can_be_renamed_but_not_taken_away(tmp_path):
         workspace.suites.set_judge("s", JudgeSpec())
 
 
+def test_a_python_check_still_gets_a_column_after_it_is_renamed(tmp_path):
+    (tmp_path / "own.py").write_text("def f(actual, banned=''):\n    return actual != banned")
+    ok(tmp_path, "suite", "create", "s")
+    ok(tmp_path, "case", "add", "s", "a", "--value", "said=x", "--value", "banned=x", "--check", "python=own.py:f")
+    ok(tmp_path, "target", "add", "s", "old", "--kind", "recorded", "--input", "output=case.said")
+    ok(tmp_path, "column", "rename", "s", "banned", "forbidden")
+    assert "checks of their own" in ok(tmp_path, "suite", "show", "s").out
+    assert cli(tmp_path, "run", "start", "s", "--json").json["targets"][0]["failed"] == 1
+
+
 def test_a_cost_limit_covers_the_judges_of_checks(tmp_path):
     cases = [checked(f"c{number}", "a", {"judge": f"Rule {number}."}) for number in range(9)]
     with ModelServer(YES) as server:
