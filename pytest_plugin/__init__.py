@@ -17,7 +17,9 @@ _MARKER_HELP = (
 )
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    # pytest would compile all of a plug-in's package anew to rewrite its asserts, which takes seconds in each CI job.
+    getattr(pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("evaltrail")
     group = parser.getgroup("evaltrail", "evaluating LLM applications with evaltrail")
     group.addoption(
         "--evaltrail-baseline",

@@ -70,7 +70,6 @@ class Running:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        __tracebackhide__ = True
         if not (test := item.stash.get(_RUNNING, None)):
             return (yield)
         test.begin_call()
@@ -85,7 +84,7 @@ class Running:
         if unstorable:
             raise unstorable
         if unmet := test.unmet_checks():
-            item.stash[_UNMET] = failure = pytest.fail.Exception(unmet, pytrace=False)
+            item.stash[_UNMET] = failure = pytest.fail.Exception(unmet + test.output_line(), pytrace=False)
             raise failure
         return None
 

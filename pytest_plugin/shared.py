@@ -1,9 +1,10 @@
-"""What the plug-in's parts have in common: names, and the file through which xdist's processes tell of the runs."""
+"""The names that the plug-in's parts have in common, and the files that xdist's workers and controller share."""
 
 from __future__ import annotations
 
 import os
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,12 +48,25 @@ class CollectionFile:
         return self._path
 
     def write(self, data: bytes) -> None:
-        with open(self.path, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(data)
+        _create(self.path, data)
 
     def read(self) -> bytes | None:
         return self._path.read_bytes() if self._path and self._path.exists() else None
 
+    def write_refusal(self, message: str) -> None:
+        """Say why the tests can't be run, unless another worker has done so."""
+        with suppress(FileExistsError):
+            _create(self.path.with_suffix(".refusal"), message.encode(errors="replace"))
+
+    def read_refusal(self) -> str | None:
+        file = self.path.with_suffix(".refusal")
+        return file.read_text("utf-8") if file.exists() else None
+
     def remove(self) -> None:
-        if self._path:
-            self._path.unlink(missing_ok=True)
+        for file in (self._path, self._path.with_suffix(".refusal")) if self._path else ():
+            file.unlink(missing_ok=True)
+
+
+def _create(path: Path, data: bytes) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(data)

@@ -67,7 +67,12 @@ def _baseline(run: RunView) -> Iterator[Line]:
     for _, title, words, notes in against_baseline(run):
         whose = f", {title}" if len(run.targets) > 1 else ""
         yield Line(f"  Against {run.baseline.title}{whose}: {words}.")
-        yield from (Line(f"    {_for_pytest(sentence(note))}") for note in notes if "run resume" not in note)
+        # A run of tests can't be resumed, so that advice is left out.
+        kept = (note.partition("; `evaltrail run resume")[0] for note in notes)
+        yield from (Line(f"    {_for_pytest(sentence(note))}") for note in kept if "run resume" not in note)
+    is_tests = "assertions.match" in run.targets[0].metrics
+    if is_tests and any(each.unchecked > each.unchecked_removed for each in run.baseline.verdicts.values()):
+        yield Line("    A test can't be compared if it was edited or skipped, or has another judge or plug-in.")
     yield from (Line(f"    {_for_pytest(remark)}", "yellow") for remark in baseline_remarks(run.baseline))
 
 

@@ -69,10 +69,22 @@ class Watcher:
         # pytest calls this hook even if collecting was interrupted, or an argument names no test.
         if sys.exc_info()[1]:
             return
-        if any(isinstance(item, pytest.Function) and item.get_closest_marker(MARKER) for item in session.items):
-            self.running()
-        if self._running:
-            self._running.collection_finished(session)
+        try:
+            if any(isinstance(item, pytest.Function) and item.get_closest_marker(MARKER) for item in session.items):
+                self.running()
+            if self._running:
+                self._running.collection_finished(session)
+        except pytest.UsageError as error:
+            if not self._is_worker:
+                raise
+            # Most releases of xdist wait for ever for a worker that raises here, so the controller raises instead.
+            self._file.write_refusal(str(error))
+            session.items.clear()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self) -> None:
+        if refusal := self._file.read_refusal():
+            raise pytest.UsageError(refusal)
 
     def running(self) -> Running:
         if not self._running:
@@ -104,7 +116,7 @@ class Watcher:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._is_worker or only_looks(self._config):
+        if self._is_worker or only_looks(self._config) or session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
         if (collection := self._file.read()) or self._recording:
             self._start_recording().finish(session, collection, self._failures, incomplete=self._collected.failed)

@@ -1,6 +1,7 @@
 """evaltrail's Python API, which is everything that `evaltrail.engine` exports.
 
 Importing this package imports nothing else, because pytest loads `evaltrail.pytest_plugin` in every test run.
+PYTEST_DONT_REWRITE: these words keep pytest from warning if a program imports evaltrail and then calls `pytest.main`.
 """
 
 # `from evaltrail import cli` asks for an attribute first, and only then imports the package.

@@ -62,6 +62,8 @@ def test_an_edit_can_be_accepted_and_never_looks_like_an_improvement(project):
     project.edit("test_answers.py", "keywords=expected", "keywords=['.']")
     session = project.pytest(*AGAINST_FIRST, "--evaltrail-accept-changes")
     assert (session.code, verdict_of(project).verdict) == (0, "inconclusive")
+    for command in ("compare", "explain"):
+        assert "run rescore" not in ok(project.folder, "run", command, "1", "2").out
 
 
 FILES = {

@@ -4,6 +4,7 @@ import pytest
 
 from support.cli import ok
 from support.pytest_project import ANSWERS
+from support.tui import open_tui
 
 OTHER = 'import pytest\n@pytest.mark.evaltrail("support")\ndef test_other():\n    pass\n'
 MARKED = "import os, pytest\n@pytest.mark.evaltrail({})\ndef test_marked():\n    pass\n"
@@ -218,3 +219,18 @@ def test_a_session_without_marked_tests_loads_only_the_hooks_and_so_works_on_win
     """
     project.write({"test_light.py": test, "test_answers.py": ANSWERS})
     assert project.pytest_process("-m", "not evaltrail", only_ours=False).code == 0
+
+
+def test_a_test_whose_case_was_redacted_stays_out_of_the_log_and_the_gate_does_not_excuse_it(answers):
+    answers.workspace.cases.redact("support", "test_answers.py::test_answers[qa]")
+    session = answers.pytest(BROKEN="qa")
+    assert (session.code, answers.run.scored, answers.run.passed) == (1, 6, True)
+
+
+async def test_the_tui_opens_the_form_of_the_tests_target(project):
+    project.write({"test_other.py": OTHER})
+    project.pytest()
+    async with open_tui(project.workspace) as tui:
+        await tui.open_suite("2", "only pytest can run it")
+        await tui.press("e")
+        assert tui.fields["kind"].value == "pytest"

@@ -66,3 +66,9 @@ def test_under_xdist_each_suite_has_one_run_and_a_crashed_worker_leaves_its_own_
         "crashing": ("stopped", 1, None),
     }
     assert (session.code, project.workspace.runs.count()) == (1, 3)
+
+
+def test_under_xdist_a_bad_baseline_is_refused_before_any_test_runs(project):
+    project.write({"test_answers.py": ANSWERS})
+    session = project.pytest("-p", "xdist.plugin", "-n1", "--evaltrail-baseline", "7")
+    assert (session.code, "There is no run '7'" in session.text, "passed" in session.text) == (4, True, False)

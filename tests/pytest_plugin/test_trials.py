@@ -247,8 +247,7 @@ def test_a_judge_is_asked_once_and_logged_with_secrets_masked_and_computed_argum
         assert project.trials()["test_judged"].output == "The answer is QA. My key is [$JUDGE_KEY]."
 
         project.pytest("--evaltrail-baseline", "1", JUDGE_URL=server.url, BROKEN="qa")
-        assert len(server.requests) == 2
-    assert project.kinds_of_operations().count("apply") == 1
+        assert (len(server.requests), project.kinds_of_operations().count("apply")) == (2, 1)
     assert not any(b"only-the-test" in file.read_bytes() for file in (project.folder / ".evaltrail").glob("log.db*"))
 
 
@@ -267,6 +266,9 @@ def test_a_marker_without_a_judge_uses_the_stored_suites_and_its_evaluators_scor
         ok(project.folder, "connection", "add", "stored", "local", "--base-url", server.url)
         project.workspace.suites.set_judge("stored", JudgeSpec(connection="local", model="small"))
         assert project.pytest().code == 0
+        project.workspace.suites.set_judge("stored", JudgeSpec(connection="local", model="lenient"))
+        assert project.pytest("--evaltrail-baseline", "1").code == 1
+        assert (project.run.baseline.verdicts["pytest"].unchecked, len(server.requests)) == (1, 2)
         ok(project.folder, "evaluator", "configure", "stored", "long", "--kind", "string_length", "--option", "min=9")
         session = project.pytest()
     assert (session.code, session.verdict) == (1, "Failed: the gate of stored fails: 1 case failed.")

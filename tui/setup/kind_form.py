@@ -43,7 +43,7 @@ class KindForm(PartForm[K]):
 
     def fields(self) -> Iterator[Field]:
         yield self.name_field("What results and reports call it. Default: its kind.")
-        yield ChoiceField("kind", "Kind", list(self.kinds), self.kind)
+        yield ChoiceField("kind", "Kind", list(dict.fromkeys([*self.kinds, self.kind])), self.kind)
         yield from self.kind_fields()
 
     @property

@@ -123,7 +123,8 @@ class CrossScoring:
         results = self.results_under(trial, rules, scores)
         for side in (0, 1):
             if results[side] == "unknown":
-                self.lacking |= {rule.own.name for rule, both in zip(rules, scores, strict=True) if both[side] is None}
+                lacking = (rule.own for rule, both in zip(rules, scores, strict=True) if both[side] is None)
+                self.lacking |= {rule.name for rule in lacking if not rule.test_code}  # Nothing can get a test's.
         return results
 
     def rules_for(self, trial: PairedTrial, owner: int) -> list[AppliedRule]:

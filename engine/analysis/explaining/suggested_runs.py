@@ -10,6 +10,7 @@ from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.step_outcomes import Gap
+from evaltrail.engine.calls.targets.pytest_tests import Pytest
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import operations, runs, suites
@@ -29,6 +30,9 @@ class RunSuggester:
     def for_gaps(self, gaps: Collection[Gap]) -> Suggestion:
         """Suggest runs that would attribute the unattributed cases. Only the hardest of the `gaps` is addressed."""
         first, second = self._first.run.number, self._second.run.number
+        if self._second.target.kind == Pytest.kind:
+            why = "Their tests were edited, and only a test itself can score an output."
+            return Suggestion((why, f"To settle it, run the tests of run {first} on the application of run {second}."))
         if "case and target" in gaps:
             why = "Their inputs were edited and the target changed, and no run has one change without the other."
             return self._halfway(why, "the cases' edits", ("case_edits",), self._start(), self._second)

@@ -47,7 +47,7 @@ class CodeDigests:
         folders = file.parent.relative_to(self._project.root).parts if file.is_relative_to(self._project.root) else ()
         named = file.name == "conftest.py" or file.stem.startswith("test_") or file.stem.endswith("_test")
         imports_pytest = any(line.startswith((b"import pytest", b"from pytest ")) for line in source.splitlines())
-        return named or imports_pytest or not _TEST_FOLDERS.isdisjoint(folders)
+        return named or imports_pytest or self._project.root.name == "tests" or not _TEST_FOLDERS.isdisjoint(folders)
 
     def of_application(self) -> str:
         """Return a digest of the project's files that the tests may import, apart from the tests' own."""

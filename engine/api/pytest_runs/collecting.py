@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ class Placement(NamedTuple):
 
 
 def collect_suites(
-    project: Project, tests: Sequence[MarkedTest], whole_files: Collection[Path] | None
+    project: Project, rootdir: Path, tests: Sequence[MarkedTest], whole_files: Collection[Path] | None
 ) -> dict[MarkedTest, Placement]:
     """Give each test its suite and case, unless none of the suite's tests is selected.
 
@@ -64,23 +65,32 @@ def collect_suites(
         with within(_full_name(project.root, test)):
             by_suite.setdefault(_suite_name(test), []).append(test)
     secrets = Secrets(secret_values(project.environ(), ()))
+    # The log may be above or below pytest's rootdir, and pytest's paths may go through a symbolic link.
+    top = next((folder for folder in rootdir.parents if folder.resolve() == project.root), rootdir)
+    whole = None if whole_files is None else set(map(_real, whole_files))
     placed: dict[MarkedTest, Placement] = {}
     for name, own in by_suite.items():
         if not any(test.selected for test in own):
             continue
-        files = {test.file for test in own} | _files_of_stored_tests(project, name)
+        files = {test.file for test in own}
+        real, earlier = set(map(_real, files)), _files_of_stored_tests(project, name)
         fixtures = {id(fixture): fixture for test in own for fixture in test.fixtures}
-        code = CodeDigests(project.root, [test.function for test in own], fixtures.values(), files)
+        code = CodeDigests(top, [test.function for test in own], fixtures.values(), files | (earlier - real))
         suite = CollectedSuite(
             name=name,
             settings=_settings(project.root, name, own),
             cases=_cases(project.root, name, own, code, secrets),
-            partial=whole_files is None or not files <= set(whole_files) or not all(test.selected for test in own),
+            partial=whole is None or not real | earlier <= whole or not all(test.selected for test in own),
             # Tests can call anything, so no two runs may ever be taken to have tested the same thing.
-            fingerprint=callable_fingerprint(code.of_application(), digest(name), new_id()),
+            fingerprint=callable_fingerprint(code.of_application(), digest(None), new_id()),
         )
         placed |= {test: Placement(suite, case) for test, case in zip(own, suite.cases, strict=True)}
     return placed
+
+
+@lru_cache(maxsize=64)
+def _real(file: Path) -> Path:
+    return file.parent.resolve() / file.name
 
 
 def _files_of_stored_tests(project: Project, name: str) -> set[Path]:
@@ -148,7 +158,7 @@ def _full_name(root: Path, test: MarkedTest, secrets: Secrets | None = None) -> 
     name = valid_text(secrets.mask(test.name) if secrets else test.name).replace("\0", "")
     if len(name) > _LONGEST_ID:
         name = f"{name[:_LONGEST_ID]}… #{digest(name)[:8]}"
-    return f"{valid_text(os.path.relpath(test.file, root))}::{name}"
+    return f"{valid_text(os.path.relpath(_real(test.file), root))}::{name}"
 
 
 def _stored_parameter(root: Path, value: Any) -> Json:
@@ -157,7 +167,7 @@ def _stored_parameter(root: Path, value: Any) -> Json:
         value = value.relative_to(root)
     try:
         return stored_value(value)
-    except Refused:
+    except Exception:  # Converting may run the object's own code, such as `model_dump`.
         if inspect.isroutine(value) or inspect.isclass(value):
             return valid_text(str(getattr(value, "__qualname__", "a function")))
     try:

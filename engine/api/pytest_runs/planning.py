@@ -91,7 +91,7 @@ class SuitePlanner:
     def _unreached(self, case: CollectedCase, reached: int) -> Iterator[dict[str, Json]]:
         """Yield the checks that an unedited test had beyond those that it reached, so that its case stays as it is."""
         old = self._bases.get(case.name)
-        if not (old and self._base and old.checks and old.checks[-1]["options"] == {"code": case.code}):
+        if not (old and self._base and old.checks and old.checks[-1].get("options") == {"code": case.code}):
             return
         binder = Binder.of(self._project.root, self.suite)
         for written in written_checks(self._base, old.checks[reached:-1]):

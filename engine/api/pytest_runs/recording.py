@@ -16,7 +16,7 @@ from evaltrail.engine.api.pytest_runs.planning import SuitePlanner, pytest_targe
 from evaltrail.engine.api.pytest_runs.scoring import FinishedCall
 from evaltrail.engine.api.pytest_runs.spool import Spool
 from evaltrail.engine.calls.run_loop import RunLoop, open_run_loop
-from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
+from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult, plugin_fingerprint
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Reply
 from evaltrail.engine.editing.editor import Editor
@@ -53,13 +53,10 @@ class _ScoredTrial(Trial):
 
 
 class _ScoredChecks(CheckScorers):
-    """Opens nothing, since the tests have scored their checks, maybe with keys that only their fixtures had."""
+    """Opens no client, since the tests have scored their checks, maybe with keys that only their fixtures had."""
 
-    def is_open(self, check: Evaluator) -> bool:
-        return True
-
-    def scorer(self, check: Evaluator) -> OpenScorer:
-        return OpenScorer(Scorer(check, self._target), None, self._services)
+    async def _open_scorer(self, check: Evaluator) -> OpenScorer:
+        return OpenScorer(Scorer(check, self._target), plugin_fingerprint(check.kind), self._services)
 
 
 class _ScoredPipeline(TargetPipeline):

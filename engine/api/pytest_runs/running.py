@@ -32,7 +32,7 @@ from evaltrail.eventstore.queries import cases
 
 def find_project(rootdir: Path, invoked_in: Path) -> Project:
     """Return the project that the `evaltrail` command finds where pytest was started, or else that of `rootdir`."""
-    nearest = Project(invoked_in if invoked_in.is_relative_to(rootdir) else rootdir).root
+    nearest = Project(invoked_in if invoked_in.resolve().is_relative_to(rootdir.resolve()) else rootdir).root
     return Project(nearest if (nearest / FOLDER).is_dir() else rootdir, search=False)
 
 
@@ -45,6 +45,7 @@ class SuiteFile(NamedTuple):
 class PytestRunner:
     def __init__(self, rootdir: Path, invoked_in: Path) -> None:
         self._project, self._invoked_in = find_project(rootdir, invoked_in), invoked_in
+        self._rootdir = rootdir
         self._placements: dict[MarkedTest, Placement] = {}
         self._suites: list[model.CollectedSuite] = []
         self._scorings: dict[str, SuiteScoring] = {}
@@ -72,7 +73,7 @@ class PytestRunner:
 
     def collect(self, tests: Sequence[MarkedTest], whole_files: Collection[Path] | None) -> None:
         """Make cases of the marked tests, and prepare to score them. Raises Refused for a bad marker."""
-        self._placements = collect_suites(self._project, tests, whole_files)
+        self._placements = collect_suites(self._project, self._rootdir, tests, whole_files)
         self._suites = list({suite.name: suite for suite, _ in self._placements.values()}.values())
         for suite in self._suites:
             with within(f"The tests of {suite.name!r}"):

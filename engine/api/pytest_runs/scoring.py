@@ -54,21 +54,33 @@ class SuiteScoring:
         self._project, self._suite, self._target = project, suite, pytest_target(suite)
         self.root = project.root
         self._held = ExitStack()
+        self._process: int | None = None
         self._environ: dict[str, str] | None = None
         self._run_loop: RunLoop
 
     def close(self) -> None:
-        self._held.close()
-        self._environ = None
+        if self._process == os.getpid():
+            self._close_services()
+            self._held.close()
 
     def follow_environment(self) -> None:
-        """Use the environment variables as they are now, since a fixture may have set a key or a judge's address."""
+        """Use the environment variables as they are now, since a fixture may have set a key or a judge's address.
+
+        Call this before a test's set-up too. A plug-in may forbid sockets from then on, and an event loop needs some.
+        """
         environ = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
-        if environ != self._environ:
-            self.close()
-            timeout = RunOptions.parse({}).timeout
+        if self._process != os.getpid():  # A forked process doesn't have its parent's threads.
+            timeout, self._process = RunOptions.parse({}).timeout, os.getpid()
             opened = open_run_loop(self._project, self._suite, timeout=timeout, concurrency=10, can_abort=False)
-            self._run_loop, self._environ = self._held.enter_context(opened), environ
+            self._run_loop = self._held.enter_context(opened)
+        elif environ != self._environ:
+            services = replace(self._run_loop.services, environ=self._project.environ())
+            self._close_services()
+            self._run_loop = replace(self._run_loop, services=services)
+        self._environ = environ
+
+    def _close_services(self) -> None:
+        self._run_loop.submit(self._run_loop.services.__aexit__()).result()
 
     @property
     def secrets(self) -> Secrets:

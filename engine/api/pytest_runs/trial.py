@@ -17,6 +17,7 @@ from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import COMPUTED
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.jsontext import Json, valid_text
+from evaltrail.domain.values.typed import decode, quoted
 from evaltrail.engine.api.pytest_runs.arguments import MAIN, stated_arguments
 from evaltrail.engine.api.pytest_runs.collecting import Placement
 from evaltrail.engine.api.pytest_runs.model import FinishedTest, ScoredCheck
@@ -101,6 +102,7 @@ class RunningTest:
 
     def __init__(self, scoring: SuiteScoring, placement: Placement, attempt: int) -> None:
         self._scoring, (self._suite, self._case), self._attempt = scoring, placement, attempt
+        scoring.follow_environment()
         self.trial = PytestTrial(self)
         self.output = _UNSET
         self._stored_output: Json = None
@@ -198,6 +200,11 @@ class RunningTest:
         results = (result for result in map(CheckResult.of, self._checks) if result.outcome in ("failed", "error"))
         verbs = {"failed": "failed", "error": "could not be scored"}
         return "\n".join(visible(f"The check {each.name} {verbs[each.outcome]}: {each.reason}") for each in results)
+
+    def output_line(self) -> str:
+        """Return a further line that quotes the output, if there is one, for the message of a failed check."""
+        output = decode(self._scoring.secrets.mask(self._stored_output))
+        return "" if self.output is _UNSET else visible(f"\nThe output was {quoted(output, 400)}")
 
     def note_failure(self, message: str) -> None:
         self._ending = self._ending or ("failed", message)

@@ -27,9 +27,12 @@ class CheckScorers:
 
     async def open(self, check: Evaluator) -> None:
         """Prepare for checks like this one. Raises Refused if it can't work."""
+        self._opened[_sort_of(check)] = await self._open_scorer(check)
+
+    async def _open_scorer(self, check: Evaluator) -> OpenScorer:
         if check.kind == Assertions.kind:
             raise NeedsPytest
-        self._opened[_sort_of(check)] = await open_scorer(check, self._target, self._services)
+        return await open_scorer(check, self._target, self._services)
 
     def opened(self) -> Iterable[OpenScorer]:
         return self._opened.values()
