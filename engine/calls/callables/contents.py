@@ -22,6 +22,7 @@ _TRANSPARENT = {
     "pydantic.main.BaseModel",
 }
 """The installed classes whose instances keep all their state in items and attributes."""
+_BOOKKEEPING = {"_abc_impl", "__annotate__", "__annotate_func__", "__replace__"}
 
 
 def is_transparent(kind: type) -> bool:
@@ -81,7 +82,7 @@ def class_contents(kind: type) -> Iterator[tuple[str, object]]:
 def _is_bookkeeping(kind: type, name: str, value: Any) -> bool:
     if isinstance(value, MemberDescriptorType | GetSetDescriptorType) or type(value).__name__ == "_tuplegetter":
         return True
-    if name == "_abc_impl" or (issubclass(kind, BaseModel) and name in ("model_fields", "model_computed_fields")):
+    if name in _BOOKKEEPING or (issubclass(kind, BaseModel) and name in ("model_fields", "model_computed_fields")):
         return True
     if inspect.isfunction(value):
         written = getattr(inspect.unwrap(value), "__code__", value.__code__)

@@ -7,7 +7,7 @@ from collections import deque
 class Permits:
     """Unlike `asyncio.Semaphore`, it doesn't search past the waiters that it has already woken on every release.
 
-    That search is a tenth of a run of fast calls, so this is kept for the speed goals in benchmarks/README.md.
+    That search is slow when many calls end at once, so this is kept for the speed goals in benchmarks/README.md.
     """
 
     def __init__(self, count: int) -> None:
