@@ -24,6 +24,8 @@ class SaveCase(NamedTuple):
     case: Case
     syncing: bool = False
     """True if the case is saved by a sync of its source. Nothing else may change a case that comes from a source."""
+    is_base: bool = False
+    """True if the case is just as its suite file has it."""
 
 
 class RemoveCase(NamedTuple):
@@ -47,4 +49,4 @@ def decide(state: CaseState, command: SaveCase | RemoveCase) -> list[CaseEvent]:
     check_case(suite, case)
     if case.checks and not (old and same(old.checks, case.checks)):
         check_checks(suite, case)
-    return [(CaseEdited if old else CaseAdded).of(case)]
+    return [(CaseEdited if old else CaseAdded).of(case, is_base=command.is_base)]

@@ -24,11 +24,13 @@ class CaseRevised(CaseEvent, frozen=True):
     source: str | None = None
     key: str | None = None
     checks: list[dict[str, Json]] | None = None
+    is_base: bool | None = None
+    """True if this is also what the suite file said about the case, so that no `CaseBaseRecorded` has to repeat it."""
 
     @classmethod
-    def of(cls, case: Case) -> Self:
+    def of(cls, case: Case, *, is_base: bool = False) -> Self:
         own = case.name, case.values, case.must_pass or None, case.source, case.key, case.checks or None
-        return cls(case.id, case.suite, *own)
+        return cls(case.id, case.suite, *own, is_base or None)
 
 
 class CaseAdded(CaseRevised, frozen=True):

@@ -79,6 +79,7 @@ class ValueNormalizer:
         self._batch = {column.id: Evidence(column.type) for column in self._ambiguous}
         self._stored: dict[str, Evidence] = {}
         self.has_ambiguous_columns = bool(self._ambiguous)
+        self.has_file_columns = bool(self._files)
 
     def scan(self, rows: Iterable[tuple[str, Values]]) -> None:
         """Learn each column's date order or decimal mark. Each row is (its location for error messages, its values)."""

@@ -163,6 +163,6 @@ def _out_of_reach(chosen: _ChosenCases) -> Iterator[str]:
         yield f"the source {source.name!r} ({place})"
     if any(event.key and event.source not in {source.id for source in sources} for event in revisions):
         yield "the file that it came from"
-    if any(isinstance(event, CaseBaseRecorded) for event in events):
+    if any(isinstance(event, CaseBaseRecorded) for event in events) or any(event.is_base for event in revisions):
         yield "the suite file, and its history in git"
     yield "files that its values name, and what targets and judges were sent"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from evaltrail.domain.commands import case_commands
 from evaltrail.domain.commands.case_commands import CaseState, SaveCase
 from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent
+from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRevised
 from evaltrail.domain.suite.merge import Merge
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json, same
@@ -96,7 +96,7 @@ def normalize_cases(log: Log, suite: Suite, listed: list[Case], normalizer: Valu
     """Return the cases with file paths relative to the project's root, and ambiguous numbers and dates resolved."""
     unsettled = {index: case for index, case in enumerate(listed) if not normalizer.is_normal(case.values)}
     with within(field="cases"):
-        normalizer.scan((f"case {quoted(case.name)}", case.values) for case in listed)
+        normalizer.scan((f"case {quoted(case.name)}", case.values) for case in unsettled.values())
     names = [case.name for case in unsettled.values()]
     existing = cases.by_names(log, suite.id, names) if normalizer.has_ambiguous_columns else {}
     normalized = list(listed)
@@ -193,9 +193,11 @@ class CaseMerge:
         changed = (
             each for each in items if each.merged and not (each.ours and same(each.ours.settings(), each.merged))
         )
+        recorded = set()
         for chunk in chunks(changed):
-            editor.append(list(self._decide(editor.log, chunk)))
-        for chunk in chunks(each for each in items if not same(each.base, each.theirs)):
+            editor.append(events := list(self._decide(editor.log, chunk)))
+            recorded |= {event.stream for event in events if isinstance(event, CaseRevised) and event.is_base}
+        for chunk in chunks(each for each in items if each.id not in recorded and not same(each.base, each.theirs)):
             editor.append([CaseBaseRecorded(each.id, self._suite.id, each.theirs) for each in chunk])
 
     def _decide(self, log: Log, items: Sequence[_MergedCase]) -> Iterator[CaseEvent]:
@@ -205,14 +207,18 @@ class CaseMerge:
         holders = {name: case.id for name, case in named.items()}
         for item in items:
             case = replace(item.ours, **item.merged) if item.ours else Case(item.id, suite.id, **item.merged)
-            if not self._normalizer.is_normal(case.values):
+            if self._normalizer.has_file_columns:
                 with _within_case(case.name, item.number):
                     case = replace(case, values=self._normalizer.with_hashes(case.values))
+            # A base has no hashes of files.
+            is_base = not self._normalizer.has_file_columns and (
+                item.merged is item.theirs or same(item.merged, item.theirs)
+            )
             if (old := olds.get(case.id)) and holders.get(old.name) == old.id:
                 del holders[old.name]
             state = CaseState(suite, old, name_taken=holders.setdefault(case.name, case.id) != case.id)
             try:
-                yield from case_commands.decide(state, SaveCase(case))
+                yield from case_commands.decide(state, SaveCase(case, is_base=is_base))
             except Refused:
                 with within(field=f"cases.#{item.number}"):
                     raise

@@ -31,6 +31,8 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 place = places.setdefault(id, position)
                 unsaved[id] = [event.suite, place, position, OPEN, id, event.source, event.name, event.key]
                 rows.append(unsaved[id])
+                if event.is_base:
+                    bases[id] = id, event.suite, position
     db.executemany("insert or fail into cases values (?,?,?,?,?,?,?,?)", rows)
     db.executemany("delete from case_bases where id = ?", [(id,) for id, row in bases.items() if not row])
     db.executemany("insert or replace into case_bases values (?, ?, ?)", filter(None, bases.values()))

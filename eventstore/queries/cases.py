@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
 from evaltrail.domain.errors import unknown
+from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseRevised
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.suite.model import Case
@@ -40,6 +41,18 @@ class Holder(NamedTuple):
 def to_case(*stored: Json) -> Case:
     event = to_event(*stored)
     assert isinstance(event, CaseRevised)
+    return _case_in(event)
+
+
+def base_in(event: Event) -> dict[str, Json] | None:
+    """Return what the suite file said about a case, from a `CaseBaseRecorded` or a revision that `is_base`."""
+    if isinstance(event, CaseRevised):
+        return None if event.name is None else _case_in(event).settings()
+    assert isinstance(event, CaseBaseRecorded)
+    return event.base
+
+
+def _case_in(event: CaseRevised) -> Case:
     name = ERASED if event.name is None else event.name
     own = event.values or {}, bool(event.must_pass), event.source, event.key, event.checks or []
     return Case(event.stream, event.suite, name, *own)
@@ -196,4 +209,4 @@ def bases(log: Log, suite: str) -> dict[str, dict[str, Json]]:
     """Return each case as the suite file last defined it, by id."""
     found = log.rows(f"select {_EVENT} from case_bases join events using (position) where suite = ?", suite)
     events = (to_event(*row) for row in found)
-    return {event.stream: event.base for event in events if isinstance(event, CaseBaseRecorded) and event.base}
+    return {event.stream: base for event in events if (base := base_in(event))}

@@ -8,6 +8,7 @@ from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.operation_kinds import LABELLING, REDACT, UNDO
 from evaltrail.eventstore.projections.base import OPEN
+from evaltrail.eventstore.queries.cases import base_in
 from evaltrail.eventstore.queries.operations import Operation, newest, select
 
 _PAGE = 500
@@ -60,9 +61,9 @@ def case_bases(log: Log, ids: Collection[str], at: int) -> dict[str, dict[str, J
     """Return each case as the suite file last defined it, as of `at`. Cases that were never in the file are omitted."""
     # The unary plus stops SQLite from choosing another index than the one on streams.
     query = f"""select {event_columns()} from events where stream in (select value from json_each(?))
-        and +type = ? and +position <= ? order by stream, version"""
+        and (+type = ? or json_extract(permanent, '$.is_base')) and +position <= ? order by stream, version"""
     events = (to_event(*row) for row in log.rows(query, dumps(list(ids)), CaseBaseRecorded.event_type, at))
-    return {event.stream: event.base for event in events if isinstance(event, CaseBaseRecorded)}
+    return {event.stream: base_in(event) for event in events}
 
 
 def name_conflicts(log: Log, suite: str, since: int, limit: int) -> list[tuple[str, str]]:
