@@ -13,7 +13,7 @@ from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.to_spec import to_spec
-from evaltrail.engine.project.specs import CheckSpec, EvaluatorSpec
+from evaltrail.engine.project.specs import CheckSpec, EvaluatorSpec, Spec
 
 _HOW = "Write it like `keywords: [30 days]`, or in full like {kind: keywords, options: {keywords: [30 days]}}."
 
@@ -32,12 +32,12 @@ def short_kind(written: Mapping[str, Json]) -> str | None:
 
 def parse_check(written: Json) -> CheckSpec:
     """Read a check that is written in full, as `KIND: VALUE`, or as the name of a kind that needs no parameter."""
-    if isinstance(written, CheckSpec):
+    if isinstance(written, Spec):
         written = written.written()
     if isinstance(written, str):
         written = {"kind": written}
     if not isinstance(written, Mapping):
-        raise Refused(f"{quoted(written)} is not a check.", _HOW)
+        raise Refused(f"A value of type {type(written).__name__} is not a check.", _HOW)
     if (kind := short_kind(written)) is None:
         return CheckSpec.parse(written)
     spec = CheckSpec.parse({key: value for key, value in written.items() if key != kind} | {"kind": kind})
@@ -73,10 +73,11 @@ def _bind(binder: Binder, spec: CheckSpec) -> dict[str, Json]:
     evaluator = binder.part("", EvaluatorSpec.parse(spec.written() | {"name": name}))
     assert isinstance(evaluator, Evaluator)
     if not _can_fail(evaluator):
-        metric = next(iter(Objectives(evaluator).declared))
+        metric = next(iter(Objectives(evaluator).declared.values()))
+        bound = "at_most" if metric.direction == "minimize" else "at_least"
         binder.warnings.append(
             f"A check of the kind {spec.kind} has no threshold, so it measures but never fails. "
-            f"Give it one, such as `objectives: {{{metric}: {{at_least: X}}}}`."
+            f"Give it one, such as `objectives: {{{metric.name}: {{{bound}: X}}}}`."
         )
     stored = {key: value for key, value in settings_of(evaluator).items() if value and key != "name"}
     return stored if name == spec.kind else {"name": name} | stored

@@ -1,6 +1,7 @@
 """Parses a suite file and validates as much as is possible without the stored suite. Errors name the line."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, as_wri
 
 S = TypeVar("S", bound=specs.Spec)
 _CASES_HINT = "Write each case like `- values: {question: Why?}`, or keep the rows in a file that `sources` names."
+_CUT_BY_COMMENT = re.compile(r"""\s*- \w+: [^'"\[{#]*\s#\S""")
+"""Matches a line such as `- starts_with: Order #5`."""
 
 
 def refuse_table(shown: str) -> None:
@@ -46,8 +49,10 @@ class Document:
         self.shown, self.folder = shown, file.parent.resolve()
         self.path = os.path.relpath(self.folder / file.name, root)
         """The file's path from the project's root."""
+        text = read_text(file, shown) if text is None else text
+        self._lines = text.splitlines()
         try:
-            tree = parse_yaml(read_text(file, shown) if text is None else text)
+            tree = parse_yaml(text)
         except BadYaml as error:
             raise Refused(f"{shown}, line {error.line}: {error.message}", error.hint) from None
         if not isinstance(tree, Map):
@@ -58,7 +63,7 @@ class Document:
     def _read(self, tree: Map, root: Path) -> None:
         self._tree = tree
         self.warnings: list[str] = []
-        """What seems mistaken in the cases' checks. It is found once the suite's columns are known."""
+        """What seems mistaken in the cases' checks. Some is found only once the suite's columns are known."""
         with self.locate_errors():
             self._check_keys()
             self.head = _parse_spec(specs.SuiteSpec, self._tree, dict.fromkeys([*SECTIONS, "cases"]))
@@ -138,6 +143,12 @@ class Document:
         for index, item in enumerate(self._list_at("cases")):
             with within(field=f"cases.#{index}"):
                 spec = parse_case(item)
+            lines = item["checks"].lines.values() if spec.checks else ()
+            for line in (line for line in lines if _CUT_BY_COMMENT.match("".join(self._lines[line - 1 : line]))):
+                self.warnings.append(
+                    f"In {self.shown}, line {line}, the check's text ends before the #, which begins a comment. "
+                    "If that is part of the text, put the text in quotes."
+                )
             yield spec, item.get("values") or Map()
 
 

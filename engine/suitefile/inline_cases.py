@@ -210,10 +210,8 @@ class CaseMerge:
             if self._normalizer.has_file_columns:
                 with _within_case(case.name, item.number):
                     case = replace(case, values=self._normalizer.with_hashes(case.values))
-            # A base has no hashes of files.
-            is_base = not self._normalizer.has_file_columns and (
-                item.merged is item.theirs or same(item.merged, item.theirs)
-            )
+            as_listed = item.merged is item.theirs or same(item.merged, item.theirs)
+            is_base = as_listed and not self._normalizer.has_file_columns  # A base has no hashes of files.
             if (old := olds.get(case.id)) and holders.get(old.name) == old.id:
                 del holders[old.name]
             state = CaseState(suite, old, name_taken=holders.setdefault(case.name, case.id) != case.id)

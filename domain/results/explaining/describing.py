@@ -38,6 +38,8 @@ def evaluators_in_words(places: Sequence[Place], before: RelevantSettings, after
             return (
                 f"new values in the variables of {whose}" if difference == "values" else f"the unseen state of {whose}"
             )
+        if name == CHECKS and [at[2:] for at in places if at[1] == name] == [("answer",)]:
+            return "the changed `answer` path that the cases' checks read"
         if name == CHECKS:
             return f"the changed {_settings([at[2:] for at in places if at[1] == name])} of the cases' checks"
         if ("evaluators", name, "kind") not in before:

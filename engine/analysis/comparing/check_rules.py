@@ -1,6 +1,6 @@
 """Prepares one case's checks to score both sides' outputs, and tells whether unedited checks are the same rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from evaltrail.domain.results.explaining.relevant_settings import CHECKS, RelevantSettings, check_defaults, differing
@@ -9,7 +9,7 @@ from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluators.assertions import Assertions
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.checks import is_check
-from evaltrail.domain.suite.paths import Path, parse_path
+from evaltrail.domain.suite.paths import Path
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.case_values import CaseScope
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, OutputShapes
@@ -26,10 +26,6 @@ class CheckRules:
         self._log, self._sides, self._shapes = log, sides, OutputShapes(log, sides)
         self._uses = [[use for group in side.suite.check_groups for use in group.uses] for side in sides]
         self._versions = [{use["kind"]: use["prompt_version"] for use in uses} for uses in self._uses]
-        self._answers = tuple(parse_path(side.target.answer or "output") for side in sides)
-        two_targets = sides[0].suite.id == sides[1].suite.id and sides[0].target.id != sides[1].target.id
-        self._answer_moved = all(self._uses) and (two_targets or self._shapes.is_move(*self._answers))
-        """True if the sides' answers are at different paths only because their outputs have different structures."""
 
     def changed_settings(self) -> tuple[RelevantSettings, RelevantSettings]:
         """Return each side's value of the settings that make a check another rule although its case wasn't edited."""
@@ -52,7 +48,9 @@ class CheckRules:
         found = {
             place: value
             for place, value in check_defaults(side.suite, side.target.id).items()
-            if {"options": judged, "answer": not self._answer_moved}.get(place[2], place[3:4] and place[3] in used)
+            if {"options": judged, "answer": not self._shapes.answer_moved}.get(
+                place[2], place[3:4] and place[3] in used
+            )
         }
         return found | {(*owner, "prompt", kind): version for kind, version in self._versions[index].items()}
 
@@ -74,7 +72,11 @@ class CheckRules:
     def of(self, cases: tuple[CaseScope, CaseScope]) -> tuple[list[AppliedRule], list[AppliedRule]]:
         """Return each side's checks of one case, prepared to score both sides' outputs."""
         rules = [self._rules(side, cases[side].checks) for side in (0, 1)]
-        first, second = ([self._applied(owner, rule, rules[1 - owner]) for rule in rules[owner]] for owner in (0, 1))
+        moves = self._moves(*rules)
+        first, second = (
+            [self._applied(owner, rule, rules[1 - owner], moves.get(rule, {})) for rule in rules[owner]]
+            for owner in (0, 1)
+        )
         return first, second
 
     def _rules(self, index: int, checks: Sequence[dict[str, Json]]) -> list[Rule]:
@@ -90,19 +92,41 @@ class CheckRules:
             rule.affects_verdict = not booleans or decides(rule, booleans)
         return rules
 
-    def _applied(self, owner: int, rule: Rule, theirs: Sequence[Rule]) -> AppliedRule:
-        moves: dict[str, Path] = {}
-        if rule.test_code:
-            pass  # It scores no other output than its own test's.
-        elif self._answer_moved and rule.paths.get("actual") == self._answers[owner] != self._answers[1 - owner]:
-            moves["actual"] = self._answers[1 - owner]
-        elif other := next((each for each in theirs if each.id == rule.id and each.kind is rule.kind), None):
-            moves = self._shapes.moves(*((other, rule) if owner else (rule, other)), towards=1 - owner)
+    def _moves(self, olds: Sequence[Rule], news: Sequence[Rule]) -> dict[Rule, dict[str, Path]]:
+        """Find the checks whose paths were edited to follow the outputs' new structure, and their paths over there.
+
+        A check's id says only how many of its name come before it, so checks are paired by their settings instead.
+        """
+        olds, news, found = list(olds), list(news), {}
+        _take_pairs(olds, news, lambda rule: rule.signature)
+        pairs = _take_pairs(olds, news, lambda rule: rule.settings)
+        # A check whose options were edited too is known only by being the last one left, and by reading a new field.
+        if len(olds) == len(news) == 1 and (olds[0].name, olds[0].kind) == (news[0].name, news[0].kind):
+            paths = self._shapes.moves(olds[0], news[0], towards=1).values()
+            pairs += [] if any(self._shapes.has(0, path) for path in paths) else [(olds[0], news[0])]
+        for old, new in pairs:
+            found[old], found[new] = (self._shapes.moves(old, new, towards=side) for side in (1, 0))
+        return found
+
+    def _applied(self, owner: int, rule: Rule, theirs: Sequence[Rule], moves: dict[str, Path]) -> AppliedRule:
+        # A test's check scores no other output than its own.
+        moves = {} if rule.test_code else moves | self._shapes.answer_move(rule, owner)
         moved = rule.with_paths(moves) if moves else rule
         equals = [other for other in theirs if other.signature == moved.signature]
         equals.sort(key=lambda other: (not other.has_objectives_of(rule), other.id != rule.id))
         # Without an `equivalent`, each trial decides which of the equals read the same values and ran the same code.
         return AppliedRule(owner, rule, moved, equals, equivalent=None)
+
+
+def _take_pairs(olds: list[Rule], news: list[Rule], key: Callable[[Rule], str]) -> list[tuple[Rule, Rule]]:
+    """Pair the checks that have the same key, in order, and take them out of both lists."""
+    pairs = []
+    for old in list(olds):
+        if new := next((each for each in news if key(each) == key(old)), None):
+            olds.remove(old)
+            news.remove(new)
+            pairs.append((old, new))
+    return pairs
 
 
 def _is_among(codes: Sequence[str], others: Sequence[str]) -> bool:

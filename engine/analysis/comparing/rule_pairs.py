@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TypeAlias
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
 from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS
@@ -58,7 +58,7 @@ def applied_rules(
             if counterpart := theirs.get(rule.id):
                 moved = _per_target(rule, counterpart) or shapes.moved(rule, moves[rule.id], counterpart, owner)
             else:
-                common = _common_moves(rule, rules[owner], moves)
+                common = _common_moves(rule, rules[owner], moves) | shapes.answer_move(rule, owner)
                 moved = rule.with_paths(common) if common else rule
             equals = [other for other in rules[1 - owner] if other.signature == moved.signature]
             equals.sort(key=lambda other: (not other.has_objectives_of(rule), other is not counterpart))
@@ -142,6 +142,22 @@ class OutputShapes:
     def __init__(self, log: Log, sides: tuple[Side, Side]) -> None:
         self._log, self._sides = log, sides
         self._outputs, self._finds = cache(self._read_outputs), cache(self._find)
+        self._answers = [parse_path(side.target.answer or "output") for side in sides]
+
+    @cached_property
+    def answer_moved(self) -> bool:
+        """True if the sides' answers are at different paths only because their outputs have different structures."""
+        first, second = self._sides
+        two_targets = first.suite.id == second.suite.id and first.target.id != second.target.id
+        return self._answers[0] != self._answers[1] and (two_targets or self.is_move(*self._answers))
+
+    def answer_move(self, rule: Rule, owner: int) -> _Moves:
+        """Return the path of the other side's answer, if the rule reads its own side's and the answer has moved."""
+        follows = rule.paths.get("actual") == self._answers[owner] and self.answer_moved
+        return {"actual": self._answers[1 - owner]} if follows else {}
+
+    def has(self, side: int, path: Path) -> bool:
+        return self._finds(side, path)
 
     def moves(self, old: Rule, new: Rule, *, towards: int) -> _Moves:
         """Map each evaluator input that sits at different paths in the two sides' outputs to its path on `towards`."""

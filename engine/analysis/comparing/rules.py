@@ -80,13 +80,15 @@ class Rule:
     @cached_property
     def signature(self) -> str:
         """Serialize the evaluator's kind, options and output paths, to find one that measures the same thing."""
+        return self.settings + canonical({name: str(path) for name, path in self.output_paths.items()})
+
+    @cached_property
+    def settings(self) -> str:
+        """Serialize all that is in the `signature` but the output paths."""
         options = resolved_options(self.side.suite, self.evaluator.options, embedding=self.kind.embeds)
         for name, template in self.templates.items():
             options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
-        paths = {name: str(path) for name, path in self.output_paths.items()}
-        return canonical(
-            [self.evaluator.kind, options, list(self.paths), paths, self.evaluator.extract, self.test_code]
-        )
+        return canonical([self.evaluator.kind, options, list(self.paths), self.evaluator.extract, self.test_code])
 
     @cached_property
     def scorer(self) -> Scorer | None:

@@ -122,6 +122,46 @@ def test_an_answer_that_follows_the_outputs_new_shape_changes_no_rule(tmp_path):
     assert repo.causes() == {"case_edits": 0, "target": -40}
 
 
+CITES = {"keywords": "faq", "inputs": {"actual": "output.source"}}
+
+
+@pytest.mark.parametrize(
+    ("source", "forwards", "backwards"), [("faq", "worse", "inconclusive"), ("none", "inconclusive", "inconclusive")]
+)
+def test_a_check_that_went_with_its_field_is_not_taken_for_the_next_of_its_kind(tmp_path, source, forwards, backwards):
+    repo = Checked(tmp_path, CITES, SAYS_RIGHT, targets=[PYTHON_BOT | {"answer": "output.text"}])
+    repo.say({"text": f"{RIGHT}, see the faq", "source": source}, range(20))
+    repo.run()
+    repo.say({"text": f"{RIGHT}, see the faq"}, range(20))
+    repo.check(range(20), SAYS_RIGHT)
+    repo.run()
+    assert (repo.compare(1, 2)["verdict"], repo.compare(2, 1)["verdict"]) == (forwards, backwards)
+
+
+def test_checks_that_follow_renamed_fields_are_paired_in_any_order(tmp_path):
+    def reading(field, word):
+        return {"keywords": word, "inputs": {"actual": f"output.{field}"}}
+
+    repo = Checked(tmp_path, reading("a", "one"), reading("b", "two"))
+    repo.say({"a": "one", "b": "two"}, range(20))
+    repo.run()
+    repo.say({"x": "one", "y": "two"}, range(20))
+    repo.check(range(20), reading("y", "two"), reading("x", "one"))
+    repo.run()
+    assert (repo.compare()["same_rules"], repo.compare()["basis"]["pass_rates"]) == (None, [1, 1])
+
+
+def test_a_rule_that_only_one_run_has_follows_the_answer_into_a_wrapped_output(tmp_path):
+    repo = Checked(tmp_path, SAYS_RIGHT)
+    repo.run()
+    repo.say({"text": RIGHT}, range(20))
+    repo.check(range(20))
+    repo.suite["targets"][0]["answer"] = "output.text"
+    repo.suite["evaluators"] = [{"name": "says", "kind": "keywords", "options": {"keywords": [RIGHT]}}]
+    repo.run()
+    assert [each["pass_rates"] for each in repo.compare()["same_rules"].values()] == [[1, 1], [1, 1]]
+
+
 def test_pointing_the_answer_at_an_easier_field_is_a_changed_rule(tmp_path):
     repo = Checked(tmp_path, SAYS_RIGHT, targets=[PYTHON_BOT | {"answer": "output.answer"}])
     repo.say({"answer": RIGHT, "hint": RIGHT}, range(20))
@@ -131,7 +171,7 @@ def test_pointing_the_answer_at_an_easier_field_is_a_changed_rule(tmp_path):
     repo.run()
     assert repo.compare()["verdict"] == "inconclusive"
     [cause] = repo.ask("run", "explain", 1, 2)[0]["causes"]
-    assert (cause["cause"], cause["what"]) == ("evaluators", "the changed answer of the cases' checks")
+    assert (cause["cause"], cause["what"]) == ("evaluators", "the changed `answer` path that the cases' checks read")
     assert summaries(repo, cause) == ["edited target bot"]
 
 

@@ -137,9 +137,19 @@ def test_a_bad_check_is_refused_with_its_place(tmp_path, check, problem):
     assert not (tmp_path / ".evaltrail").exists()
 
 
-def test_a_check_that_can_never_fail_draws_a_warning(tmp_path):
-    workspace = write_suite(tmp_path, cases=[checked("a", "a", {"rouge": "a"})])
-    assert "never fails" in workspace.suites.apply("suite.json").warnings[0]
+@pytest.mark.parametrize(
+    ("check", "warning"),
+    [
+        ("rouge: a", "never fails. Give it one, such as `objectives: {precision: {at_least: X}}`"),
+        ("levenshtein: a", "never fails. Give it one, such as `objectives: {distance: {at_most: X}}`"),
+        ("starts_with: Order #5", "line 5, the check's text ends before the #"),
+        ("starts_with: Order # the first word", ""),
+    ],
+)
+def test_a_check_that_may_pass_too_much_draws_a_warning(tmp_path, check, warning):
+    (tmp_path / "suite.yaml").write_text(f"name: s\ncases:\n  - name: a\n    checks:\n      - {check}\n")
+    warnings = ok(tmp_path, "apply", "suite.yaml", "--json").json["warnings"]
+    assert len(warnings) == bool(warning) and warning in "".join(warnings)
 
 
 def test_what_a_check_uses_can_be_renamed_but_not_taken_away(tmp_path):
