@@ -44,9 +44,7 @@ class KindRegistry(Mapping[str, type[K]]):
         if name in (offered := self._offered()):
             return offered[name].load()
         error = unknown(f"{self._noun} kind", name, self.built_in | dict.fromkeys(offered), field="kind")
-        error.hint = (
-            f"{error.hint} `evaltrail {self._noun} kinds` describes them all, with those of installed plug-ins."
-        )
+        error.hint = f"{error.hint} `evaltrail {self._noun} kinds` describes them all, and installed plug-ins' too."
         raise error
 
     def _offered(self) -> Mapping[str, OfferedKind]:

@@ -44,9 +44,8 @@ def read_text(value: Value) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, dict) and value:
-        raise ValueError(
-            f"{quoted(value)} is not text; set the target's `answer`, or map one of its fields: {quoted(list(value), 120)}"
-        )
+        advice = f"set the target's `answer`, or map one of its fields: {quoted(list(value), 120)}"
+        raise ValueError(f"{quoted(value)} is not text; {advice}")
     raise WrongValue(value, "text", needs_text=True)
 
 

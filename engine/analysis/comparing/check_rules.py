@@ -9,6 +9,7 @@ from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluators.assertions import Assertions
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.checks import is_check
+from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.paths import Path
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.case_values import CaseScope
@@ -45,13 +46,11 @@ class CheckRules:
         side, owner = self._sides[index], ("evaluators", CHECKS)
         judged = all(any(stored_evaluator_kind(use["kind"]).paid for use in uses) for uses in self._uses)
         used = {use["options"].get("connection") for use in self._uses[index]}
-        found = {
-            place: value
-            for place, value in check_defaults(side.suite, side.target.id).items()
-            if {"options": judged, "answer": not self._shapes.answer_moved}.get(
-                place[2], place[3:4] and place[3] in used
-            )
-        }
+        relevant: set[Place] = {("connection", name) for name in used}
+        relevant |= {("options",)} if judged else set()
+        relevant |= set() if self._shapes.answer_moved else {("answer",)}
+        defaults = check_defaults(side.suite, side.target.id).items()
+        found = {place: value for place, value in defaults if place[2:3] in relevant or place[2:4] in relevant}
         return found | {(*owner, "prompt", kind): version for kind, version in self._versions[index].items()}
 
     def _fingerprints(self, side: Side) -> list[str]:
