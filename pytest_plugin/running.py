@@ -52,8 +52,9 @@ class Running:
         narrowed = (
             config.getoption("keyword") or config.getoption("lf", False) or "::" in " ".join(map(str, config.args))
         )
+        whole_files = None if narrowed or self._collected.failed else self._collected.files.values()
         with _as_usage_error():
-            self._runner.collect(tests, None if narrowed or self._collected.failed else self._collected.files.values())
+            self._runner.collect(tests, whole_files, self._collected.skipped)
             if self._worker in (None, "gw0") and not only_looks(config):
                 self._runner.prepare_runs(
                     chosen_cases(session.items),

@@ -30,6 +30,8 @@ class Collected:
     items: list[pytest.Item] = field(default_factory=list)
     files: dict[str, Path] = field(default_factory=dict)
     """The files that were collected without being skipped, by node id."""
+    skipped: list[Path] = field(default_factory=list)
+    """The files and folders in which collecting was skipped, as by `pytest.importorskip`."""
     failed: bool = False
 
 

@@ -92,7 +92,12 @@ def _verdict(verdict: SuiteVerdict) -> Line:
         return Line(f"No verdict for {name}. {run.unscored_sentence}", "bold yellow")
     if run.passed:
         accepted = ", with changes accepted" if run.accepts_changes else ""
+        if verdict.lacks_baseline:
+            return Line(f"Passed: the gate of {name} holds, but it had no baseline to compare with.", "bold yellow")
         return Line(f"Passed: the gate of {name} holds{accepted}.", "bold green")
+    if not verdict.fails:
+        compared = ", and it had no baseline to compare with" if verdict.lacks_baseline else ""
+        return Line(f"Passed: the only failures of {name} were expected (xfail){compared}.", "bold yellow")
     several = len(run.targets) > 1
     failures = (f"{each.name}: {why}" if several else why for each in run.targets for why in each.gate_failures)
     return Line(f"Failed: the gate of {name} fails: {_for_pytest('; '.join(failures))}.", "bold red")

@@ -28,6 +28,8 @@ class Watcher:
         self._collected, self._file = Collected(), CollectionFile(config)
         self._running: Running | None = None
         self._recording: Recording | None = None
+        self._paths: dict[str, Path] = {}
+        """The file or folder of each collector, by node id."""
         self._failures: Counter[str] = Counter()
         """The number of failed reports that a gate may excuse, by node id."""
 
@@ -53,13 +55,17 @@ class Watcher:
         node.workerinput[CollectionFile.KEY] = str(self._file.path)
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        if isinstance(collector, pytest.File) and _IS_RECENT:
-            self._collected.files[collector.nodeid] = collector.path
+        if _IS_RECENT:
+            self._paths[collector.nodeid] = collector.path
+            if isinstance(collector, pytest.File):
+                self._collected.files[collector.nodeid] = collector.path
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             self._collected.files.pop(report.nodeid.partition("::")[0], None)
             self._collected.failed |= report.failed
+        if report.skipped and report.nodeid in self._paths:
+            self._collected.skipped.append(self._paths[report.nodeid])
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._collected.items.append(item)

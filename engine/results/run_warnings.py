@@ -23,6 +23,7 @@ from evaltrail.domain.text.secrets import marker
 from evaltrail.domain.text.thoughts import mentions_thought_tag, split_thought
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, decode
+from evaltrail.engine.calls.targets.pytest_tests import Pytest
 from evaltrail.engine.results.unread_columns import unread_column_warnings
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, trials
@@ -88,10 +89,14 @@ def _unscored_checks(
         skipped_all = lapses == {"skipped"} and not tally.metrics.get(group.id)
         if skipped_all and complete:
             where = f" of {target.name!r}" if len(run.targets) > 1 else ""
-            yield (
-                f"The check {group.name!r} was skipped in every case{where} that has it, so it checked nothing. "
-                "Its `when` was always missing, empty or false."
+            # A test that pytest skips has all of its checks skipped.
+            by_pytest = target.kind == Pytest.kind and not any(each.when for each in sampled() if each.id == group.id)
+            why = (
+                "Its tests were skipped or ended early."
+                if by_pytest
+                else "Its `when` was always missing, empty or false."
             )
+            yield f"The check {group.name!r} was skipped in every case{where} that has it, so it checked nothing. {why}"
         if skipped_all or lapses - {"skipped"}:
             own = (check for check in sampled() if check.id == group.id)
             paths = [path for check in own for path in _output_paths(check, target, skipped_all=skipped_all)]

@@ -66,6 +66,65 @@ def test_an_edit_can_be_accepted_and_never_looks_like_an_improvement(project):
         assert "run rescore" not in ok(project.folder, "run", command, "1", "2").out
 
 
+@pytest.mark.parametrize("file", ["more/test_answers.py", "more/conftest.py"])
+def test_the_cases_of_a_skipped_file_or_folder_are_unchecked_and_stay_in_the_suite(project, file):
+    other = 'import pytest\n@pytest.mark.evaltrail("support")\ndef test_other():\n    pass\n'
+    project.write({"more/test_answers.py": ANSWERS, "test_other.py": other + other.replace("other", "deleted")})
+    project.pytest()
+    project.write({file: "import pytest\npytest.importorskip('nothing_like_it')", "test_other.py": other})
+    session = project.pytest(*AGAINST_FIRST)
+    assert (session.code, verdict_of(project).unchecked, project.case_count()) == (1, 8, 8)
+    assert "pytest skipped more/test_answers.py, so the run counts 7 cases as skipped." in session.text
+    assert project.workspace.suites.get("support").gate.min_pass_rate == 0
+
+
+def test_rows_that_are_objects_are_paired_by_their_attributes(project):
+    test = """
+    import pytest
+
+    class Golden:
+        def __init__(self, number):
+            self.number, self.expected = number, "old"
+
+    @pytest.mark.evaltrail("support", min_pass_rate=0)
+    @pytest.mark.parametrize("golden", [Golden(number) for number in range(1, 5)])
+    def test_it(golden):
+        assert golden.number % 2
+    """
+    project.write({"test_it.py": test})
+    project.pytest("--tb=no")
+    project.edit("test_it.py", "range(1, 5)", "(0, 1, 2, 3, 4)")
+    project.pytest(*AGAINST_FIRST)
+    found = verdict_of(project)
+    assert (found.basis.paired, found.basis.regressed, found.added) == (4, 0, 1)
+    project.edit("test_it.py", '"old"', '"new"')
+    project.pytest(*AGAINST_FIRST)
+    assert verdict_of(project).unchecked == 2
+
+
+def test_the_order_of_a_set_changes_no_check(project):
+    test = """
+    import os, pytest
+
+    # These numbers collide in a set's table, so its order follows this variable, as that of texts follows the process.
+    NUMBERS = set(map(int, os.environ["NUMBERS"].split()))
+    LISTED = list(NUMBERS)
+
+    @pytest.mark.evaltrail("support")
+    def test_it(trial):
+        trial.output = "0 8 16"
+        trial.check("keywords", list(NUMBERS))
+        trial.check("keywords", LISTED)
+        trial.check("regex_match", "|".join(map(str, NUMBERS)))
+        trial.check("exact_match", list(NUMBERS), actual=[*NUMBERS])
+    """
+    project.write({"test_it.py": test})
+    project.pytest(NUMBERS="0 8")
+    assert (project.pytest(*AGAINST_FIRST, NUMBERS="8 0").code, verdict_of(project).unchecked) == (0, 0)
+    project.pytest(*AGAINST_FIRST, NUMBERS="0 16")
+    assert verdict_of(project).unchecked == 1
+
+
 FILES = {
     "conftest.py": """
         import pytest

@@ -52,10 +52,13 @@ def test_without_a_gate_an_expected_failure_keeps_its_meaning_and_with_one_skips
     project.write(
         {"test_it.py": MARKED.format('"s"').replace("def", "@pytest.mark.xfail\ndef").replace("pass", "assert 0")}
     )
-    assert (project.pytest().code, project.run.passed) == (0, False)
+    session = project.pytest()
+    assert (session.code, project.run.passed) == (0, False)
+    assert session.verdict == "Passed: the only failures of s were expected (xfail)."
     project.write({"test_it.py": MARKED.format('"s", min_pass_rate=0.5').replace("pass\n", "pytest.skip()\n")})
     session = project.pytest()
     assert (session.code, "no case passed or failed" in session.verdict) == (1, True)
+    assert "checked nothing. Its tests were skipped" in session.text and "`when`" not in session.text
 
 
 def test_only_a_run_of_all_of_a_suites_tests_removes_the_case_of_a_deleted_one(project):
@@ -129,6 +132,7 @@ def test_a_session_that_runs_no_test_writes_nothing(project):
         ('"s", judge={"connection": "nowhere"}', [], "There is no connection named 'nowhere'"),
         ('"support"', ["--evaltrail-baseline", "7"], "There is no run '7'"),
         ('"support"', ["--evaltrail-baseline", "none.evaltrail"], "none.evaltrail"),
+        ('"support"', ["--evaltrail-baseline", ".."], "Write --evaltrail-baseline=.., with an equals sign."),
         ('"support"', ["--evaltrail-accept-changes"], "needs --evaltrail-baseline"),
     ],
 )
@@ -156,8 +160,17 @@ def test_each_suite_has_a_run_and_a_baseline_of_its_own_in_the_nearest_log(proje
     assert runs == {1: ("support", None), 2: ("second", None), 3: ("support", 1), 4: ("second", 2)}
     assert session.text.count("Passed: the gate of") == 2 and project.detail("test_marked").case.must_pass
 
-    project.pytest("--evaltrail-baseline", "2")
+    session = project.pytest("--evaltrail-baseline=2")
+    assert (session.code, "There is no baseline for 'support'." in session.text) == (4, True)
+    session = project.pytest("--evaltrail-baseline=2", "--evaltrail-accept-changes")
+    assert "Passed: the gate of support holds, but it had no baseline" in session.text
     assert [run.baseline and run.baseline.run for run in project.workspace.runs.list(limit=2)] == [2, None]
+
+    project.edit("evals/test_it.py", "import os, pytest", "import pytest\npytest.importorskip('nothing_like_it')")
+    session = project.pytest("--evaltrail-baseline=latest")
+    assert (session.code, "a run of 'second', whose tests are all skipped" in session.text) == (4, True)
+    session = project.pytest("--evaltrail-baseline=1", "--evaltrail-baseline=2", "--evaltrail-accept-changes")
+    assert (session.code, session.verdict.startswith("No verdict for second. It has a baseline")) == (0, True)
 
 
 def test_a_run_holds_what_the_tests_did_whatever_was_edited_elsewhere(answers):

@@ -36,8 +36,16 @@ class CollectedSuite(_Message):
     cases: list[CollectedCase]
     partial: bool
     """True if the suite may have tests that are not to be run, so that no case may be removed."""
+    skipped: list[str]
+    """The names of the stored cases whose tests are unknown, because pytest skipped their whole file or folder."""
+    warnings: list[str]
     fingerprint: str
     baseline: str | None = None
+
+    @property
+    def chosen(self) -> list[str]:
+        """The names of the cases that the run is to have."""
+        return [*(case.name for case in self.cases if case.selected), *self.skipped]
 
     @property
     def gated(self) -> bool:
@@ -58,6 +66,10 @@ class Collection(_Message):
 
     suites: list[CollectedSuite]
     file_runs: list[FileRun]
+    has_baselines: bool
+    """True if any baseline was given, so that the summary must point out a suite that has none."""
+    untested: list[str]
+    """The names of the suites that have a baseline, but no test in this session."""
     commit: str | None
     uncommitted: dict[str, str]
 
@@ -85,3 +97,20 @@ class FinishedTest(_Message):
     reached_end: bool
     """False if the test ended early, and so may have checks that it didn't reach."""
     expected_to_fail: bool
+
+    @classmethod
+    def in_skipped_file(cls, suite: str, case: str) -> Self:
+        executed = TrialExecuted(
+            stream="", run="", case="", execution="", place=0, target="", iteration=1, attempt=1, erred=False
+        )
+        return cls(
+            suite=suite,
+            case=case,
+            process="",
+            attempt=1,
+            executed=executed,
+            checks=[],
+            assertions=Evaluation(notes={"reason": "pytest skipped the test's file."}, skipped=True),
+            reached_end=False,
+            expected_to_fail=False,
+        )

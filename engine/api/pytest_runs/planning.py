@@ -42,7 +42,9 @@ class SuitePlanner:
         bases = cases.bases(project.log, stored.id) if stored else {}
         self._bases = {base["name"]: Case(id, "", **base) for id, base in bases.items()}
         """Each case as the tests last gave it, by name."""
-        self._settings = (self._earlier_settings() if collected.partial else {}) | collected.settings
+        self._settings = (
+            self._earlier_settings() if collected.partial or collected.skipped else {}
+        ) | collected.settings
         with self._plan({}) as plan:
             self.suite = plan.suite
             """The suite's settings as they will be. A new column or target has another id in each plan."""
@@ -75,11 +77,12 @@ class SuitePlanner:
         data |= {key: settings[key] for key in ("judge", "connections") if key in settings}
         if "min_pass_rate" in settings:
             data["gate"] = {"min_pass_rate": settings["min_pass_rate"]}
-        keep = (lambda _name: True) if collected.partial else None
+        skipped = set(collected.skipped)
+        keep = (lambda name: collected.partial or name in skipped) if collected.partial or skipped else None
         return plan_data(self._project, data, shown="the tests", keep=keep, force=True)
 
     def _earlier_settings(self) -> dict[str, Json]:
-        """Return what the markers said last time. In a partial run, the marker that says it may not be collected."""
+        """Return what the markers said last time. The marker that says it may be in a file that was left out."""
         if not (base := self._base):
             return {}
         target = to_spec(base, pytest_target(base))
@@ -103,7 +106,7 @@ class SuitePlanner:
         """Undo what was edited elsewhere in the cases that were run, since a run must hold what the tests did."""
         if not (suite := self._stored):
             return
-        bases = [self._bases[case.name] for case in self._collected.cases if case.selected and case.name in self._bases]
+        bases = [self._bases[name] for name in self._collected.chosen if name in self._bases]
         stored, undone = cases.by_ids(editor.log, suite.id, [base.id for base in bases]), 0
         for base in bases:
             ours = stored.get(base.id)

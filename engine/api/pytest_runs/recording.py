@@ -126,7 +126,7 @@ class SuiteRecorder:
                 editor = Editor(log, operation_kinds.APPLY, actor, None)
                 planner.take_back_edits(editor)
                 suite, edit = apply_plan(project, plan, editor)
-                selected = [case.name for case in collected.cases if case.selected]
+                selected = collected.chosen
                 stored = cases.by_names(log, suite.id, selected)
                 if not (names := [name for name in selected if name in stored]):
                     raise Refused(f"The cases of all the chosen tests of {suite.name!r} were redacted.")
@@ -139,10 +139,13 @@ class SuiteRecorder:
         return started, run_loop, pipeline, edit.warnings
 
     def _trials(self, run: RunStarted, pipeline: TargetPipeline, spool: Spool, names: set[str]) -> Iterator[Trial]:
+        suite, skipped = self._collected.name, set(self._collected.skipped)
         for trial in planned_trials(self._project, run, [pipeline]):
-            if test := spool.get(self._collected.name, trial.case.name):
+            if test := spool.get(suite, trial.case.name):
                 names.add(test.case)
                 yield self._scored(trial, test)
+            elif trial.case.name in skipped:
+                yield self._scored(trial, FinishedTest.in_skipped_file(suite, trial.case.name))
 
     def _scored(self, trial: Trial, test: FinishedTest) -> Trial:
         case, pipeline = trial.case, trial.pipeline

@@ -11,8 +11,8 @@ from evaltrail.domain.scoring.evaluation import Outcome, worst
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.api.pytest_runs import model
-from evaltrail.engine.api.pytest_runs.baselines import assign_baselines
-from evaltrail.engine.api.pytest_runs.collecting import MarkedTest, Placement, collect_suites
+from evaltrail.engine.api.pytest_runs.baselines import assign_baselines, refuse_unmatched
+from evaltrail.engine.api.pytest_runs.collecting import MarkedTest, Placement, collect_suites, skipped_suites
 from evaltrail.engine.api.pytest_runs.planning import SuitePlanner
 from evaltrail.engine.api.pytest_runs.recording import SuiteRecorder
 from evaltrail.engine.api.pytest_runs.scoring import SuiteScoring
@@ -48,6 +48,7 @@ class PytestRunner:
         self._rootdir = rootdir
         self._placements: dict[MarkedTest, Placement] = {}
         self._suites: list[model.CollectedSuite] = []
+        self._skipped_suites: list[str] = []
         self._scorings: dict[str, SuiteScoring] = {}
         self._attempts: Counter[MarkedTest] = Counter()
 
@@ -71,9 +72,13 @@ class PytestRunner:
 
         return retry_if_stale(attempt)
 
-    def collect(self, tests: Sequence[MarkedTest], whole_files: Collection[Path] | None) -> None:
+    def collect(
+        self, tests: Sequence[MarkedTest], whole_files: Collection[Path] | None, skipped: Collection[Path]
+    ) -> None:
         """Make cases of the marked tests, and prepare to score them. Raises Refused for a bad marker."""
-        self._placements = collect_suites(self._project, self._rootdir, tests, whole_files)
+        self._placements = collect_suites(self._project, self._rootdir, tests, whole_files, skipped)
+        # With an option such as `-k`, a whole suite may be meant to be left out.
+        self._skipped_suites = [] if whole_files is None else skipped_suites(self._project, skipped)
         self._suites = list({suite.name: suite for suite, _ in self._placements.values()}.values())
         for suite in self._suites:
             with within(f"The tests of {suite.name!r}"):
@@ -96,12 +101,22 @@ class PytestRunner:
             raise Refused(
                 f"The suite {name!r} is named by a suite file, and by a marker or another file.", "Rename one."
             )
-        assigned, git = assign_baselines(project, baselines, names, self._invoked_in), GitState.read(project)
+        assigned = assign_baselines(project, baselines, names, self._skipped_suites, self._invoked_in)
+        if not accept_changes:
+            refuse_unmatched(assigned, names)
+        git = GitState.read(project)
         for suite in self._suites:
             suite.baseline = assigned.get(suite.name)
             with within(f"The tests of {suite.name!r}"):
                 SuiteRecorder(project, suite, git, accept_changes=accept_changes).rehearse()
-        collection = model.Collection(suites=self._suites, file_runs=[], commit=git.commit, uncommitted=git.uncommitted)
+        collection = model.Collection(
+            suites=self._suites,
+            file_runs=[],
+            has_baselines=bool(baselines),
+            untested=[name for name in assigned if name not in names],
+            commit=git.commit,
+            uncommitted=git.uncommitted,
+        )
         try:
             for file, chosen in files:
                 baseline = assigned.get(file.suite)

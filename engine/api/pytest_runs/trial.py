@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluation import Evaluation, Outcome
+from evaltrail.domain.scoring.evaluators.keywords import Keywords
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.scoring.scorer import MAX_NOTE
@@ -18,7 +19,7 @@ from evaltrail.domain.suite.paths import COMPUTED
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.values.typed import decode, quoted
-from evaltrail.engine.api.pytest_runs.arguments import MAIN, stated_arguments
+from evaltrail.engine.api.pytest_runs.arguments import MAIN, Stated, stated_arguments
 from evaltrail.engine.api.pytest_runs.collecting import Placement
 from evaltrail.engine.api.pytest_runs.model import FinishedTest, ScoredCheck
 from evaltrail.engine.api.pytest_runs.scoring import SuiteScoring
@@ -160,7 +161,7 @@ class RunningTest:
         return CheckResult.of(self._checks[-1])
 
     def _written(
-        self, name: str, arguments: Mapping[str, Any], stated: set[str], number: str
+        self, name: str, arguments: Mapping[str, Any], stated: Stated, number: str
     ) -> tuple[dict[str, Json], dict[str, Json]]:
         """Return a check as a suite file would have it, and the computed arguments that it reads from the trace."""
         if not isinstance(name, str) or ((kind := evaluator_kind(name)).needs_io and not kind.paid):
@@ -172,7 +173,12 @@ class RunningTest:
             if (main := kind.main_parameter()) is None or main in given:
                 problem = f"The check gives {main!r} twice." if main else f"The kind {name} has no main parameter."
                 raise Refused(problem, "Give each parameter once, by its name.")
-            given[main], stated = given.pop(MAIN), stated | ({main} if MAIN in stated else set())
+            given[main] = given.pop(MAIN)
+            stated = Stated(*({main if key == MAIN else key for key in keys} for keys in stated))
+        steady = stated.names - stated.from_sets
+        # The order of keywords means nothing, and even a constant's may come from a set, as after `list(set(words))`.
+        if kind is Keywords and "keywords" in stated.names and isinstance(given.get("keywords"), list):
+            given["keywords"], steady = sorted(given["keywords"], key=str), steady | {"keywords"}
         options: dict[str, Json] = {}
         computed: dict[str, Json] = {}
         for key, value in given.items():
@@ -180,7 +186,7 @@ class RunningTest:
             is_fixed = (
                 key in kind.unmappable or not parameter or parameter.template or (value is None and key != "actual")
             )
-            is_rule = key in stated and key != "actual" and self._scoring.secrets.mask(value) == value
+            is_rule = key in steady and key != "actual" and self._scoring.secrets.mask(value) == value
             (options if is_fixed or is_rule else computed)[key] = value
         if computed and isinstance(inputs := written.get("inputs") or {}, dict):
             for key in computed.keys() & inputs.keys():

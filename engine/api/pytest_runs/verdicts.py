@@ -7,7 +7,7 @@ from pathlib import Path
 from evaltrail.domain.errors import EvaltrailError, Refused
 from evaltrail.domain.events.runs import Ending
 from evaltrail.domain.suite.model import Gate
-from evaltrail.domain.text.wording import counted
+from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.api.pytest_runs import model
 from evaltrail.engine.api.pytest_runs.recording import Recorded, SuiteRecorder
 from evaltrail.engine.api.pytest_runs.running import find_project
@@ -16,6 +16,8 @@ from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import Interrupted, RunView, view_run
 from evaltrail.engine.runner.launch.run_started import GitState
 from evaltrail.eventstore.queries import suites
+
+_UNTESTED = "It has a baseline but none of its tests was run, which --evaltrail-accept-changes allows."
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class SuiteVerdict:
     notes: list[str] = field(default_factory=list)
     problem: str | None = None
     """Why the run was not recorded, or not as was asked."""
+    lacks_baseline: bool = False
+    """True if baselines were given, but none for this suite."""
 
 
 class PytestRecorder:
@@ -55,7 +59,13 @@ class PytestRecorder:
         try:
             with self._spool:
                 recorded = [self._record(suite, git, accept_changes, ending) for suite in collection.suites]
-            return [*map(self._of_file, collection.file_runs), *recorded]
+            verdicts = [*map(self._of_file, collection.file_runs), *recorded]
+            if collection.has_baselines:
+                verdicts = [replace(each, lacks_baseline=not (each.run and each.run.baseline)) for each in verdicts]
+            return [
+                *verdicts,
+                *(SuiteVerdict(name, None, fails=False, problem=_UNTESTED) for name in collection.untested),
+            ]
         finally:
             self._project.close()
 
@@ -103,6 +113,9 @@ class PytestRecorder:
         def notes() -> Iterator[str]:
             if suite.partial:
                 yield "This is a partial run, so no case was removed from the suite."
+            if suite.skipped:
+                files = listed(sorted({name.partition("::")[0] for name in suite.skipped}))
+                yield f"pytest skipped {files}, so the run counts {counted(len(suite.skipped), 'case')} as skipped."
             if repeated:
                 yield f"pytest repeated {counted(repeated, 'test')}. Only the last attempt counts."
             if expected:
@@ -111,7 +124,7 @@ class PytestRecorder:
             if default_gate and suite.baseline and run.targets[0].failed + run.targets[0].errors:
                 yield "The default gate allows no failure. With min_pass_rate=0, the baseline alone decides."
 
-        return SuiteVerdict(suite.name, run, fails, excused, recorded.warnings, list(notes()))
+        return SuiteVerdict(suite.name, run, fails, excused, [*suite.warnings, *recorded.warnings], list(notes()))
 
 
 def _is_unfinished(run: RunView) -> bool:
