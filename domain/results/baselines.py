@@ -50,6 +50,8 @@ class Baseline:
     """The numbers of newer runs that `--baseline latest` skipped, because they lack cases that this run has."""
     targets_removed: int = 0
     """The number of the baseline's targets that the suite no longer has."""
+    has_judges: bool = False
+    """True if the run has a judge, or a connection through which it could ask one of the baseline's."""
 
     @property
     def title(self) -> str:

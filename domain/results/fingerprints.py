@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 CodeDifference: TypeAlias = Literal["code", "values", "unseen"]
 """How two fingerprints differ. Only those of a callable that was given to `evaluate` can differ in the last two ways:
 in the values that it uses, or in nothing that can be seen, while it uses state that can't be."""
-_OF_CALLABLE = re.compile(r"(?P<code>[0-9a-f]{16})-(?P<values>[0-9a-f]{24})(-[0-9a-f]+)?")
+_OF_CALLABLE = re.compile(r"(?P<code>[0-9a-f]{16})-(?P<values>[0-9a-f]{24})(-[0-9a-f]+|\.[0-9a-f]+)?")
 
 
 def join_digests(files: str, definitions: str | None) -> str:

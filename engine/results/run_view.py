@@ -8,6 +8,7 @@ from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.results.baselines import Baseline, BaselineVerdict
 from evaltrail.domain.results.figures import total_cost
 from evaltrail.domain.results.summary import TargetSummary, summarize
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
@@ -219,6 +220,7 @@ def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:
         bool(record.started.accept_changes),
         () if record.copied else tuple(record.started.passed_over or ()),
         record.started.targets_removed or 0,
+        bool(suite.connections) or any(stored_evaluator_kind(each.kind).paid for each in suite.evaluators_and_checks()),
     )
 
 

@@ -30,7 +30,7 @@ def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Ite
     if verdict.left_out:
         yield f"unpaired, since this run did not have them: {counted(verdict.left_out, 'case')} of the baseline"
     yield from verdict_wording.unchecked_clauses(verdict)
-    if run and verdict.unchecked > verdict.unchecked_removed and verdict.doubts:
+    if run and baseline.has_judges and verdict.unchecked > verdict.unchecked_removed and verdict.doubts:
         yield f"if a judge gave no answer, `evaltrail run resume {run} --errors` asks it again"
     yield from verdict_wording.outage_clauses(verdict, BASELINE_SIDES, (baseline.run if run else None, run))
     if "biased" in verdict.doubts:

@@ -13,6 +13,7 @@ from evaltrail.engine.analysis.comparing.metrics import MetricComparison, compar
 from evaltrail.engine.analysis.comparing.pairing import pair_cases, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
+from evaltrail.engine.calls.workers.signature import has_callables
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.verdict_wording import doubt_in_words
 
@@ -59,6 +60,8 @@ class Comparison(Grounds):
     """True if the second run had the first as its baseline, with `--accept-changes`. The verdict here ignores that."""
     lacking_scores: list[str] = field(default_factory=list)
     """The names of the evaluators whose missing score left the result of an output unknown."""
+    from_evaluate: bool = False
+    """True if the second run has callables that were given to `evaluate`, so that no command can go on with it."""
 
     @property
     def reason(self) -> str | None:
@@ -72,7 +75,9 @@ class Comparison(Grounds):
 
     def as_json(self) -> Json:
         """Return the comparison as JSON data, without its cases."""
-        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "cases"}
+        shown = {
+            each.name: getattr(self, each.name) for each in fields(self) if each.name not in ("cases", "from_evaluate")
+        }
         shown = dict(sorted(shown.items(), key=lambda item: item[0] in _GROUNDS))
         return msgspec.json.decode(msgspec.json.encode(shown | {"reason": self.reason}))
 
@@ -135,5 +140,6 @@ def build_comparison(
         cases=cases,
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
         lacking_scores=sorted(inputs.scoring.lacking),
+        from_evaluate=has_callables([*second.suite.targets, *second.suite.evaluators_and_checks()]),
         **vars(grounds),
     )

@@ -128,10 +128,15 @@ def verdict_notes(comparison: Comparison) -> Iterator[str]:
         yield f"Left out, with an output that has no score under one run's rules: {counted(unscored, 'case')}."
     if unscored and comparison.lacking_scores:
         (first, second), both = comparison.runs, comparison.same_rules
-        command = f"{second} --baseline {first}" if both and both.first.unchecked else first
+        gated = both and both.first.unchecked
+        command = f"evaltrail run rescore {second} --baseline {first}" if gated else f"evaltrail run rescore {first}"
+        if comparison.from_evaluate:
+            command = (
+                f"evaluate(..., rescore={second}, baseline={first})" if gated else f"evaluate(..., rescore={first})"
+            )
         yield (
             f"Scores are missing from {listed(comparison.lacking_scores)}. "
-            f"`evaltrail run rescore {command}` gets those that today's suite can give."
+            f"`{command}` gets those that today's suite can give."
         )
     yield from map(sentence, verdict_wording.outage_clauses(comparison, names, comparison.runs))
     if comparison.accept_changes:
@@ -167,7 +172,13 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         yield f"Unscored on one side or both, and left out of the pass rate: {counted(comparison.unscored, 'case')}."
     old, new = (max(errors - outages, 0) for errors, outages in zip(comparison.errors, comparison.outages, strict=True))
     if old or new:
-        retry = f" `evaltrail run resume {comparison.runs[1]} --errors` retries them." if new > old else ""
+        run = comparison.runs[1]
+        command = (
+            f"evaluate(..., resume={run}, errors=True)"
+            if comparison.from_evaluate
+            else f"evaltrail run resume {run} --errors"
+        )
+        retry = f" `{command}` retries them." if new > old else ""
         yield f"Errors, which count as not passed: {by_side((old, new), 'case', 'in')}.{retry}"
     if len(set(comparison.iterations)) > 1:
         fewer = min(comparison.iterations)

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from evaltrail.domain.results.explaining.explanation import CauseName
 from evaltrail.domain.results.explaining.relevant_settings import differing, scoring_settings
 from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.suite.model import Evaluator
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.step_outcomes import Gap
 from evaltrail.engine.calls.targets.pytest_tests import Pytest
+from evaltrail.engine.calls.workers.signature import has_callables
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import operations, runs, suites
@@ -39,31 +41,31 @@ class RunSuggester:
         if "erased" in gaps or self._first.record.copied:
             lost = "were erased" if "erased" in gaps else "were imported"
             why = f"Their scoring changed, and the outputs of run {first} {lost}, so they can't be scored again here."
-            rescore = self._start() if self._second.record.copied else _rescore(self._second)
+            rescore = self._start() if self._second.record.copied else self._rescore(self._second)
             causes: tuple[CauseName, ...] = "objectives", "evaluators", "case_edits"
             return self._halfway(why, f"the changes to scoring since run {first}", causes, rescore, self._second)
         if "evaluator and case" in gaps:
             why = (
                 "They were edited and an evaluator changed, and it takes a model or your code to score them in between."
             )
-            return self._halfway(why, "the cases' edits", ("case_edits",), _rescore(self._first), self._first)
+            return self._halfway(why, "the cases' edits", ("case_edits",), self._rescore(self._first), self._first)
         why = (
             f"Their scoring changed along with their outputs or traces, and it takes a model or your code to score "
             f"those of run {first} as run {second} would."
         )
-        rescore_first = _rescore(self._first), self._explain(self._first, first, self._second, second)
+        rescore_first = self._rescore(self._first), self._explain(self._first, first, self._second, second)
         if self._scores_like_today(self._second):
             return Suggestion((why,), rescore_first)
         if self._scores_like_today(self._first) and not self._second.record.copied:
             how = f"The suite now scores as run {first} did, so this settles it the other way round."
             backwards = self._explain(self._second, second, self._first, first)
-            return Suggestion((why, how), (_rescore(self._second), backwards))
+            return Suggestion((why, how), (self._rescore(self._second), backwards))
         if self._second.record.copied or self._first.suite.id != self._second.suite.id:
             how = f"First give the suite the evaluators and expectations of run {second}."
             return Suggestion((why, how), rescore_first)
         how = "The suite has changed again since. Scoring both runs as it is today leaves what the outputs did."
         both = self._explain(self._first, self._next, self._second, self._next + 1)
-        return Suggestion((why, how), (_rescore(self._first), _rescore(self._second), both))
+        return Suggestion((why, how), (self._rescore(self._first), self._rescore(self._second), both))
 
     def for_undefined_rate(self, merged: Collection[CauseName]) -> Suggestion:
         why = "Part of the way from one run to the other no case is judged, so those steps have no pass rate."
@@ -105,7 +107,12 @@ class RunSuggester:
     def _start(self) -> str:
         side = self._first if self._second.record.copied else self._second
         today = suites.existing(self._log, side.suite.id)
-        only = ["--target", today.names().get(side.target.id, side.target.name)] if len(today.targets) > 1 else []
+        name = today.names().get(side.target.id, side.target.name)
+        if has_callables([*today.targets, *today.evaluators, *_checks(side)]):
+            chosen = [f"only_targets=[{name!r}]"] if len(today.targets) > 1 else []
+            repeated = [f"iterations={side.run.iterations}"] if side.run.iterations > 1 else []
+            return f"evaluate({', '.join(['...', *chosen, *repeated])})"
+        only = ["--target", name] if len(today.targets) > 1 else []
         again = ["--iterations", str(side.run.iterations)] if side.run.iterations > 1 else []
         return shlex.join(["evaltrail", "run", "start", today.name, *only, *again])
 
@@ -116,6 +123,11 @@ class RunSuggester:
         )
         return shlex.join(["evaltrail", "run", "explain", *refs])
 
+    def _rescore(self, side: Side) -> str:
+        if has_callables([*suites.existing(self._log, side.suite.id).evaluators, *_checks(side)]):
+            return f"evaluate(..., rescore={side.run.number})"
+        return f"evaltrail run rescore {side.run.number}"
 
-def _rescore(side: Side) -> str:
-    return f"evaltrail run rescore {side.run.number}"
+
+def _checks(side: Side) -> list[Evaluator]:
+    return [each for group in side.suite.check_groups for each in group.evaluators()]

@@ -43,6 +43,7 @@ class Arguments(TypedDict, total=False):
     accept_changes: bool
     resume: RunRef | RunView | None
     errors: bool
+    no_max_cost: bool
     rescore: RunRef | RunView | None
 
     folder: str | PathLike[str]
@@ -61,6 +62,9 @@ def check_arguments(given: Mapping[str, Any]) -> None:
         raise Refused("A call can't both resume and rescore.", "Give one of them.", field="rescore")
     if given.get("errors") and given.get("resume") is None:
         raise Refused("`errors` retries the errors of an earlier run.", "Name that run with `resume`.", field="errors")
+    if given.get("no_max_cost") and given.get("resume") is None:
+        hint = "Name that run with `resume`."
+        raise Refused("`no_max_cost` lifts the limit of an earlier run.", hint, field="no_max_cost")
 
 
 def run_options(spec: type[S], given: Mapping[str, Any]) -> S:

@@ -1,5 +1,6 @@
 """Summarizes a run and its first failures as plain text, and as HTML for a notebook."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
@@ -14,6 +15,13 @@ from evaltrail.engine.results.trial_view import TrialView
 from evaltrail.engine.results.verdict_wording import sentence
 
 _WIDTH = 200
+_AS_ARGUMENTS = {
+    r"`evaltrail run resume (\d+) --errors`": r"repeating the call with `resume=\1, errors=True`",
+    r"`evaltrail run resume (\d+) --max-cost none`": r"Repeating the call with `resume=\1, no_max_cost=True`",
+    r"`evaltrail run resume (\d+)`": r"Repeating the call with `resume=\1`",
+    r"--accept-changes": "`accept_changes=True`",
+}
+"""The advice that the engine words for the command line, and what it is for a caller of `evaluate`."""
 
 
 def as_text(run: RunView, failures: Sequence[TrialView], total: int) -> str:
@@ -63,7 +71,7 @@ def _heading(run: RunView) -> str:
 
 def _notes(run: RunView) -> Iterator[str]:
     if run.reason:
-        yield run.reason
+        yield _for_python(run.reason)
     if run.resumable:
         yield how_to_resume(run)
     if run.status == "completed" and run.passed is None:
@@ -91,9 +99,15 @@ def _target_notes(run: RunView, target: TargetSummary) -> Iterator[str]:
         yield f"Without a threshold, these decide no case: {', '.join(idle)}."
     if target.reused:
         yield f"Reused: {counted(target.reused, 'output')}."
-    yield from (sentence(note) for name, note in baseline_notes(run) if name == target.name)
+    yield from (_for_python(sentence(note)) for name, note in baseline_notes(run) if name == target.name)
     if gate_of(run, target) is False:
         yield f"The gate fails: {'; '.join(target.gate_failures)}."
+
+
+def _for_python(advice: str) -> str:
+    for command, arguments in _AS_ARGUMENTS.items():
+        advice = re.sub(command, arguments, advice)
+    return advice
 
 
 def _title(run: RunView, trial: TrialView) -> str:

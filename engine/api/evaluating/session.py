@@ -16,7 +16,7 @@ from evaltrail.engine.api.evaluating.progress import Progress
 from evaltrail.engine.api.evaluating.result import RunResult
 from evaltrail.engine.api.evaluating.result_text import how_to_resume
 from evaltrail.engine.api.evaluating.suite_data import suite_data
-from evaltrail.engine.calls.callables.host import Host
+from evaltrail.engine.calls.callables.host import Host, Hosted
 from evaltrail.engine.editing.editor import Edit
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import find_run
@@ -107,13 +107,15 @@ class Session:
                 left = "no errors to retry" if resuming.errors else "nothing to resume"
                 raise Refused(f"Run {after.run} is complete, and has {left}.", "Take `resume` out.", field="resume")
             return after
-        self._warn(tuple(self._unseen_warnings()))
+        self._warn(tuple(dict.fromkeys(self._unseen_warnings())))
         if (rescored := given.get("rescore")) is not None:
             run, rescoring = self._own_run(run_ref(rescored), "rescore"), run_options(RescoreOptions, given)
             launch: Callable[..., RunView] = partial(rescore_run, project, run, rescoring)
         else:
             launch = partial(start_run, project, "", run_options(RunOptions, given))
-        return launch(message=message, on_edit=on_edit, on_progress=on_progress, planner=self._plan, host=host)
+        ended = launch(message=message, on_edit=on_edit, on_progress=on_progress, planner=self._plan, host=host)
+        self._warn(tuple(dict.fromkeys(self._changed_variable_warnings(ended))))
+        return ended
 
     def _warn(self, warnings: tuple[str, ...]) -> None:
         self._edit_warnings += warnings
@@ -152,8 +154,31 @@ class Session:
                 "run's rules alone, pass `accept_changes=True`.",
             ),
         ):
-            for part in self._data[section] if wanted else ():
-                options = part.get("options")
-                hosted = isinstance(options, dict) and self.host.callables.get(str(options.get("function")))
-                if hosted and (unseen := hosted.fingerprint.unseen):
-                    yield f"The {section[:-1]} {part['name']!r} uses `{unseen}`, whose state can't be seen, {effect}"
+            for title, hosted in self._callables(section) if wanted else ():
+                if unseen := hosted.fingerprint.unseen:
+                    yield f"{title} uses `{unseen}`, whose state can't be seen, {effect}"
+
+    def _changed_variable_warnings(self, run: RunView) -> Iterator[str]:
+        """If outputs went unchecked, warn of each evaluator whose variables a run changes, as a list of its calls."""
+        verdicts = run.baseline.verdicts.values() if run.baseline else ()
+        if any(each.unchecked > each.unchecked_removed for each in verdicts):
+            for title, hosted in self._callables("evaluators"):
+                if name := self.host.changed_variable(hosted):
+                    yield (
+                        f"{title} uses `{name}`, which changed during the run. With other values than the baseline "
+                        "began with, it counts as edited, and outputs that differ go unchecked. Reset that variable "
+                        "before each call, or pass `accept_changes=True`."
+                    )
+
+    def _callables(self, section: str) -> Iterator[tuple[str, Hosted]]:
+        """Yield the callables among the targets, or the evaluators and checks, each with the words that name it."""
+        parts = [(f"The {section[:-1]} {part['name']!r}", part) for part in self._data[section]]
+        for case in self._data.get("cases", ()) if section == "evaluators" else ():
+            checks = (each for each in case.get("checks", ()) if isinstance(each, dict))
+            parts += [(f"The check {each['name']!r}" if "name" in each else "A check", each) for each in checks]
+        found: dict[tuple[str, str], Hosted] = {}
+        for title, part in parts:
+            function = str(options.get("function")) if isinstance(options := part.get("options"), dict) else ""
+            if function in self.host.callables:
+                found[title, function] = self.host.callables[function]
+        return ((title, hosted) for (title, _), hosted in found.items())

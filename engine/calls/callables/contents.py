@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -66,6 +67,7 @@ def _has_slots(kind: type) -> bool:
 def class_contents(kind: type) -> Iterator[tuple[str, object]]:
     """Yield a class's bases, methods, constants and fields, without the bookkeeping that Python and pydantic add."""
     yield from (("", base) for base in (type(kind), *kind.__bases__))
+    yield "", annotations_of(kind)
     for name, value in vars(kind).items():
         if not _is_bookkeeping(kind, name, value):
             yield name, value
@@ -73,10 +75,20 @@ def class_contents(kind: type) -> Iterator[tuple[str, object]]:
         for field in dataclasses.fields(kind):
             defaults = [each for each in (field.default, field.default_factory) if each is not dataclasses.MISSING]
             yield field.name, (field_hints(kind).get(field.name), field.init, field.compare, *defaults)
+    elif hasattr(kind, "__required_keys__"):  # It is a TypedDict.
+        yield from field_hints(kind).items()
     elif issubclass(kind, BaseModel):
         yield "", (kind.__doc__, repr(kind.__private_attributes__))
         for name, info in kind.model_fields.items():
             yield name, (info.annotation, info.default_factory, repr(info))
+
+
+def annotations_of(annotated: Any) -> str:
+    """Describe a function's or a class's annotations, of which a library such as pydantic may make a schema."""
+    try:
+        return re.sub(r" at 0x[0-9a-f]+", "", repr(inspect.get_annotations(annotated)))
+    except NameError:  # Python 3.14 evaluates them only now, and a name may be imported just for type checkers.
+        return ""
 
 
 def _is_bookkeeping(kind: type, name: str, value: Any) -> bool:

@@ -10,23 +10,31 @@ import logging
 import os
 import sys
 import typing
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import BuiltinFunctionType, CellType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from evaltrail.domain.results.fingerprints import callable_fingerprint
-from evaltrail.engine.calls.callables.contents import class_contents, instance_contents, is_transparent
-from evaltrail.engine.calls.callables.function_code import Sources, imports_in, lookups_in
-from evaltrail.engine.calls.callables.libraries import is_own_class, is_own_file, is_own_module, is_stateless
+from evaltrail.domain.text.jsontext import digest
+from evaltrail.engine.calls.callables.contents import annotations_of, class_contents, instance_contents, is_transparent
+from evaltrail.engine.calls.callables.function_code import Sources, bytecode_digest, imports_in, lookups_in, names_in
+from evaltrail.engine.calls.callables.libraries import (
+    CLOCK_METHODS,
+    REFLECTION,
+    is_own_class,
+    is_own_file,
+    is_own_module,
+    is_stateless,
+)
 from evaltrail.engine.calls.workers.runtime.project import candidate_files
 from evaltrail.engine.project.ids import new_id
 
@@ -36,11 +44,16 @@ _CONSTANTS = {type(None), type(...), type(NotImplemented), bool, int, float, com
 _CONSTANTS |= {date, datetime, time, timedelta, timezone, Decimal, Fraction, UUID}
 _COMPILED_FUNCTIONS = {"ufunc", "_ArrayFunctionDispatcher", "cython_function_or_method", "fused_cython_function"}
 _METHODS_OF_BUILT_INS = {"method_descriptor", "wrapper_descriptor", "classmethod_descriptor"}
+_CACHED_FUNCTION = type(cache(len))
 _Parts = Iterable[tuple[str, object]]
 
 
 class Fingerprint(NamedTuple):
     text: str
+    compiled: str
+    """A hash like `text`, but of bytecode. It shows that a callable is the same where one run lacks its source."""
+    variables: dict[str, int]
+    """A hash of the values under each name that the callable reads. It means nothing to another process."""
     files: list[str]
     """The project's files that hold the callable's code, relative to its root. The callable's own comes first."""
     unseen: str | None
@@ -51,17 +64,24 @@ def fingerprint(roots: Iterable[object], root: Path, sources: Sources) -> Finger
     """Fingerprint a callable, given with the types to which its arguments are converted."""
     walk = _Walk(sources)
     walk.read(tuple(roots))
-    code = hashlib.sha256(ascii(sorted(walk.code)).encode()).hexdigest()
+    imported, values = sorted(walk.imported), walk.values.hexdigest()
+    code = digest([imported, [source for _, source in walk.functions.values()]])
     files = (Path(os.path.abspath(file)) for file in walk.files if os.path.isfile(file))
     inside = [str(file.relative_to(root)) for file in files if file.is_relative_to(root)]
-    text = callable_fingerprint(code, walk.values.hexdigest(), None if walk.unseen is None else new_id())
-    return Fingerprint(text, inside, walk.unseen)
+    text = callable_fingerprint(code, values, None if walk.unseen is None else new_id())
+    return Fingerprint(text, digest([imported, list(walk.functions), values]), walk.variables, inside, walk.unseen)
 
 
 class _Walk:
     def __init__(self, sources: Sources) -> None:
-        self.code: set[str] = set()
+        self.functions: dict[str, tuple[int, str]] = {}
+        """The number and the source's digest of each of the user's functions, by the digest of its bytecode."""
+        self.imported: set[str] = set()
+        """The names of the installed code that is used, and the digests of the files that are imported later."""
         self.values = hashlib.sha256()
+        self.variables: defaultdict[str, int] = defaultdict(int)
+        self._attributes: set[str] = set()
+        """Every name that the user's code may look up on an object."""
         self.files: dict[str, None] = {}
         self.unseen: str | None = None
         self._sources = sources
@@ -76,18 +96,23 @@ class _Walk:
             self._name, value = waiting.popleft()
             try:
                 for name, part in self._parts(value):
+                    full_name = self._name_of(value, name)
                     if type(part) in _CONSTANTS:
-                        self.values.update(ascii((name, part)).encode())
+                        self.values.update(text := ascii((name, part)).encode())
+                        self.variables[full_name] = hash((self.variables[full_name], text))
                         continue
                     if id(part) not in self._numbers:
                         self._numbers[id(part)] = len(self._numbers), part
-                        waiting.append((self._name_of(value, name), part))
+                        waiting.append((full_name, part))
                     self.values.update(f"{name!a}#{self._numbers[id(part)][0]}".encode())
             except Exception:  # The user's object may raise from anywhere, or change as it is read.
                 self._cannot_see()
             self.values.update(b";")
         if waiting:
             self._cannot_see()
+        uses_dates = any(name.startswith("datetime.") for name in self.imported)
+        hidden = (REFLECTION | CLOCK_METHODS) if uses_dates else REFLECTION
+        self.unseen = self.unseen or min(self._attributes & hidden, default=None)
 
     def _name_of(self, holder: object, name: str) -> str:
         if not (name and self._name) or isinstance(holder, FunctionType):
@@ -110,6 +135,8 @@ class _Walk:
             return self._installed(value)
         if kind.__name__ in _COMPILED_FUNCTIONS:
             return self._installed(value)
+        if kind is BuiltinFunctionType:
+            self._attributes.add(value.__name__)  # It is a bound method, as in `default_factory=datetime.now`.
         if (parts := _standard_parts(value)) is not None:
             return [("", each) for each in (kind.__name__, *parts)]
         if is_transparent(kind):
@@ -130,7 +157,7 @@ class _Walk:
         if not is_stateless(name):
             self._cannot_see(name)
         # The modules inside a package, and those that speed it up, differ between its releases.
-        self.code.add(short := f"{name.removeprefix('_').partition('.')[0]}.{name.rpartition('.')[2]}")
+        self.imported.add(short := f"{name.removeprefix('_').partition('.')[0]}.{name.rpartition('.')[2]}")
         return [("", short)]
 
     def _module(self, module: ModuleType) -> _Parts:
@@ -150,9 +177,11 @@ class _Walk:
             if "<locals>" in code.co_qualname:
                 yield from (("", each) for each in (*enclosed.values(), vars(function).get("__wrapped__")))
             return
-        self.code.add(digest := self._sources.digest(code))
+        number, _ = self.functions.setdefault(bytecode_digest(code), (len(self.functions), self._sources.digest(code)))
         self.files[code.co_filename] = None
-        yield from (("", each) for each in (digest, function.__defaults__, function.__kwdefaults__))
+        self._attributes |= (named := names_in(code))
+        yield from (("", each) for each in (number, function.__defaults__, function.__kwdefaults__))
+        yield "", annotations_of(function)
         yield from vars(function).items()
         for path, is_enclosed in lookups_in(code):
             names = enclosed if is_enclosed else function.__globals__
@@ -161,7 +190,7 @@ class _Walk:
         if "__class__" in enclosed:  # `super()` reads it without naming it.
             yield "", enclosed["__class__"]
         for name in imports_in(code):
-            self._imported_later(name, Path(code.co_filename).parent)
+            self._imported_later(name, named, Path(code.co_filename).parent)
 
     def _follow(self, path: tuple[str, ...], value: object) -> tuple[str, object]:
         """Follow a dotted name through modules, so that only what is read from a module counts."""
@@ -178,14 +207,15 @@ class _Walk:
             self._by_name(".".join([name, *path[taken:]]))  # The package loads this attribute on first use.
         return ".".join(path[:taken]), value
 
-    def _imported_later(self, name: str, folder: Path) -> None:
+    def _imported_later(self, name: str, attributes: set[str], folder: Path) -> None:
         """Count a module that a function imports when called. It may not be loaded yet, so only its file is read."""
         folders = [folder, *(Path(entry) for entry in sys.path if is_own_file(os.path.abspath(entry)))]
         files = [file for file in candidate_files([(each, name) for each in folders]) if file.is_file()]
-        if files or not is_stateless(name):
+        self.imported.add(f"{name}.*")
+        if files or not all(is_stateless(f"{name}.{each}") for each in attributes):
             self.unseen = self.unseen or f"import {name}"
         for file in files:
-            self.code.add(hashlib.sha256(file.read_bytes()).hexdigest())
+            self.imported.add(hashlib.sha256(file.read_bytes()).hexdigest())
             self.files[str(file)] = None
 
 
@@ -194,6 +224,17 @@ def _cell_value(cell: CellType) -> object:
         return cell.cell_contents
     except ValueError:  # The variable has no value yet.
         return ...
+
+
+def _may_be_stale(cached: Any) -> bool:
+    """True if an `lru_cache` holds results that may come from other values or code than its function reads now."""
+    function = cached.__wrapped__
+    if not cached.cache_info().currsize:
+        return False
+    if type(function) is not FunctionType or function.__closure__ or function.__defaults__ or function.__kwdefaults__:
+        return True
+    used = (function.__globals__.get(path[0], cached) for path, _ in lookups_in(function.__code__))
+    return not all(each is cached or (type(each) is ModuleType and not is_own_module(each.__name__)) for each in used)
 
 
 def _standard_parts(value: Any) -> Iterable[object] | None:
@@ -207,6 +248,12 @@ def _standard_parts(value: Any) -> Iterable[object] | None:
         return value.__name__, value.__objclass__
     if kind is partial:
         return value.func, value.args, value.keywords
+    if kind is _CACHED_FUNCTION and not _may_be_stale(value):
+        return (value.__wrapped__,)
+    if (numpy := sys.modules.get("numpy")) and (kind is numpy.ndarray or issubclass(kind, numpy.generic)):
+        # The bytes of other types are addresses.
+        items = hashlib.sha256(value.tobytes()).digest() if value.dtype.kind in "biufcmMSU" else value.tolist()
+        return str(value.dtype), value.shape, items
     if kind in (staticmethod, classmethod):
         return (value.__func__,)
     if kind is property:

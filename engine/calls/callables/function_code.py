@@ -3,8 +3,10 @@
 import ast
 import dis
 import hashlib
+import inspect
 import linecache
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
@@ -15,6 +17,8 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _LOADS_GLOBAL = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _LOADS_ENCLOSED = {"LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"}
 _LOADS_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD"}
+_FILLERS = {"NOP", "EXTENDED_ARG", "PUSH_NULL"}
+_KINDS_OF_FUNCTION = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 class Lookup(NamedTuple):
@@ -46,6 +50,15 @@ def imports_in(code: CodeType) -> list[str]:
     return sorted({step.argval for step in steps if step.opname == "IMPORT_NAME"})
 
 
+def names_in(code: CodeType) -> set[str]:
+    """Return the attributes and modules that a function names, and its texts, which it may give to `getattr`."""
+    steps = (step for each in _with_inner(code) for step in dis.get_instructions(each))
+    read = (
+        step.argval for step in steps if step.opname in {*_LOADS_ATTRIBUTE, "IMPORT_FROM", "IMPORT_NAME", "LOAD_CONST"}
+    )
+    return {name for name in read if type(name) is str}
+
+
 def _with_inner(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -68,8 +81,14 @@ class Sources:
             self._files[code.co_filename] = _parse(code.co_filename)
         compiled, definitions = self._files[code.co_filename]
         found = [each for each in definitions if _may_define(each, code)] if code in compiled else []
-        text = canonical(found[0], docstrings=True) if len(found) == 1 else _bytecode(code)
-        return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+        if len(found) != 1:
+            return bytecode_digest(code)
+        return hashlib.sha256(canonical(found[0], docstrings=True).encode(errors="backslashreplace")).hexdigest()
+
+
+def bytecode_digest(code: CodeType) -> str:
+    """Hash a function's compiled code, which is the same with and without a source, but not in every Python."""
+    return hashlib.sha256(_bytecode(code).encode()).hexdigest()
 
 
 def _parse(file: str) -> tuple[set[CodeType], list[_Definition]]:
@@ -102,6 +121,26 @@ def _bytecode(constant: object) -> str:
         return f"({','.join(map(_bytecode, constant))})"
     if not isinstance(code := constant, CodeType):
         return ascii(constant)
-    parameters = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
+    flags = code.co_flags & (_KINDS_OF_FUNCTION | inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    parameters = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, flags
     names = code.co_name, code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
-    return _bytecode((code.co_code, code.co_exceptiontable, code.co_consts, parameters, names))
+    return _bytecode((tuple(_instructions(code)), code.co_consts, parameters, names))
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[object, ...]]:
+    """Yield a function's instructions and exception handlers, in a form that the code around it doesn't affect.
+
+    Python compiles `re.search(...)` differently if `import re` is compiled with it, as it is in a cell under `%%time`.
+    """
+    bytecode = dis.Bytecode(code)
+    steps = [step for step in bytecode if step.opname not in _FILLERS]
+    offsets = [step.offset for step in steps]
+    for step in steps:
+        if step.opcode in dis.hasjrel:
+            yield step.opname, bisect_left(offsets, step.argval)
+        elif step.opname in (*_LOADS_ATTRIBUTE, "LOAD_GLOBAL"):
+            yield step.opname.replace("METHOD", "ATTR"), step.argval
+        else:
+            yield step.opname, step.arg
+    for entry in bytecode.exception_entries:  # type: ignore[attr-defined]
+        yield *(bisect_left(offsets, at) for at in (entry.start, entry.end, entry.target)), entry.depth, entry.lasti

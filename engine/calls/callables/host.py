@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.text.jsontext import digest
 from evaltrail.engine.calls.callables.fingerprint import Fingerprint, fingerprint
 from evaltrail.engine.calls.callables.function_code import Sources
 from evaltrail.engine.calls.callables.threads import THREAD_NAME, Threads
@@ -49,6 +48,8 @@ class Hosted(NamedTuple):
     function: Function
     signature: Signature
     fingerprint: Fingerprint
+    roots: list[object]
+    """The callable and the types of its arguments, from which the fingerprint was taken."""
 
 
 class Host:
@@ -89,7 +90,7 @@ class Host:
             hosted = self._prepare(given)
             if inspect.isfunction(given) and "<" not in given.__qualname__:
                 name = given.__qualname__
-            name = name or f"callable_{digest(hosted.fingerprint.text.split('-')[:2])[:8]}"
+            name = name or f"callable_{hosted.fingerprint.compiled[:8]}"
             stem = name if name.isidentifier() else re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)
             names = (f"{CALLER}:{stem}_{number}" if number > 1 else f"{CALLER}:{stem}" for number in count(1))
             reference = self._references[id(given)] = next(each for each in names if each not in self.callables)
@@ -105,8 +106,13 @@ class Host:
         fixed = given.keywords if isinstance(given, partial) else {}
         required = {name: needed for name, needed in function.required.items() if name not in fixed}
         signature = _CallableSignature("the callable", required, function.takes_any, function.hides_parameters)
-        found = fingerprint([given, *function.hints.values()], self._root, self._sources)
-        return Hosted(function, signature, found)
+        roots = [given, *function.hints.values()]
+        return Hosted(function, signature, fingerprint(roots, self._root, self._sources), roots)
+
+    def changed_variable(self, hosted: Hosted) -> str | None:
+        """Return the name of a variable that a callable uses, and whose value has changed since it was added."""
+        before, now = hosted.fingerprint.variables, fingerprint(hosted.roots, self._root, self._sources).variables
+        return next((name for name in now if name and now[name] != before.get(name)), None)
 
 
 @cache

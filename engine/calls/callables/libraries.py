@@ -10,16 +10,23 @@ _STATELESS = {
     *("abc", "ast", "asyncio", "base64", "binascii", "bisect", "builtins", "calendar", "cmath", "collections"),
     *("contextlib", "contextvars", "copy", "csv", "dataclasses", "datetime", "decimal", "difflib", "enum", "fnmatch"),
     *("fractions", "functools", "hashlib", "heapq", "html", "itertools", "json", "logging", "math", "numbers"),
-    *("operator", "pprint", "re", "shlex", "statistics", "string", "textwrap", "time", "tomllib", "types", "typing"),
+    *("operator", "pprint", "re", "shlex", "statistics", "string", "textwrap", "tomllib", "types", "typing"),
     *("unicodedata", "urllib.parse", "warnings", "zoneinfo"),
     *("Levenshtein", "jsonschema", "numpy", "pydantic", "pydantic_core", "pytest", "rapidfuzz", "regex"),
     *("rouge_score", "sacrebleu", "scipy", "sklearn.metrics", "typing_extensions", "yaml"),
+    *(f"time.{name}" for name in ("monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "sleep")),
+    *(f"pandas.{name}" for name in ("core.dtypes.missing", "isna", "isnull", "notna", "notnull")),
 }
 _EXCEPTIONS = {
     *(f"builtins.{name}" for name in ("__import__", "eval", "exec", "globals", "input", "open")),
     *("asyncio.streams", "asyncio.subprocess", "numpy.lib", "numpy.random", "scipy.io"),
-    *(f"numpy.{name}" for name in ("fromfile", "genfromtxt", "load", "loadtxt", "memmap")),
+    *(f"numpy.{name}" for name in ("datetime64", "fromfile", "genfromtxt", "load", "loadtxt", "memmap")),
+    *("typing.get_type_hints", "typing_extensions.get_annotations", "typing_extensions.get_type_hints"),
 }
+CLOCK_METHODS = frozenset({"now", "today", "utcnow"})
+"""The methods with which the classes of `datetime` read the clock."""
+REFLECTION = frozenset({"__annotations__", "__doc__", "__globals__", "__subclasses__"})
+"""The attributes through which code reaches objects that a fingerprint doesn't follow."""
 
 
 def is_stateless(name: str) -> bool:

@@ -46,8 +46,9 @@ class CallablePool(FunctionPool):
     """A thread can't be killed, so a sync call that times out is left to run on. An async one is cancelled."""
 
     def __init__(self, host: Host, reference: str, root: Path, *, timeout: float, concurrency: int) -> None:
-        self._function, self.signature, found = host.callables[reference]
-        self.fingerprint, self.definitions, self.definition_files = found.text, None, found.files
+        self._function, self.signature, found, _ = host.callables[reference]
+        self.fingerprint, self.definition_files = found.text, found.files
+        self.definitions = None if found.unseen else found.compiled
         self._host, self._root, self._timeout = host, root, timeout
         self._on_calling_thread = host.on_calling_thread if concurrency == 1 and not self._function.is_async else None
         self._loop, self._clock, self._ids = asyncio.get_running_loop(), awake_clock(), count()

@@ -3,13 +3,13 @@
 import os
 import shutil
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path as FilePath
 
 from evaltrail.domain.errors import Refused, unknown
-from evaltrail.domain.suite.model import Column
+from evaltrail.domain.suite.model import Column, Evaluator, Target, option_sets
 from evaltrail.domain.suite.paths import Path
 
 CALLER = "__caller__"
@@ -28,6 +28,11 @@ class NeedsCaller(Refused):
 def is_callers(function: object) -> bool:
     """True if the value of a `function` option stands for a callable that was given to `evaluate`."""
     return isinstance(function, str) and function.startswith(f"{CALLER}:")
+
+
+def has_callables(parts: Iterable[Target | Evaluator]) -> bool:
+    """True if one of these targets or evaluators is a callable that was given to `evaluate`."""
+    return any(is_callers(options.get("function")) for part in parts for options in option_sets(part))
 
 
 @contextmanager

@@ -24,6 +24,7 @@ MAX_OUTPUT_MB = 10
 """The largest output of a call. It is defined here because a worker can import no other part of evaltrail."""
 _MAX_BITS = 14_000  # Python refuses to print an integer of more than 4,300 digits.
 _ARRAY_METHODS = ("as_py", "to_pylist", "tolist", "to_list", "numpy")
+_RETURN_METRICS = "Return a bool, such as `bool(re.search(...))`, a number, or a dict of these and of notes as text."
 _KEEP_LABELS = "Make the labels unique, or return the values alone, as `.tolist()` or `.reset_index(drop=True)` does."
 
 
@@ -98,7 +99,7 @@ class Converter:
             return self._nested(zip(labels, self._array(value, depth)), "a Series")  # noqa: B905
         if _is_array(value):
             return self._array(value, depth)
-        return self.convert(_simplify(value), depth)
+        return self.convert(_simplify(value, _RETURN_METRICS if self._scoring else None), depth)
 
     def _array(self, array: Any, depth: int) -> Any:
         self._check_size(array)
@@ -190,7 +191,7 @@ def _elements(array: Any) -> Any:
     return getattr(array, next(name for name in _ARRAY_METHODS if hasattr(type(array), name)))()
 
 
-def _simplify(value: Any) -> Any:
+def _simplify(value: Any, hint: str | None) -> Any:
     """Convert a value such as an enum or a dataclass to plainer types, one level deep. Raises Unstorable."""
     kind = type(value)
     if isinstance(value, (Reference, References)):
@@ -223,7 +224,7 @@ def _simplify(value: Any) -> Any:
         return value.total_seconds()
     if isinstance(value, (time, UUID, os.PathLike)) or class_names(value) & {"pandas.Period", "pandas.Interval"}:
         return str(value)
-    raise Unstorable.value(f"a value of type {kind.__name__}")
+    raise Unstorable.value(f"a value of type {kind.__name__}", hint)
 
 
 def _sort_key(item: Any) -> tuple[int, Any]:

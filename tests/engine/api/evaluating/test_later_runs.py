@@ -81,6 +81,37 @@ def test_a_looser_evaluator_cannot_hide_a_regression_even_if_its_change_is_unsee
     assert run(adding(-50), lambda actual: True, baseline=first).passed is False
 
 
+def test_an_evaluator_is_the_same_without_its_source():
+    first = run(adding(0), lambda actual: actual >= 0)
+    run(adding(1), eval("lambda actual: actual >= 0"), baseline=first).assert_passed()
+    assert causes(1, 2) == ["new values in the target's variables"]
+    assert run(adding(1), eval("lambda actual: actual >= -1"), baseline=first).passed is False
+
+
+def test_an_evaluator_that_changes_a_variable_is_named_and_the_advice_is_for_python():
+    seen = []
+
+    def evaluator(actual):
+        seen.append(actual)
+        return True
+
+    second = run(adding(1), evaluator, baseline=run(adding(0), evaluator))
+    assert second.passed is False
+    assert second.warnings[0].startswith("The evaluator 'ok' uses `seen`, which changed during the run.")
+    assert "`accept_changes=True` judges by the new test alone" in repr(second)
+    assert "resume" not in repr(second)
+    seen.clear()
+    run(adding(1), evaluator, baseline=1).assert_passed()
+
+
+def test_explain_and_compare_suggest_calls_where_a_command_would_be_refused(tmp_path):
+    run(adding(0))
+    run(adding(1), lambda actual: actual > 4)
+    for command, advice in (("explain", "rescore=1)"), ("compare", "rescore=2, baseline=1)")):
+        shown = " ".join(cli(tmp_path, "run", command, "1", "2").out.split())
+        assert (f"evaluate(..., {advice}" in shown, "run rescore" in shown) == (True, False), shown
+
+
 def test_rescoring_calls_no_target_and_resuming_needs_the_same_one():
     run(lambda n: 1 / n)
     assert run(lambda: 1 / 0, lambda actual: actual < 0.3, rescore="latest").targets[0].passed == 4

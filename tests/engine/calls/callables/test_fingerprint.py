@@ -1,6 +1,7 @@
 """A callable's fingerprint changes with whatever can change its result, and says when that can't be seen."""
 
 import importlib
+import re
 import sys
 from unittest import mock
 
@@ -74,6 +75,27 @@ SEEN = {
     ),
     "a context variable": ("import contextvars as c\nv = c.ContextVar('v')\nv.set(@)\nf = lambda x: v.get()", "values"),
     "a value that holds itself": ("N = [@]\nN.append(N)\nf = lambda x: N", "values"),
+    "a constant in an annotation": (
+        "import typing as t\nN = @\ndef tool(x: t.Annotated[str, N]): ...\nf = lambda x: tool",
+        "values",
+    ),
+    "a typed dict": (
+        "import typing as t\nclass A(t.TypedDict):\n n: t.Literal[@]\nclass B(t.TypedDict):\n a: A\nf = lambda x: B",
+        "values",
+    ),
+    "an array": ("import numpy as n\nV = n.zeros(5000), n.float64(1)\nV[0][2500] = @\nf = lambda x: V", "values"),
+    "an array of objects": ("import numpy as n\nV = n.array([{'a': @}])\nf = lambda x: V", "values"),
+    "pandas.isna": ("import pandas as pd\nf = lambda x: pd.isna(x) or pd.notna(@)", "code"),
+    "an empty cache": ("import functools\nN = @\ng = functools.cache(lambda: N)\nf = lambda x: g()", "values"),
+    "a cache of what depends on arguments alone": (
+        "import functools, re\ng = functools.cache(lambda x: re.escape(str(x + @)))\ng(id(g))\nf = lambda x: g(x)",
+        "code",
+    ),
+    "pauses, timers and fixed dates": (
+        "import datetime as d, time\nf = lambda x: (time.sleep(@), time.perf_counter(), d.date.fromisoformat(x))",
+        "code",
+    ),
+    "an attribute that is named like the clock": ("class B:\n today = @\nf = lambda x: B.today", "values"),
     "a logger and pure libraries": (
         "import json, logging, math\nfrom rapidfuzz import fuzz\nlog = logging.getLogger('a')\nN = @\n"
         "def f(x):\n import re\n log.info(json.dumps(x))\n return fuzz.ratio(x, str.upper(x)) + math.sqrt(N)",
@@ -102,7 +124,17 @@ UNSEEN = {
     "open": "f = lambda x: open('prompt.txt').read()",
     "PROMPT": "import pathlib\nPROMPT = pathlib.Path('prompt.txt')\nf = lambda x: PROMPT.read_text()",
     "random.random": "import random\nf = lambda x: random.random()",
-    "cached": "import functools\ncached = functools.cache(len)\nf = lambda x: cached(x)",
+    "cached": "import functools\nN = 1\ncached = functools.cache(lambda: N)\ncached()\nf = lambda x: cached()",
+    "today": "import datetime\nf = lambda x: datetime.date.today()",
+    "now": "from datetime import datetime\nclock = datetime.now\nf = lambda x: clock()",
+    "utcnow": "def f(x):\n from datetime import datetime\n return datetime.utcnow()",
+    "time.time": "import time\nf = lambda x: time.time()",
+    "strftime": "from time import strftime\nf = lambda x: strftime('%A')",
+    "__subclasses__": "class Tool: ...\nf = lambda x: Tool.__subclasses__()",
+    "__annotations__": "def g(): ...\nf = lambda x: getattr(g, '__annotations__')",
+    "__doc__": "class Tool: ...\nf = lambda x: Tool.__doc__",
+    "typing.get_type_hints": "import typing\nf = lambda x: typing.get_type_hints(f)",
+    "import numpy": "def f(x):\n import numpy\n return numpy.random.rand()",
     "globals": "f = lambda x: globals()['N']",
     "jinja2.Template": "import jinja2\nf = lambda x: jinja2.Template(x)",
     "import config": "def f(x):\n import config",
@@ -124,6 +156,26 @@ def test_only_what_is_used_counts_and_not_its_layout(load, tmp_path):
     assert fingerprint_of(load(moved, "N = 1\nOTHER = open").f, tmp_path) == first
     assert first.files == ["app.py", "config.py"]
     assert fingerprint_of(load(moved, "N = 2").f, tmp_path).text != first.text
+
+
+BRANCHING = """
+def f(x):
+    try:
+        return [re.escape(each) for each in x if re.search("a", each, flags=1)]
+    except TypeError:
+        return None
+"""
+
+
+def test_the_compiled_hash_needs_no_source_and_still_tells_code_apart(load, tmp_path):
+    def without_source(source):
+        exec(source, names := {"re": re})  # As a notebook does, this compiles it apart from its imports.
+        return fingerprint_of(names["f"], tmp_path).compiled
+
+    from_file = fingerprint_of(load("import re" + BRANCHING).f, tmp_path).compiled
+    assert without_source(BRANCHING) == from_file
+    for old, new in (("if re", "if not re"), ("flags", "pos"), ("escape", "compile"), ("def", "async def")):
+        assert without_source(BRANCHING.replace(old, new)) != from_file
 
 
 def test_a_file_that_was_edited_after_its_import_does_not_pass_for_the_running_code(load, tmp_path):
