@@ -6,6 +6,7 @@ from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.commands.validation import check_case, check_checks
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
+from evaltrail.domain.suite.merge import same_case
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import same
 from evaltrail.domain.values.typed import quoted
@@ -42,7 +43,7 @@ def decide(state: CaseState, command: SaveCase | RemoveCase) -> list[CaseEvent]:
     if isinstance(command, RemoveCase):
         return [CaseRemoved(old.id, suite.id)] if old else []
     case = command.case
-    if old and (old.source, old.key) == (case.source, case.key) and same(old.settings(), case.settings()):
+    if old and (old.source, old.key) == (case.source, case.key) and same_case(old.settings(), case.settings()):
         return []
     if state.name_taken:
         raise Refused(f"The case {quoted(case.name)} already exists.", "Choose another name.", field="name")

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from evaltrail.domain.suite.diff import Place, check_settings, flatten_source_options, leaves
 from evaltrail.domain.suite.model import SECTIONS, Case
-from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.text.jsontext import Json, same, same_in_order
 from evaltrail.domain.values.typed import decode, plain
 
 T = TypeVar("T")
@@ -55,7 +55,9 @@ def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, 
             found |= {place: (added_again, are[place]) for place in remaining if are.get(place) is not None}
             remaining = [place for place in remaining if place not in found]
         added_again = step if before is None else None
-        found |= {place: (step, were.get(place)) for place in remaining if not same(were.get(place), are.get(place))}
+        found |= {
+            place: (step, were.get(place)) for place in remaining if not same_in_order(were.get(place), are.get(place))
+        }
         if not (remaining := [place for place in remaining if place not in found]):
             break
     return found

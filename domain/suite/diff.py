@@ -8,7 +8,7 @@ from evaltrail.domain.suite.checks import check_name
 from evaltrail.domain.suite.model import SECTIONS, Case, Suite
 from evaltrail.domain.suite.paths import unbind
 from evaltrail.domain.suite.templates import map_texts
-from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.text.jsontext import Json, dumps, same, same_in_order
 from evaltrail.domain.values.typed import decode, plain, split_convention
 
 Verb: TypeAlias = Literal["added", "edited", "removed"]
@@ -90,7 +90,12 @@ def check_settings(case: Case) -> dict[Place, Json]:
 
 
 def as_compared(stored: Json, other: Json) -> Json:
-    """Return a value as the user entered it. Appends its date order or decimal mark if only that differs in `other`."""
+    """Return a value as the user entered it. Appends its date order or decimal mark if only that differs in `other`.
+
+    If only the order of its keys differs, it is returned as text, which shows that.
+    """
+    if same(stored, other) and not same_in_order(stored, other):
+        return dumps(plain(decode(stored)))
     written, convention = split_convention(stored)
     if convention and stored != other and written == split_convention(other)[0]:
         return f"{written} ({convention})"

@@ -1,10 +1,11 @@
 """Three-way merges of suites and cases, used to apply a suite file, to save an outdated draft, and to undo."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import SECTIONS
-from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.text.jsontext import Json, same, same_in_order
 
 # How far down two changes still count as separate: each option, input, objective and value is one thing.
 _DEPTHS = dict.fromkeys(SECTIONS, 3) | {"gate": 2, "judge": 1}
@@ -42,7 +43,8 @@ class Merge:
         return self._merge(("cases", id), base, ours, theirs, 2)
 
     def _merge(self, place: Place, base: Json, ours: Json, theirs: Json, depth: int) -> Json:
-        if same(ours, theirs):
+        equal = _equality(place)
+        if equal(ours, theirs):
             return ours
         if depth and isinstance(ours, dict) and isinstance(theirs, dict):
             base = base if isinstance(base, dict) else {}
@@ -53,13 +55,36 @@ class Merge:
             return {
                 key: value for key, value in merged.items() if value is not None or _keeps_null(key, base, ours, theirs)
             }
-        if same(base, theirs):
+        if equal(base, theirs):
             self.kept.append(place)
             return ours
-        if not same(base, ours):
+        if not equal(base, ours):
             is_checks = place[0] == "cases" and place[2:] == ("checks",)
             self.clashes.append(Clash(place, *(_differing_checks(ours, theirs) if is_checks else (ours, theirs))))
         return theirs
+
+
+def same_values(first: Mapping[str, Json] | None, second: Mapping[str, Json] | None) -> bool:
+    """True if two cases have the same values. The order of keys counts inside a value, but not that of the columns."""
+    if not (first and second):
+        return first == second
+    if first.keys() != second.keys():
+        return False
+    return all(
+        value == second[id] if type(value) is str else same_in_order(value, second[id]) for id, value in first.items()
+    )
+
+
+def same_case(first: Json, second: Json) -> bool:
+    """True if two states of a case are the same. Each is in the form of `Case.settings()`, or None."""
+    return same(first, second) and (first is None or same_values(first["values"], second["values"]))
+
+
+def _equality(place: Place) -> Callable[[Json, Json], bool]:
+    """Return the function that tells whether two states of this setting are the same."""
+    if place[0] != "cases" or place[2:3] not in ((), ("values",)):
+        return same
+    return {2: same_case, 3: same_values, 4: same_in_order}[len(place)]
 
 
 def _differing_checks(ours: Json, theirs: Json) -> tuple[Json, Json]:

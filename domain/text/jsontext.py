@@ -36,6 +36,20 @@ def same(first: Json, second: Json) -> bool:
     return type(first) is type(second) is int or canonical(first) == canonical(second)
 
 
+def key_orders(value: Json) -> list[list[str]]:
+    """Return the keys of each map in a value that has several, in their order, which `same` and `digest` ignore."""
+    if isinstance(value, dict):
+        return ([list(value)] if len(value) > 1 else []) + key_orders(list(value.values()))
+    if isinstance(value, list):
+        return [keys for item in value if isinstance(item, dict | list) for keys in key_orders(item)]
+    return []
+
+
+def same_in_order(first: Json, second: Json) -> bool:
+    """True if two values are the same, with their keys in the same order. In a case's value, a target sees that."""
+    return same(first, second) and key_orders(first) == key_orders(second)
+
+
 def digest(value: Json) -> str:
     # A shortcut for the speed goal on 100,000 cases: pydantic writes the same bytes for a map of texts.
     if type(value) is dict and all(type(item) is str for item in value.values()):

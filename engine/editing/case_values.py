@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Column, Suite
-from evaltrail.domain.text.jsontext import Json, digest, same
+from evaltrail.domain.text.jsontext import Json, digest, same_in_order
 from evaltrail.domain.values.column_types import base_type
 from evaltrail.domain.values.typed import encode
 
@@ -23,9 +23,9 @@ def keep_equivalent_values(suite: Suite, new: Mapping[str, Json], old: Mapping[s
 
 def _equivalent(column: Column, first: Json, second: Json) -> bool:
     if base_type(column.type) == "file":  # typed paths and stored paths start at different folders
-        return same(first, second)
+        return same_in_order(first, second)
     try:
-        return same(first, second) or same(encode(column.read(first)), encode(column.read(second)))
+        return same_in_order(first, second) or same_in_order(encode(column.read(first)), encode(column.read(second)))
     except Refused:
         return False
 

@@ -18,7 +18,7 @@ from evaltrail.domain.suite.conventions import (
     with_convention,
 )
 from evaltrail.domain.suite.model import Case, Column, Suite
-from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.text.jsontext import Json, same, same_in_order
 from evaltrail.domain.values.column_types import base_type, format_hint
 from evaltrail.domain.values.locale_parsing import ORDERS
 from evaltrail.domain.values.typed import FileRef, encode, is_stored_file, map_files, quoted, split_convention
@@ -157,7 +157,7 @@ class ValueNormalizer:
 
 def normalize_edited_values(project: Project, log: Log, suite: Suite, values: Values, old: Values) -> dict[str, Json]:
     """Normalize a case's values after a manual edit. Values that equal those in `old` are left alone."""
-    new = {id: value for id, value in values.items() if not same(value, old.get(id))}
+    new = {id: value for id, value in values.items() if not same_in_order(value, old.get(id))}
     normalizer = ValueNormalizer(log, suite, project.root, project.here)
     normalizer.scan([("this case", new)])
     return dict(values) | normalizer.normalize(new, old)

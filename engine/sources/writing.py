@@ -12,8 +12,9 @@ from evaltrail.domain.commands.validation import check_case
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseEvent
 from evaltrail.domain.suite.conventions import needs_convention
+from evaltrail.domain.suite.merge import same_values
 from evaltrail.domain.suite.model import Case, Suite
-from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import as_entered
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.case_values import generate_case_name, keep_equivalent_values
@@ -150,7 +151,7 @@ class RowWriter:
         # Where the table has no checks, an import keeps the case's own, and a source's cases have none.
         if (row.checks or old.checks) and (self._source or self._loaded.checks):
             old = replace(old, checks=self._checks(row))
-        if same(kept | normalized, old.values):
+        if same_values(kept | normalized, old.values):
             return old
         return replace(old, values=kept | keep_equivalent_values(self._suite, normalized, old.values))
 

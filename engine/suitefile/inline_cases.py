@@ -11,9 +11,9 @@ from evaltrail.domain.commands import case_commands
 from evaltrail.domain.commands.case_commands import CaseState, SaveCase
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRevised
-from evaltrail.domain.suite.merge import Merge
+from evaltrail.domain.suite.merge import Merge, same_case
 from evaltrail.domain.suite.model import Case, Suite
-from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import as_entered, base_type, convert
 from evaltrail.domain.values.type_inference import final_type, infer_type, widen
 from evaltrail.domain.values.typed import decode, quoted
@@ -142,7 +142,7 @@ class CaseMerge:
             mine = ours and ours.settings()
             theirs = merged = case and case.settings()
             # A shortcut for the speed goal on 10,000 cases: most cases are new, or the same everywhere.
-            if (mine or base) and not (same(mine, theirs) and same(base, theirs)):
+            if (mine or base) and not (same_case(mine, theirs) and same_case(base, theirs)):
                 start = mine if first else base
                 theirs = theirs and self._align_values(theirs, mine, start)
                 merged = merge.case(id, start and self._align_values(start, mine), mine, theirs)
@@ -171,7 +171,7 @@ class CaseMerge:
             for case in listed:
                 if not (ours := in_suite.get(case.name)) or in_base.get(case.name) in (None, ours.id):
                     continue
-                if same(self._align_values(case.settings(), ours.settings()), ours.settings()):
+                if same_case(self._align_values(case.settings(), ours.settings()), ours.settings()):
                     yield case.name, ours.id
 
         ids: dict[str, str] = {}
@@ -191,13 +191,15 @@ class CaseMerge:
     def save(self, editor: Editor) -> None:
         items = self._items
         changed = (
-            each for each in items if each.merged and not (each.ours and same(each.ours.settings(), each.merged))
+            each for each in items if each.merged and not (each.ours and same_case(each.ours.settings(), each.merged))
         )
         recorded = set()
         for chunk in chunks(changed):
             editor.append(events := list(self._decide(editor.log, chunk)))
             recorded |= {event.stream for event in events if isinstance(event, CaseRevised) and event.is_base}
-        for chunk in chunks(each for each in items if each.id not in recorded and not same(each.base, each.theirs)):
+        for chunk in chunks(
+            each for each in items if each.id not in recorded and not same_case(each.base, each.theirs)
+        ):
             editor.append([CaseBaseRecorded(each.id, self._suite.id, each.theirs) for each in chunk])
 
     def _decide(self, log: Log, items: Sequence[_MergedCase]) -> Iterator[CaseEvent]:
@@ -210,7 +212,7 @@ class CaseMerge:
             if self._normalizer.has_file_columns:
                 with _within_case(case.name, item.number):
                     case = replace(case, values=self._normalizer.with_hashes(case.values))
-            as_listed = item.merged is item.theirs or same(item.merged, item.theirs)
+            as_listed = item.merged is item.theirs or same_case(item.merged, item.theirs)
             is_base = as_listed and not self._normalizer.has_file_columns  # A base has no hashes of files.
             if (old := olds.get(case.id)) and holders.get(old.name) == old.id:
                 del holders[old.name]

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,21 @@ from evaltrail.eventstore.queries import cases
 _STORABLE = "Use text, numbers, dates, lists, dicts, dataclasses or pydantic models."
 
 
+class _ExactConverter(Converter):
+    """Refuses a number that a float can't hold, since a target would otherwise be asked about another one."""
+
+    def _compound(self, value: Any, depth: int) -> Any:
+        converted = super()._compound(value, depth)
+        is_exact = isinstance(value, Fraction) or (isinstance(value, Decimal) and value.is_finite())
+        if is_exact and (isinstance(converted, dict) or Fraction(str(converted)) != value):
+            raise Refused(f"It holds {value!r}, which would lose digits as a float.", "Round it, or give it as text.")
+        return converted
+
+
 def stored_value(value: Any) -> Json:
     """Convert a Python value to JSON for the log, as a function's result is converted. Raises Refused."""
     try:
-        return Converter(limited=False).convert(value)
+        return _ExactConverter(limited=False).convert(value)
     except Unstorable as error:
         raise Refused(f"It holds {error.what}, which can't be stored.", _STORABLE) from None
 

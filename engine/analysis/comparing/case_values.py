@@ -10,7 +10,7 @@ from evaltrail.domain.scoring.evaluators.judges.base import QUESTION_COLUMNS
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Column, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path, unbind
-from evaltrail.domain.text.jsontext import Json, canonical, digest, loads, same
+from evaltrail.domain.text.jsontext import Json, canonical, digest, key_orders, loads, same_in_order
 from evaltrail.domain.values.typed import as_text, encode
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
 from evaltrail.engine.calls.targets.registry import stored_target_kind
@@ -81,7 +81,7 @@ class CaseValues:
 
     def edited(self, old: CaseScope, new: CaseScope) -> bool:
         """True if a case's values or checks differ, recorded outputs aside, or the targets share no input."""
-        same_values = all(same(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared)
+        same_values = all(same_in_order(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared)
         return self._no_common_input or not (same_values and self.same_checks(old.checks, new.checks))
 
     def same_checks(self, old: Sequence[Json], new: Sequence[Json]) -> bool:
@@ -195,4 +195,5 @@ def _read(paths: _Paths, side: int, scope: Scope) -> list[Json]:
         except Missing:
             value = None
         found.append(as_text(value) if isinstance(value, bool | int | float) else encode(value))
+        found += key_orders(value)
     return found

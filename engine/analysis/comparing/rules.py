@@ -23,6 +23,7 @@ from evaltrail.domain.text.jsontext import Json, canonical
 from evaltrail.domain.values.typed import encode
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.calls.scorers import check_extra
+from evaltrail.engine.calls.workers.signature import CALLER, is_callers
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, runs
 
@@ -86,6 +87,8 @@ class Rule:
     def settings(self) -> str:
         """Serialize all that is in the `signature` but the output paths."""
         options = resolved_options(self.side.suite, self.evaluator.options, embedding=self.kind.embeds)
+        if is_callers(options.get("function")):
+            options["function"] = CALLER  # A lambda is named after its evaluator, so only fingerprints tell it apart.
         for name, template in self.templates.items():
             options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
         return canonical([self.evaluator.kind, options, list(self.paths), self.evaluator.extract, self.test_code])

@@ -24,6 +24,7 @@ from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_
 from evaltrail.engine.analysis.comparing.rules import Rule
 from evaltrail.engine.analysis.comparing.sides import Side, executing_side
 from evaltrail.engine.analysis.comparing.target_change import same_definitions
+from evaltrail.engine.calls.workers.signature import is_callers
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import explaining, runs
 
@@ -97,6 +98,9 @@ class SettingChanges:
             if rule.equivalent is new and rule.moved is not old:
                 self.before = {place: value for place, value in self.before.items() if place[:2] != owner}
                 self.before |= {place: value for place, value in self.after.items() if place[:2] == owner}
+            function = (*owner, "options", "function")
+            if is_callers(self.before.get(function)) and is_callers(self.after.get(function)):
+                self.before[function] = self.after[function]  # Only fingerprints tell callables apart.
             code = (*owner, "code")
             if not old.has_only_code_of(new):
                 self.before[code], self.after[code] = " ".join(old.fingerprints), " ".join(new.fingerprints)

@@ -22,7 +22,7 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.suite.checks import as_evaluator
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Scope
-from evaltrail.domain.text.jsontext import Json, loads, same
+from evaltrail.domain.text.jsontext import Json, loads, same_in_order
 from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, pair_cases, shared_outcomes
 from evaltrail.engine.analysis.comparing.rules import rule_of
 from evaltrail.engine.analysis.comparing.scores import same_output
@@ -132,7 +132,9 @@ class StepOutcomes:
                 edited = frozenset()
             else:
                 were, are = loads(old), loads(new)
-                edited = frozenset([name for name, (a, b) in columns.items() if not same(were.get(a), are.get(b))])
+                edited = frozenset(
+                    [name for name, (a, b) in columns.items() if not same_in_order(were.get(a), are.get(b))]
+                )
                 if edited & self._changes.inputs and not retyped and self._reads_the_same(were, are):
                     self._same_inputs.add(pair)
             if pair in checks and None not in (old, new) and not self.pairing.values.same_checks(*checks[pair]):

@@ -8,7 +8,7 @@ from evaltrail.domain.commands.validation import MAX_NAME, check_value
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseAdded, CaseBaseRecorded, CaseEdited, CaseEvent, CaseRemoved
 from evaltrail.domain.suite.diff import Place
-from evaltrail.domain.suite.merge import Merge, is_reordered
+from evaltrail.domain.suite.merge import Merge, is_reordered, same_case
 from evaltrail.domain.suite.model import SECTIONS, Case, Column, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import quoted
@@ -115,7 +115,7 @@ class Reversal:
             merged = merge.case(id, _all_fields(afters.get(id)), ours := _all_fields(now), _all_fields(befores.get(id)))
             for clash in merge.clashes:
                 self._add_conflict(clash.place, now or afters.get(id))
-            if merge.clashes or same(merged, ours):
+            if merge.clashes or same_case(merged, ours):
                 continue
             if merged is None:
                 yield CaseRemoved(id, self._id)
@@ -133,7 +133,7 @@ class Reversal:
             merge = Merge()
             merged = merge.case(id, after, nows[id], befores.get(id))
             # On a clash, the base that a later `apply` recorded is kept, since it is what the suite file last said.
-            if not merge.clashes and not same(merged, nows[id]):
+            if not merge.clashes and not same_case(merged, nows[id]):
                 yield CaseBaseRecorded(id, self._id, merged)
 
     def _check_cases(self, suite: Suite) -> None:
@@ -171,7 +171,7 @@ class Reversal:
                 thens = cases.by_ids(self._log, self._id, ids, self._operation.last)
                 nows = cases.by_ids(self._log, self._id, ids, self._start)
                 for id in ids:
-                    if not same(_all_fields(thens.get(id)), _all_fields(nows.get(id))):
+                    if not same_case(_all_fields(thens.get(id)), _all_fields(nows.get(id))):
                         yield id, thens.get(id), nows.get(id)
 
     def _add_conflict(self, place: Place, case: Case | None = None) -> None:

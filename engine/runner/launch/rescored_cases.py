@@ -35,9 +35,15 @@ def rescored_cases(log: Log, parent: RunStarted, suite: Suite, pipelines: Sequen
         for pipeline in pipelines
     ]
 
+    stored = {each for inputs in before.values() for each in inputs}
+
     def digest_now(paths: Mapping[str, Path], scope: Scope) -> str | None:
         lost = any(path.column and path.column not in columns for path in paths.values())
-        return "" if lost else digest_inputs(paths, scope)
+        if lost:
+            return ""
+        # Older releases left the order of keys out of the digest. No newer digest of a map equals such a one.
+        unordered = digest_inputs(paths, scope, in_order=False)
+        return unordered if unordered in stored else digest_inputs(paths, scope)
 
     current: dict[str, _Inputs] = {}
     for case in cases.every(log, suite.id):

@@ -18,8 +18,8 @@ from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.model import Case, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
-from evaltrail.domain.text.jsontext import Json, digest, dumps, valid_text
-from evaltrail.domain.values.typed import encode
+from evaltrail.domain.text.jsontext import Json, digest, dumps, key_orders, valid_text
+from evaltrail.domain.values.typed import Value, encode
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.masking import mask_execution, restore_execution
 from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
@@ -141,7 +141,7 @@ class TargetPipeline:
         sleeps = clock and clock.sleeps
         try:
             inputs = {name: path.read(scope) for name, path in self.caller.reads.items()}
-            inputs_digest = digest(encode(inputs))
+            inputs_digest = _digest_of(inputs)
             call = partial(self.caller.call, inputs, scope)
             reply = await (clock.repeat_after_sleep(call) if clock and self._may_repeat else call())
             if reply.secrets:
@@ -314,12 +314,20 @@ def stored_result(objectives: Objectives, event: TrialJudged) -> ScoreResult:
     return ScoreResult(evaluation, asked=True)
 
 
-def digest_inputs(reads: Mapping[str, Path], scope: Scope) -> str | None:
+def digest_inputs(reads: Mapping[str, Path], scope: Scope, *, in_order: bool = True) -> str | None:
     """Return the digest of a target's inputs, or None if one of them can't be read from the case."""
     try:
-        return digest(encode({name: path.read(scope) for name, path in reads.items()}))
+        inputs = {name: path.read(scope) for name, path in reads.items()}
     except Missing:
         return None
+    return _digest_of(inputs) if in_order else digest(encode(inputs))
+
+
+def _digest_of(inputs: dict[str, Value]) -> str:
+    """Hash a target's inputs, with the order of the keys in any map, since that can change the target's answer."""
+    nested = sorted(name for name, value in inputs.items() if type(value) is not str)
+    orders = key_orders([inputs[name] for name in nested]) if nested else None
+    return digest([encode(inputs), orders] if orders else encode(inputs))
 
 
 def _reads_trace(opened: OpenScorer, target: Target) -> bool:

@@ -2,10 +2,12 @@
 
 import dataclasses
 import math
+import re
 import runpy
 import subprocess
 import sys
 from datetime import date, datetime
+from decimal import Decimal
 from functools import partial
 
 import numpy
@@ -198,3 +200,19 @@ def test_the_readmes_example_fails_as_it_says(tmp_path):
     code = {block.file: block.text for block in blocks(ROOT / "README.md")}
     with pytest.raises(AssertionError, match=r"1 passed, 1 failed(.|\n)*✗ shipping"):
         exec(code["check_bot.py"].replace("from bot import answer", code["bot.py"]), {})
+
+
+def test_a_decimal_keeps_its_value_or_is_refused():
+    def double(price: Decimal):
+        return str(price * 2)
+
+    run = evaluate("s", cases=[{"price": Decimal("0.10")}, {"price": Decimal(10**30 + 1)}], target=lambda price: price)
+    assert [each.output for each in run.results()] == [0.1, 10**30 + 1]
+    assert evaluate("s", cases=[{"price": Decimal("19.90")}], target=double).results()[0].output == "39.8"
+    with pytest.raises(Refused, match=r"column 'prices'.*would lose digits"):
+        evaluate("s", cases=[{"prices": [Decimal("0.123456789012345678901")]}], target=double)
+
+
+def test_an_evaluator_that_returns_a_match_is_told_to_return_a_bool():
+    run = support(evaluators={"days": lambda actual: re.search("days", actual)})
+    assert "Return a bool" in run.failures()[0].reason

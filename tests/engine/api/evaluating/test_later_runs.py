@@ -1,5 +1,6 @@
 """What reuse, baselines, explain and the other front ends make of callables."""
 
+import json
 import threading
 
 import pytest
@@ -79,6 +80,38 @@ def test_a_looser_evaluator_cannot_hide_a_regression_even_if_its_change_is_unsee
     run(adding(0), evaluator, concurrency=1)
     assert causes(1, 3) == ["the unseen state of evaluator 'ok'"]
     assert run(adding(-50), lambda actual: True, baseline=first).passed is False
+
+
+def test_renaming_a_lambda_changes_no_rule_but_swapping_it_does():
+    first = run(adding(0), evaluators={"short": lambda actual: actual < 80})
+    run(adding(1), evaluators={"brief": lambda actual: actual < 80}, baseline=first).assert_passed()
+    assert causes(1, 2) == ["new values in the target's variables"]
+    assert run(adding(90), evaluators={"brief": lambda actual: actual < 800}, baseline=first).passed is False
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_the_order_of_keys_in_a_value_is_an_edit_that_reaches_the_target(tmp_path, in_file):
+    def first_option(options, **more):
+        rows = [{"n": 1, "q": [options]}]
+        (file := tmp_path / "cases.jsonl").write_text(json.dumps(rows[0]))
+        cases = file if in_file else rows
+        return run(lambda q: next(iter(q[0])), lambda actual: actual == "A", cases=cases, reuse=True, **more)
+
+    runs = [first_option(dict.fromkeys(keys, 0)) for keys in ("AB", "BA", "BA", "AB")]
+    assert [(each.results()[0].output, each.targets[0].reused) for each in runs] == [
+        *(("A", 0), ("B", 0), ("B", 1), ("A", 1))
+    ]
+    assert causes(1, 2) == ["edits to 'q'"]
+    with pytest.raises(Refused, match="changed"):
+        first_option({"B": 0, "A": 0}, rescore=1)
+
+
+def test_a_new_order_of_keys_shows_in_a_diff_and_can_be_undone(tmp_path):
+    first = run(lambda q: 0, cases=[{"n": 1, "q": {"A": 1, "B": 2}}])
+    run(lambda q: 0, cases=[{"n": 1, "q": {"B": 2, "A": 1}}])
+    assert '{"B":2,"A":1}' in cli(tmp_path, "diff", "s", str(first.operation)).out.replace("\\", "")
+    assert cli(tmp_path, "undo").code == 0
+    assert list(Workspace().cases.get("s", "1").values["q"]) == ["A", "B"]
 
 
 def test_an_evaluator_is_the_same_without_its_source():
