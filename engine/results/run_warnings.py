@@ -15,6 +15,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted
 from evaltrail.domain.results.tally import Tally
 from evaltrail.domain.scoring.checks import check_evaluators
+from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.checks import group_of
 from evaltrail.domain.suite.model import Evaluator, Suite, Target
@@ -33,6 +34,7 @@ _SAMPLED_OUTPUTS = 10
 _PATHS_PER_OUTPUT = 200
 _PATHS_SHOWN = 8
 _LONGEST_PATH_SHOWN = 100
+_NONE_SKIPS = "None skips a case, so return False to fail it."
 
 
 def run_warnings(log: Log, suite: Suite, run: RunStarted, tallies: Mapping[str, Tally], *, complete: bool) -> list[str]:
@@ -42,12 +44,11 @@ def run_warnings(log: Log, suite: Suite, run: RunStarted, tallies: Mapping[str, 
     for evaluator in suite.evaluators:
         scored = [target for target in targets if evaluator.scores(target.id)]
         skipping = [each.name for each in scored if _always(tallies[each.id], evaluator, "skipped")]
-        if complete and skipping and evaluator.when:
+        if complete and skipping and (evaluator.when or evaluator.kind == Python.kind):
             where = "" if len(skipping) == len(scored) else f" of {listed([*map(repr, skipping)])}"
-            warnings.append(
-                f"Evaluator {evaluator.name!r} skipped every case{where}, so it checked nothing. Its `when`, "
-                f"{parse_path(evaluator.when).display(suite.columns_by_id())}, was always missing, empty or false."
-            )
+            when = evaluator.when and f"`when`, {parse_path(evaluator.when).display(suite.columns_by_id())},"
+            why = _why_skipped(when, is_function=evaluator.kind == Python.kind)
+            warnings.append(f"Evaluator {evaluator.name!r} skipped every case{where}, so it checked nothing. {why}")
         for target in scored:
             if _always(tallies[target.id], evaluator, "skipped", "unusable", "error"):
                 paths = _output_paths(evaluator, target, skipped_all=target.name in skipping)
@@ -62,6 +63,14 @@ def run_warnings(log: Log, suite: Suite, run: RunStarted, tallies: Mapping[str, 
             [record.executed for record in records if record.scored and record.scored.judges], target
         )
     return list(dict.fromkeys(warnings))
+
+
+def _why_skipped(when: str | None, *, is_function: bool) -> str:
+    """Say why an evaluator always skipped. `when` is the phrase that names its condition, if it has one."""
+    if not when:
+        return f"Its function always returned None. {_NONE_SKIPS}"
+    unmet = f"Its {when} was always missing, empty or false"
+    return f"{unmet}, or its function returned None. {_NONE_SKIPS}" if is_function else f"{unmet}."
 
 
 def _checks_of(log: Log, suite: Suite, run: RunStarted, executions: Sequence[TrialExecuted]) -> list[Evaluator]:
@@ -89,13 +98,12 @@ def _unscored_checks(
         skipped_all = lapses == {"skipped"} and not tally.metrics.get(group.id)
         if skipped_all and complete:
             where = f" of {target.name!r}" if len(run.targets) > 1 else ""
-            # A test that pytest skips has all of its checks skipped.
-            by_pytest = target.kind == Pytest.kind and not any(each.when for each in sampled() if each.id == group.id)
-            why = (
-                "Its tests were skipped or ended early."
-                if by_pytest
-                else "Its `when` was always missing, empty or false."
-            )
+            whens = [each.when for each in sampled() if each.id == group.id]
+            is_function = any(use["kind"] == Python.kind for use in group.uses)
+            # If no sampled case has the check, it may have a `when`.
+            why = _why_skipped("`when`" if any(whens) or not (whens and is_function) else None, is_function=is_function)
+            if target.kind == Pytest.kind and not any(whens):  # A test that pytest skips has all its checks skipped.
+                why = "Its tests were skipped or ended early." + (f" {_NONE_SKIPS}" if is_function else "")
             yield f"The check {group.name!r} was skipped in every case{where} that has it, so it checked nothing. {why}"
         if skipped_all or lapses - {"skipped"}:
             own = (check for check in sampled() if check.id == group.id)

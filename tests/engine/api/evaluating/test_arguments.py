@@ -216,3 +216,15 @@ def test_a_decimal_keeps_its_value_or_is_refused():
 def test_an_evaluator_that_returns_a_match_is_told_to_return_a_bool():
     run = support(evaluators={"days": lambda actual: re.search("days", actual)})
     assert "Return a bool" in run.failures()[0].reason
+
+
+def test_a_function_that_skips_every_case_draws_a_warning():
+    def weeks(actual):
+        return re.search("weeks", actual) and True
+
+    evaluators = {"e": weeks, "days": lambda actual: re.search("days", actual) and True}
+    run = support(cases=[ROWS[0] | {"checks": [weeks]}, ROWS[1]], checks="checks", evaluators=evaluators)
+    assert [each.partition(" skipped")[0] for each in run.warnings] == ["Evaluator 'e'", "The check 'weeks' was"]
+    assert all(
+        each.endswith("always returned None. None skips a case, so return False to fail it.") for each in run.warnings
+    )
