@@ -57,7 +57,12 @@ class Supervisor:
         self._stop = StopSignal(lambda: run_loop.loop.call_soon_threadsafe(run_loop.services.retries.end))
         view, services = self._view(), run_loop.services
         budget = None if view.max_cost is None else Budget(view.max_cost, view, services.suite, self._stop)
-        self._outbox = Outbox(run_loop.loop, services.concurrency, on_events=budget.count if budget else None)
+        self._outbox = Outbox(
+            run_loop.loop,
+            services.concurrency,
+            budget.count if budget else None,
+            in_callers_process=services.host is not None,
+        )
         self._committer = Committer(
             project.log,
             self._outbox,

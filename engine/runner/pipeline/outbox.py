@@ -34,11 +34,18 @@ class Outbox:
         loop: asyncio.AbstractEventLoop,
         concurrency: int,
         on_events: Callable[[Sequence[Event]], None] | None = None,
+        *,
+        in_callers_process: bool = False,
     ) -> None:
-        """`on_events` is called on the event loop with the events of each call or scoring, as they are queued."""
+        """`on_events` is called on the event loop with the events of each call or scoring, as they are queued.
+
+        `in_callers_process` is for `evaluate`, whose callables can take far less time than a commit. Its calls don't
+        wait for one. Commits come every 50 ms, so a crash still loses few calls of a callable that asks a model.
+        """
         self.loop = loop
         self._on_events = on_events
-        self._limits = {Work.COSTLY: 2 * concurrency, Work.FREE: _FREE_PERMITS}
+        costly = max(2 * concurrency, _FREE_PERMITS if in_callers_process else 0)
+        self._limits = {Work.COSTLY: costly, Work.FREE: _FREE_PERMITS}
         self._permits = {work: Permits(limit) for work, limit in self._limits.items()}
         self._since_commit_request: Counter[Work] = Counter()
         self._queued: deque[tuple[Work, list[Event]]] = deque()
