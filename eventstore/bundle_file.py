@@ -39,7 +39,7 @@ def write_bundle(file: Path, events: Iterable[Event]) -> None:
             db.execute("begin")
             db.execute(f"pragma application_id = {APPLICATION_ID}")
             db.execute(f"pragma user_version = {FORMAT}")
-            schema.create_events_table(schema.as_database(db))
+            schema.create_events_table(db)
             rest = iter(events)
             while page := list(islice(rest, _BATCH_SIZE)):
                 append_rows(db, page, operation=1)

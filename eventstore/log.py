@@ -120,9 +120,12 @@ class Log:
             self._checked_version = seen
             return
         # Not marked as checked, since the transaction may yet be rolled back.
-        if self.value("pragma user_version") < schema.FORMAT:
+        if (format := self.value("pragma user_version")) < schema.FORMAT:
             schema.migrate(self.db)
-        self.rebuild()
+        if format:
+            self.rebuild()
+        else:
+            registry.create(self.db)
 
     def _refuse_newer(self) -> None:
         if (format := self.value("pragma user_version")) > schema.FORMAT:

@@ -1,4 +1,4 @@
-"""Defines the events table, and the numbered migrations that bring an older log up to date."""
+"""Defines the events table, and brings a new or older log up to the current format."""
 
 import sqlite3
 from typing import TYPE_CHECKING
@@ -11,32 +11,32 @@ APPLICATION_ID = int.from_bytes(b"evtr")
 
 
 def as_database(connection: sqlite3.Connection) -> "Database":
-    """Wrap a connection for sqlite-utils. Importing that takes 240 ms, so ordinary commands must not call this."""
+    """Wrap a connection for sqlite-utils, which neither ordinary commands nor creating a log may do.
+
+    Importing it takes a quarter of a second, and a whole second if it finds pandas.
+    """
     from sqlite_utils import Database
 
     return Database(connection, execute_plugins=False)
 
 
-def create_events_table(database: "Database") -> None:
+def create_events_table(connection: sqlite3.Connection) -> None:
     """Create the events table, in a log or in a bundle. Its columns are the fields of `codec.Row`."""
-    required = {"stream": str, "version": int, "type": str, "type_version": int, "operation": int, "permanent": str}
-    digests = dict.fromkeys(("content_salt", "content_digest", "trace_salt", "trace_digest", "hash"), bytes)
-    columns = {"position": int, **required, **digests, "content": str, "trace": str}
-    events = database.create_table("events", columns, pk="position", not_null={*required, "hash"})
-    events.create_index(["stream", "version"], "events_by_stream", unique=True)
+    connection.execute(
+        """create table events (
+            position integer primary key, stream text not null, version integer not null, type text not null,
+            type_version integer not null, operation integer not null, permanent text not null,
+            content_salt blob, content_digest blob, trace_salt blob, trace_digest blob, hash blob not null,
+            content text, trace text
+        )"""
+    )
+    connection.execute("create unique index events_by_stream on events (stream, version)")
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    """Apply the migrations that a log lacks, inside the caller's transaction."""
-    from sqlite_utils import Migrations
-
-    migrations = Migrations("evaltrail")
-
-    @migrations(name="0001_events")
-    def create_events(database: "Database") -> None:
-        create_events_table(database)
-        database.table("events").create_index(["type", "type_version"], "events_by_type")
-
-    migrations.apply(as_database(connection))
-    connection.execute(f"pragma application_id = {APPLICATION_ID}")
+    """Take a log from the format in its `user_version` to the current one, inside the caller's transaction."""
+    if connection.execute("pragma user_version").fetchone()[0] < 1:
+        create_events_table(connection)
+        connection.execute("create index events_by_type on events (type, type_version)")
+        connection.execute(f"pragma application_id = {APPLICATION_ID}")
     connection.execute(f"pragma user_version = {FORMAT}")

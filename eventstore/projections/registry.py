@@ -40,13 +40,17 @@ def up_to_date(db: sqlite3.Connection) -> bool:
 
 
 def recreate(db: sqlite3.Connection) -> None:
-    """Replace the projections' tables with empty ones, and record the projections' versions."""
-    database = as_database(db)
-    for table in database.tables:
+    """Replace the projections' tables with empty ones."""
+    for table in as_database(db).tables:
         if table.name in ("projections", *TABLES):
             table.drop()
-    versions = [{"name": projection.name, "version": projection.version} for projection in PROJECTIONS]
-    database.table("projections").insert_all(versions, pk="name", not_null={"version"})
+    create(db)
+
+
+def create(db: sqlite3.Connection) -> None:
+    """Create the projections' tables in a log that has none, and record the projections' versions."""
+    db.execute("create table projections (name text primary key, version integer not null)")
+    db.executemany("insert into projections values (?, ?)", [(each.name, each.version) for each in PROJECTIONS])
     create_tables(db)
 
 
