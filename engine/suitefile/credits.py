@@ -4,7 +4,7 @@ Commits are looked up by a path such as `("evaluators", "close", "objectives")` 
 "question")`. A path that ends in `name` also stands for that evaluator, case, etc. being added or removed.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from evaltrail.domain.history.commits import Credit
@@ -66,11 +66,11 @@ def lookup_in(document: Document) -> Lookup:
         name: {
             "name": name,
             # Keep the text as written, since 1.50 and 1.5 differ in a column of text.
-            "values": {columns.get(field, field): as_written(written, field) for field in spec.values},
-            "must_pass": spec.must_pass or None,
-            "checks": _checks_by_name(spec.checks),
+            "values": {columns.get(field, field): as_written(case.written, field) for field in case.values},
+            "must_pass": case.must_pass or None,
+            "checks": _checks_by_name(case.checks),
         }
-        for name, (spec, written) in zip(case_names(document), document.cases, strict=True)
+        for name, case in zip(case_names(document), document.cases, strict=True)
     }
 
     def lookup(key: Place) -> Json:
@@ -84,6 +84,6 @@ def lookup_in(document: Document) -> Lookup:
     return lookup
 
 
-def _checks_by_name(written: list[Json]) -> dict[str, Json]:
+def _checks_by_name(written: Sequence[Json]) -> dict[str, Json]:
     checks = with_ids(plain(decode(parse_check(each).written())) for each in written)
     return {check_name(check): check for check in checks}

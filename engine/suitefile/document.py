@@ -3,11 +3,11 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin
+from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
 from evaltrail.domain.errors import Refused, unknown, within
@@ -42,6 +42,15 @@ def _not_a_suite(shown: str, what: str, start: str = "") -> Refused:
     )
 
 
+class ListedCase(NamedTuple):
+    name: str | None
+    values: dict[str, Json]
+    written: Map
+    """The values as they stand in the YAML, which can't be parsed until the column types are known."""
+    must_pass: bool = False
+    checks: Sequence[Json] = ()
+
+
 class Document:
     def __init__(self, file: Path, shown: str, root: Path, text: str | None = None) -> None:
         """Parse `file`, or `text` if that is given. `shown` is the file's name as messages show it."""
@@ -71,13 +80,13 @@ class Document:
                 section: [rebase_spec(spec, self.folder, root) for spec in self._parts(section)] for section in SECTIONS
             }
             self.output = rebase_spec(self.head.output, self.folder, root)
-            self.cases = [(self._rebased(spec, root), values) for spec, values in self._cases()]
+            self.cases = [self._rebased(case, root) for case in self._cases()]
 
-    def _rebased(self, case: specs.CaseSpec, root: Path) -> specs.CaseSpec:
+    def _rebased(self, case: ListedCase, root: Path) -> ListedCase:
         """Return a case with the paths in its checks relative to the project's root."""
         if not case.checks or self.folder == root:
             return case
-        return case.model_copy(update={"checks": rebase_checks(case.checks, self.folder, root)})
+        return case._replace(checks=rebase_checks(case.checks, self.folder, root))
 
     def mentions(self, key: str) -> bool:
         return key in self._tree
@@ -136,8 +145,7 @@ class Document:
                     spec = _with_text_options(spec, item)
             yield f"{section}.#{index}", spec
 
-    def _cases(self) -> Iterator[tuple[specs.CaseSpec, Map]]:
-        """Yield each case's spec with its raw YAML values, which can't be parsed until the column types are known."""
+    def _cases(self) -> Iterator[ListedCase]:
         if isinstance(self._tree.get("cases"), Map | str):
             raise Refused("`cases` should be a list.", _CASES_HINT, field="cases")
         for index, item in enumerate(self._list_at("cases")):
@@ -149,7 +157,7 @@ class Document:
                     f"In {self.shown}, line {line}, the check's text ends before the #, which begins a comment. "
                     "If that is part of the text, put the text in quotes."
                 )
-            yield spec, item.get("values") or Map()
+            yield ListedCase(spec.name, spec.values, item.get("values") or Map(), spec.must_pass, spec.checks)
 
 
 def parse_case(item: Json) -> specs.CaseSpec:

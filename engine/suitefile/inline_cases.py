@@ -35,10 +35,10 @@ _DATE_PATTERNS = {"date": re.compile(r"\d{4}-\d\d-\d\d"), "timestamp": re.compil
 def undeclared_types(document: Document) -> dict[str, str]:
     declared = {name for column in document.parts["columns"] for name in (column.name, column.field)}
     types: dict[str, str | None] = {}
-    for spec, written in document.cases:
-        for name, value in spec.values.items():
+    for case in document.cases:
+        for name, value in case.values.items():
             if name not in declared:
-                types[name] = widen(types.get(name), _date_type(written, name) or infer_type(decode(value)))
+                types[name] = widen(types.get(name), _date_type(case.written, name) or infer_type(decode(value)))
     return {name: final_type(type) for name, type in types.items()}
 
 
@@ -56,10 +56,10 @@ def _date_type(written: Map, name: str) -> str | None:
 def case_names(document: Document) -> Iterator[str]:
     """Yield each case's name. A case without one gets a name generated from its values."""
     repeats: Counter[str] = Counter()
-    for spec, _ in document.cases:
-        if (name := spec.name) is None:
-            repeats[key := content_key(spec.values)] += 1
-            name = generate_case_name(spec.values, key if repeats[key] == 1 else f"{key}-{repeats[key]}")
+    for case in document.cases:
+        if (name := case.name) is None:
+            repeats[key := content_key(case.values)] += 1
+            name = generate_case_name(case.values, key if repeats[key] == 1 else f"{key}-{repeats[key]}")
         yield name
 
 
@@ -72,19 +72,19 @@ def listed_cases(document: Document, from_file: Suite, suite: Suite) -> list[Cas
     types = {field: columns[id].type if id in columns else "json" for field, id in ids.items()}
     texts = {field for field, type in types.items() if base_type(type) in ("string", "file")}
     listed: dict[str, Case] = {}
-    for index, (name, (spec, written)) in enumerate(zip(case_names(document), document.cases, strict=True)):
+    for index, (name, case) in enumerate(zip(case_names(document), document.cases, strict=True)):
         values = {
-            ids[field]: as_entered(as_written(written, field) if field in texts else value, types[field])
-            for field, value in spec.values.items()
+            ids[field]: as_entered(as_written(case.written, field) if field in texts else value, types[field])
+            for field, value in case.values.items()
             if value is not None
         }
         if name in listed:
             raise Refused(f"Two cases are named {quoted(name)}.", "Rename one.", field=f"cases.#{index}")
         checks = []
-        if spec.checks:
+        if case.checks:
             with _within_case(name, index):
-                checks = bind_checks(binder, spec.checks)
-        listed[name] = Case("", suite.id, name, values, spec.must_pass, checks=checks)
+                checks = bind_checks(binder, case.checks)
+        listed[name] = Case("", suite.id, name, values, case.must_pass, checks=checks)
     return list(listed.values())
 
 

@@ -58,6 +58,10 @@ class Plan:
             self.suite = decide_change(stored, ReplaceSuite(suite))[0]
         self._warnings = binder.warnings
 
+    def count_cases(self) -> int:
+        """Count the cases that the suite file lists and the rows that the sources have."""
+        return len(self._file.document.cases if self._file else ()) + sum(len(each.lines) for each in self._sources)
+
     def _locate_errors(self) -> AbstractContextManager[None]:
         return self._file.document.locate_errors() if self._file else nullcontext()
 

@@ -15,9 +15,8 @@ from evaltrail.domain.values.column_types import EXACT_TYPES, as_entered
 from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import Value, decode, encode, quoted
 from evaltrail.engine.calls.workers.runtime.results import Converter, Unstorable
-from evaltrail.engine.project.specs import CaseSpec
 from evaltrail.engine.sources.formats.yaml_tree import Map, Seq
-from evaltrail.engine.suitefile.document import Document, parse_case
+from evaltrail.engine.suitefile.document import Document, ListedCase, parse_case
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
 
@@ -59,8 +58,8 @@ class DataDocument(Document):
         self.shown, self.folder, self.path = shown, folder, ""
         self.force_hint, self._keep = force_hint, keep
         self._read(_as_tree(encode({key: value for key, value in data.items() if key != "cases"})), root)
-        read = (_read_case(case, number) for number, case in enumerate(data.get("cases") or (), 1))
-        self.cases = [(self._rebased(spec, root), values) for spec, values in read]
+        listed = enumerate(data.get("cases") or (), 1)
+        self.cases = [self._rebased(_read_case(case, number), root) for number, case in listed]
 
     @contextmanager
     def locate_errors(self) -> Iterator[None]:
@@ -71,8 +70,8 @@ class DataDocument(Document):
         types: dict[str, str | None] = {}
         if self._keep and stored and stored.base:
             types = {column.name: column.type for column in Suite.from_settings(stored.id, stored.base).columns}
-        for spec, _ in self.cases:
-            for name, value in spec.values.items():
+        for case in self.cases:
+            for name, value in case.values.items():
                 known = types.get(name)
                 if known != "json" and not (known and known == EXACT_TYPES.get(type(value))):
                     types[name] = _common_type(known, _exact_type(decode(value)))
@@ -92,7 +91,7 @@ class DataDocument(Document):
                 yield replace(Case("", suite.id, **base), values=values)
 
 
-def _read_case(case: Mapping[str, Any], number: int) -> tuple[CaseSpec, Map]:
+def _read_case(case: Mapping[str, Any], number: int) -> ListedCase:
     values, name, place = Map(), case.get("name"), ""
     try:
         for column, value in case.get("values", {}).items():
@@ -103,9 +102,9 @@ def _read_case(case: Mapping[str, Any], number: int) -> tuple[CaseSpec, Map]:
         place = ""
         # A shortcut for the speed goal on 10,000 cases, most of which have only a name and values.
         if case.keys() <= {"name", "values"} and (name is None or type(name) is str):
-            return CaseSpec(name=name and valid_text(name), values=values), values
+            return ListedCase(name and valid_text(name), values, values)
         spec = parse_case(_as_tree(encode({key: value for key, value in case.items() if key != "values"})))
-        return spec.model_copy(update={"values": values}), values
+        return ListedCase(spec.name, values, values, spec.must_pass, spec.checks)
     except Refused:
         with within(f"Case {quoted(name) if name else number}" + (f", column {place!r}" if place != "" else "")):
             raise

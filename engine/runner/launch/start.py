@@ -30,6 +30,7 @@ from evaltrail.engine.runner.launch.variants import variant_grid, with_checked_v
 from evaltrail.engine.runner.options import RunOptions
 from evaltrail.engine.runner.pipeline.opening import open_pipelines
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
+from evaltrail.engine.runner.pipeline.writer_process import early_writer
 from evaltrail.engine.suitefile.document import refuse_table
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, retry_if_stale
 from evaltrail.eventstore import operation_kinds
@@ -77,6 +78,7 @@ def start_run(
                     )
                 )
                 pipelines = held.enter_context(run_pipelines(project, run_loop, chosen.targets, options.cluster))
+                writer = early_writer(plan.count_cases(), held)
                 # A refusal anywhere in this transaction writes nothing, not even the suite's changes.
                 with project.writing() as log:
                     kind = operation_kinds.APPLY if is_file or planner else operation_kinds.SOURCE_SYNC
@@ -89,7 +91,7 @@ def start_run(
             edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *chosen.warnings, *warnings))))
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
-            supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress)
+            supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress, writer=writer)
             return supervisor.run(pipelines, planned_trials(project, started, pipelines))
 
     return retry_if_stale(attempt)

@@ -29,6 +29,7 @@ from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 from evaltrail.engine.runner.pipeline.stray_pages import page_errors
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.engine.runner.pipeline.trial_runner import TrialRunner
+from evaltrail.engine.runner.pipeline.writer_process import WriterChild
 from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.sqlite_errors import replaced
 
@@ -46,6 +47,7 @@ class Supervisor:
         *,
         on_progress: Callable[[RunView], None] | None,
         operation: int | None = None,
+        writer: WriterChild | None = None,
     ) -> None:
         """Prepare to supervise a run. Its events are logged under `operation`, by default the one that started it."""
         self._project, self._run, self._run_loop, self._on_progress = project, run, run_loop, on_progress
@@ -68,6 +70,7 @@ class Supervisor:
             self._outbox,
             run=run,
             operation=operation or self._record.operation,
+            child=writer,
             user_gave_up=self._user_gave_up,
         )
 

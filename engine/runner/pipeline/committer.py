@@ -8,7 +8,7 @@ from contextlib import suppress
 from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.events.base import Event
 from evaltrail.engine.runner.pipeline.outbox import Batch, Outbox
-from evaltrail.engine.runner.pipeline.writer_process import WriterProcess
+from evaltrail.engine.runner.pipeline.writer_process import WriterChild, WriterProcess
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.sqlite_errors import Locked
 
@@ -20,13 +20,23 @@ _LAST_WAIT_SECONDS = 1
 
 
 class Committer:
-    def __init__(self, log: Log, outbox: Outbox, *, run: str, operation: int, user_gave_up: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        log: Log,
+        outbox: Outbox,
+        *,
+        run: str,
+        operation: int,
+        user_gave_up: Callable[[], bool],
+        child: WriterChild | None = None,
+    ) -> None:
         self._log, self._outbox = log, outbox
         self._run, self._operation, self._user_gave_up = run, operation, user_gave_up
         self._uncommitted: list[Batch] = []
         """Batches that failed to commit. They are retried first, so that no score is stored without its execution."""
         self._writer: WriterProcess | None = None
-        self._seconds_until_writer = _WRITER_AFTER_SECONDS
+        self._child = child
+        self._seconds_until_writer = 0 if child else _WRITER_AFTER_SECONDS
         self._lock_deadline = math.inf
 
     def commit_when_due(self) -> None:
@@ -46,7 +56,7 @@ class Committer:
         if self._seconds_until_writer < 0:
             self._seconds_until_writer = math.inf
             with suppress(OSError):  # The run is only slower without a writer process.
-                self._writer = WriterProcess(self._log, self._run, self._operation, self._outbox)
+                self._writer = WriterProcess(self._log, self._run, self._operation, self._outbox, self._child)
 
     def flush(self) -> None:
         """Commit all of the run's queued events, and return once they are in the log."""

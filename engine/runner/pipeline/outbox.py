@@ -3,8 +3,7 @@
 import asyncio
 import threading
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -54,24 +53,25 @@ class Outbox:
         self.due_on_loop = asyncio.Event()
         """Set to ask the writer process for a commit. It mirrors `due`, for code that waits on the event loop."""
 
-    @asynccontextmanager
-    async def permit(self, work: Work) -> AsyncIterator[list[Event]]:
-        """Wait until a call or scoring may start, and yield a list for its events, which are queued on exit."""
+    def permit(self, work: Work) -> "_Permit":
+        """Return a context that waits until a call or scoring may start, and gives a list for its events."""
+        return _Permit(self, work)
+
+    async def acquire(self, work: Work) -> None:
         permits = self._permits[work]
         if not permits.free and self._queued:
             self._request_commit()
         await permits.acquire()
-        events: list[Event] = []
-        try:
-            yield events
-        finally:
-            if self._on_events:
-                self._on_events(events)
-            self._queued.append((work, events))
-            self._since_commit_request[work] += 1
-            if self._since_commit_request[work] >= self._limits[work] // 2 or not permits.free:
-                self._since_commit_request[work] = 0
-                self._request_commit()
+
+    def queue(self, work: Work, events: list[Event]) -> None:
+        """Queue the events of a call or scoring. Its permit is released when they are committed."""
+        if self._on_events:
+            self._on_events(events)
+        self._queued.append((work, events))
+        self._since_commit_request[work] += 1
+        if self._since_commit_request[work] >= self._limits[work] // 2 or not self._permits[work].free:
+            self._since_commit_request[work] = 0
+            self._request_commit()
 
     def take(self) -> Batch:
         """Remove and return all queued events. This may be called from any thread."""
@@ -88,3 +88,18 @@ class Outbox:
         self.due_on_loop.set()
         if not self.due.is_set():
             self.due.set()
+
+
+class _Permit:
+    """It is a class because `asynccontextmanager` is slower, which matters to the speed goal on 10,000 cases."""
+
+    def __init__(self, outbox: Outbox, work: Work) -> None:
+        self._outbox, self._work = outbox, work
+        self._events: list[Event] = []
+
+    async def __aenter__(self) -> list[Event]:
+        await self._outbox.acquire(self._work)
+        return self._events
+
+    async def __aexit__(self, *_: object) -> None:
+        self._outbox.queue(self._work, self._events)

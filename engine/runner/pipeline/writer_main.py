@@ -5,7 +5,6 @@ import os
 import pickle
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import astuple
 
@@ -42,4 +41,5 @@ def _serve(log: Log, run: str, operation: int, began: int) -> None:
 
 if __name__ == "__main__":
     gc.set_threshold(25_000)  # A batch makes thousands of objects, and no reference cycle.
-    _serve(Log(Path(sys.argv[1])), sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
+    file, *assignment = pickle.load(sys.stdin.buffer)
+    _serve(Log(file), *assignment)

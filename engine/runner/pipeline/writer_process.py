@@ -5,10 +5,12 @@ fault the process ends. The run then commits for itself, and so meets and report
 """
 
 import asyncio
+import pickle
 import subprocess
 import sys
 import threading
 from collections import deque
+from contextlib import ExitStack, suppress
 
 from evaltrail.engine.project.process_group import ProcessGroup
 from evaltrail.engine.runner.pipeline import writer_main
@@ -18,6 +20,40 @@ from evaltrail.eventstore.queries import resuming
 
 _BATCHES_IN_FLIGHT = 2
 """The most unconfirmed batches of events sent to the writer process. With two, it always has the next one waiting."""
+_EARLY_FROM_CASES = 5000
+"""Saving this many cases takes about as long as the child takes to start. It is for the speed goal on 10,000 cases."""
+
+
+class WriterChild:
+    """The child process, which imports its modules and then waits to be told its log and its run."""
+
+    def __init__(self) -> None:
+        self._group = ProcessGroup()
+        try:
+            # -P keeps the user's own modules in the working folder from shadowing ours.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", writer_main.__name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                process_group=self._group.id,
+            )
+        except OSError:
+            self._group.kill()
+            raise
+
+    def kill(self) -> None:
+        self._group.kill()
+        self.process.wait()
+
+
+def early_writer(cases: int, held: ExitStack) -> WriterChild | None:
+    """Start the child now if this many cases are about to be saved, so that it is ready when their run begins."""
+    if cases >= _EARLY_FROM_CASES:
+        with suppress(OSError):  # The run is only slower without a writer process.
+            held.callback((child := WriterChild()).kill)
+            return child
+    return None
 
 
 class WriterProcess(asyncio.Protocol):
@@ -26,7 +62,7 @@ class WriterProcess(asyncio.Protocol):
     Batches are sent from the run's event loop, because a separate thread would wait for the GIL at every batch.
     """
 
-    def __init__(self, log: Log, run: str, operation: int, outbox: Outbox) -> None:
+    def __init__(self, log: Log, run: str, operation: int, outbox: Outbox, child: WriterChild | None = None) -> None:
         self._log, self._operation, self._outbox, self._loop = log, operation, outbox, outbox.loop
         self._head = 0
         """The log's position after the last commit known to have succeeded. Later events are not yet confirmed."""
@@ -36,20 +72,9 @@ class WriterProcess(asyncio.Protocol):
         self._unread = b""
         self.ready = False
         self.ended = threading.Event()
-        self._group = ProcessGroup()
-        arguments = [str(log.file), run, str(operation), str(log.head()[0])]
-        try:
-            # -P keeps the user's own modules in the working folder from shadowing ours.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", writer_main.__name__, *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                process_group=self._group.id,
-            )
-        except OSError:
-            self._group.kill()
-            raise
+        self._child = child or WriterChild()
+        self._process = self._child.process
+        self._assignment = pickle.dumps((log.file, run, operation, log.head()[0]))
         asyncio.run_coroutine_threadsafe(self._connect(), self._loop).result()
 
     def request_commit(self) -> None:
@@ -60,8 +85,7 @@ class WriterProcess(asyncio.Protocol):
 
     def stop(self) -> list[Batch]:
         """Kill the process, and return the batches that it did not commit."""
-        self._group.kill()
-        self._process.wait()
+        self._child.kill()
         asyncio.run_coroutine_threadsafe(self._disconnect(), self._loop).result()
         # The process may have ended between a commit and its confirmation.
         committed = resuming.appended_since(self._log, self._operation, self._head) if self._unconfirmed else 0
@@ -74,6 +98,7 @@ class WriterProcess(asyncio.Protocol):
 
     async def _connect(self) -> None:
         self._stdin, _ = await self._loop.connect_write_pipe(asyncio.Protocol, self._process.stdin)
+        self._stdin.write(self._assignment)
         self._stdout, _ = await self._loop.connect_read_pipe(lambda: self, self._process.stdout)
 
     async def _disconnect(self) -> None:
