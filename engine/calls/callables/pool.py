@@ -22,10 +22,14 @@ _IMMUTABLE = {str, int, float, bool, type(None)}
 
 
 class _Mailbox:
-    """Runs jobs from other threads on an event loop, and wakes that loop only once for all that are waiting."""
+    """Runs jobs from other threads on an event loop, and wakes that loop only once for all that are waiting.
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop = loop
+    If the jobs come from the loop `sender`, they wait for the end of its turn. Waking the other thread at the first job
+    would hand it the GIL while the rest are still being posted.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, sender: asyncio.AbstractEventLoop | None = None) -> None:
+        self._loop, self._sender = loop, sender
         self._jobs: deque[Callable[[], object]] = deque()
         self._woken = False
 
@@ -33,8 +37,14 @@ class _Mailbox:
         self._jobs.append(job)
         if not self._woken:
             self._woken = True
-            with suppress(RuntimeError):  # A call that timed out may end long after its run's loop was closed.
-                self._loop.call_soon_threadsafe(self._run)
+            if self._sender:
+                self._sender.call_soon(self._wake)
+            else:
+                self._wake()
+
+    def _wake(self) -> None:
+        with suppress(RuntimeError):  # A call that timed out may end long after its run's loop was closed.
+            self._loop.call_soon_threadsafe(self._run)
 
     def _run(self) -> None:
         self._woken = False  # Before draining, so that a thread that posts meanwhile wakes the loop again.
@@ -56,7 +66,7 @@ class CallablePool(FunctionPool):
         self._pending: dict[int, tuple[asyncio.Future[list[Json]], float]] = {}
         """Each unanswered call's future and deadline by its id, in order of deadline."""
         self._timer: asyncio.TimerHandle | None = None
-        self._requests = _Mailbox(host.loop) if self._function.is_async else None
+        self._requests = _Mailbox(host.loop, sender=self._loop) if self._function.is_async else None
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._awaited: set[Future[Any]] = set()
 
@@ -83,6 +93,7 @@ class CallablePool(FunctionPool):
             self._abandon(id).cancel()
         for awaited in list(self._awaited):
             awaited.cancel()
+        await asyncio.sleep(0)  # The cancellations are sent at the end of this turn.
 
     def _start(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
         if self._on_calling_thread:
