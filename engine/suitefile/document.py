@@ -19,8 +19,8 @@ from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
+from evaltrail.engine.sources.formats.yaml_nodes import BadYaml, Map, Seq, as_written
 from evaltrail.engine.sources.formats.yaml_settings import read_checks, read_options
-from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
 
 S = TypeVar("S", bound=specs.Spec)
 _CASES_HINT = "Write each case like `- values: {question: Why?}`, or keep the rows in a file that `sources` names."
@@ -54,6 +54,8 @@ class ListedCase(NamedTuple):
 class Document:
     def __init__(self, file: Path, shown: str, root: Path, text: str | None = None) -> None:
         """Parse `file`, or `text` if that is given. `shown` is the file's name as messages show it."""
+        from evaltrail.engine.sources.formats.yaml_tree import parse_yaml  # Python data needs no parser.
+
         refuse_table(shown)
         self.shown, self.folder = shown, file.parent.resolve()
         self.path = os.path.relpath(self.folder / file.name, root)

@@ -24,7 +24,7 @@ from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, without_file_hashes
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import new_id
-from evaltrail.engine.sources.formats.yaml_tree import Map, as_written
+from evaltrail.engine.sources.formats.yaml_nodes import Map, as_written
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
@@ -204,7 +204,7 @@ class CaseMerge:
 
     def _decide(self, log: Log, items: Sequence[_MergedCase]) -> Iterator[CaseEvent]:
         suite = self._suite
-        olds = cases.by_ids(log, suite.id, [item.id for item in items])
+        olds = cases.by_ids(log, suite.id, [item.id for item in items if item.ours])
         named = cases.by_names(log, suite.id, [item.merged["name"] for item in items])
         holders = {name: case.id for name, case in named.items()}
         for item in items:

@@ -27,6 +27,8 @@ _MATCHES = """(name like ?3 escape '\\' or exists (
     select 1 from events, json_each(content, '$.values') where position = valid_from and value like ?3 escape '\\')
     or exists (select 1 from events, json_tree(content, '$.checks') as setting
         where position = valid_from and setting.key is not 'id' and atom like ?3 escape '\\'))"""
+_MAY_HAVE_CHECKS = """instr(content, '"checks":')"""
+"""SQL that rules out most cases without parsing their JSON."""
 _last_search: tuple[Hashable, list[int]] = (None, [])
 
 
@@ -124,13 +126,13 @@ def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]
 
 def with_checks(log: Log, suite: str, at: int = NOW) -> Iterator[Case]:
     """Yield those of a suite's cases that have checks."""
-    return _paged(log, suite, at, "json_type(content, '$.checks') is not null", "")
+    return _paged(log, suite, at, f"{_MAY_HAVE_CHECKS} and json_type(content, '$.checks') is not null", "")
 
 
 def has_checks(log: Log, suite: str, at: int = NOW, texts: Collection[str] = ("",)) -> bool:
     """True if one of a suite's cases has checks whose stored JSON contains any of the texts."""
     query = f"""select exists (select 1 from cases cross join events on position = valid_from
-        where {_IN_SUITE} and instr(content, '"checks":') and exists (
+        where {_IN_SUITE} and {_MAY_HAVE_CHECKS} and exists (
             select 1 from json_each(?3) where instr(json_extract(content, '$.checks'), value)))"""
     return bool(log.value(query, suite, at, dumps(list(texts))))
 

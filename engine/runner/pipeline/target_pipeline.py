@@ -325,8 +325,8 @@ def digest_inputs(reads: Mapping[str, Path], scope: Scope, *, in_order: bool = T
 
 def _digest_of(inputs: dict[str, Value]) -> str:
     """Hash a target's inputs, with the order of the keys in any map, since that can change the target's answer."""
-    nested = sorted(name for name, value in inputs.items() if type(value) is not str)
-    orders = key_orders([inputs[name] for name in nested]) if nested else None
+    nested = [name for name, value in inputs.items() if type(value) is not str]
+    orders = key_orders([inputs[name] for name in sorted(nested)]) if nested else None
     return digest([encode(inputs), orders] if orders else encode(inputs))
 
 

@@ -8,8 +8,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, valid_text
 from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.typed import encode
+from evaltrail.engine.sources.formats.yaml_nodes import BadYaml, Map, Seq, all_as_written
 from evaltrail.engine.sources.formats.yaml_settings import read_checks
-from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, all_as_written, parse_yaml
 
 _NOT_A_NUMBER = encode(float("nan"))
 _PRINTED_BY_PYTHON = re.compile(r"\[?\{'|\['")
@@ -37,6 +37,8 @@ def _parse(text: str) -> Json:
         with suppress(ValueError):
             if items := parse_list(text if text.startswith("[") else f"[{text}]"):
                 return _as_tree(encode(items))
+    from evaltrail.engine.sources.formats.yaml_tree import parse_yaml
+
     try:
         tree = parse_yaml(text)
     except BadYaml as error:
