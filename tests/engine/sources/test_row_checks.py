@@ -94,7 +94,7 @@ def test_every_format_gives_the_same_checks_and_no_column_for_them(workspace, na
         ("starts_with: a\nstarts_with: b", "Begin each check with `- `"),
         ('{"starts_with": "a", "starts_with": "b"}', "already stands"),
         ("keywords: [a", "not valid YAML"),
-        ("7", "7 is not a check"),
+        ("7", "of type int is not a check"),
     ],
 )
 def test_a_bad_check_names_its_row_and_imports_nothing(tmp_path, cell, words):

@@ -10,7 +10,7 @@ from support.projects import until, write_suite
 
 
 def test_an_unexpected_exception_in_a_target_kind_fails_only_its_call(tmp_path, monkeypatch):
-    monkeypatch.setitem(TARGET_KINDS, Echo.kind, Echo)
+    monkeypatch.setitem(TARGET_KINDS.built_in, Echo.kind, Echo)
     target = {"name": "bot", "kind": "echo", "options": {"text": "crash"}}
     write_suite(tmp_path, cases=[{"n": 1}], targets=[target]).suites.apply("suite.json")
     suite = suites.named(Project(tmp_path).log, "s")
