@@ -58,7 +58,7 @@ class Environments(NamedTuple):
 def install(folder: Path, *requirements: str) -> Path:
     """Install into a separate virtual environment, and return its `bin` folder.
 
-    The development environment would be slower, because sqlite-utils imports numpy and pandas if it finds them.
+    Each tool then has only its own dependencies, as it has for a user.
     """
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
