@@ -35,7 +35,9 @@ def sheet_names(file: Path) -> list[str]:
 def value_beside(file: Path, sheet: str, label: str) -> str | None:
     """Return the text of the cell to the right of `label`, which is looked for in the sheet's first column."""
     with _open_workbook(file, file.name) as (archive, workbook):
-        rows = () if archive.survey(sheet, 0).faults else workbook.get_sheet_by_name(sheet).iter_rows()
+        if archive.survey(sheet, 0).faults:
+            return None
+        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).iter_rows()
         return next((str(row[1]) for row in rows if len(row) > 1 and row[0] == label), None)
 
 
@@ -46,7 +48,7 @@ def _read(reading: Reading) -> Iterator[Record]:
             return
         survey = archive.survey(name, reading.table.header or 0)
         # Calamine gives up on the errors that it doesn't know, such as #SPILL!, without saying where.
-        sheet = None if survey.faults else workbook.get_sheet_by_name(name)
+        sheet = None if survey.faults else workbook.get_sheet_by_name(name, load_merged_cells=True)
     if sheet is None:
         for row, fault in survey.faults.items():
             reading.problem(row, fault, _FIX_HINT)

@@ -43,7 +43,9 @@ def rows(folder, kind, sheet="Trials"):
     if kind.startswith("sql"):
         return sql(folder, 'select * from "{}"'.format(TABLE.replace('"', '""')))
     if kind == "xlsx":
-        header, *body = CalamineWorkbook.from_path(folder / "r.xlsx").get_sheet_by_name(sheet).to_python()
+        header, *body = (
+            CalamineWorkbook.from_path(folder / "r.xlsx").get_sheet_by_name(sheet, load_merged_cells=False).to_python()
+        )
         return [dict(zip(header, row, strict=True)) for row in body]
     with (folder / f"r.{kind}").open(encoding="utf-8-sig", newline="") as stream:
         separator = "\t" if kind == "tsv" else ","
@@ -124,7 +126,9 @@ def test_a_workbook_as_libreoffice_saves_it_is_added_to_and_keeps_its_booleans(t
         archive.writestr("xl/drawings/drawing1.xml", '<?xml version="1.0"?>\n<xdr:wsDr xmlns:xdr="x"></xdr:wsDr>')
     run_suite(suite(tmp_path, "xlsx"))
     assert [row["case"] for row in rows(tmp_path, "xlsx", "Trials")] == ["c1"]
-    assert CalamineWorkbook.from_path(tmp_path / "r.xlsx").get_sheet_by_index(0).to_python() == [[True, False]]
+    assert CalamineWorkbook.from_path(tmp_path / "r.xlsx").get_sheet_by_index(
+        0, load_merged_cells=False
+    ).to_python() == [[True, False]]
 
 
 def with_chart(file):

@@ -44,7 +44,7 @@ def folder(tmp_path_factory):
 
 
 def sheet(folder, name):
-    return CalamineWorkbook.from_path(folder / "run.xlsx").get_sheet_by_name(name).to_python()
+    return CalamineWorkbook.from_path(folder / "run.xlsx").get_sheet_by_name(name, load_merged_cells=False).to_python()
 
 
 def shown(folder, ending):
