@@ -161,7 +161,11 @@ class Suite:
 
     def evaluators_and_checks(self) -> list[Evaluator]:
         """Return the suite's evaluators, then those that stand for a run's checks, to tell what the run calls."""
-        return [*self.evaluators, *(each for group in self.check_groups for each in group.evaluators())]
+        return [*self.evaluators, *self.group_evaluators()]
+
+    def group_evaluators(self) -> list[Evaluator]:
+        """Return the evaluators that stand for a run's groups of checks."""
+        return [each for group in self.check_groups for each in group.evaluators()]
 
     def parts(self, section: Section) -> tuple[Part, ...]:
         parts: tuple[Part, ...] = getattr(self, section)

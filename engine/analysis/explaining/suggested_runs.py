@@ -7,7 +7,6 @@ from typing import NamedTuple
 from evaltrail.domain.results.explaining.explanation import CauseName
 from evaltrail.domain.results.explaining.relevant_settings import differing, scoring_settings
 from evaltrail.domain.scoring.kinds import is_file
-from evaltrail.domain.suite.model import Evaluator
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.step_outcomes import Gap
@@ -108,7 +107,7 @@ class RunSuggester:
         side = self._first if self._second.record.copied else self._second
         today = suites.existing(self._log, side.suite.id)
         name = today.names().get(side.target.id, side.target.name)
-        if has_callables([*today.targets, *today.evaluators, *_checks(side)]):
+        if has_callables([*today.targets, *today.evaluators, *side.suite.group_evaluators()]):
             chosen = [f"only_targets=[{name!r}]"] if len(today.targets) > 1 else []
             repeated = [f"iterations={side.run.iterations}"] if side.run.iterations > 1 else []
             return f"evaluate({', '.join(['...', *chosen, *repeated])})"
@@ -124,10 +123,6 @@ class RunSuggester:
         return shlex.join(["evaltrail", "run", "explain", *refs])
 
     def _rescore(self, side: Side) -> str:
-        if has_callables([*suites.existing(self._log, side.suite.id).evaluators, *_checks(side)]):
+        if has_callables([*suites.existing(self._log, side.suite.id).evaluators, *side.suite.group_evaluators()]):
             return f"evaluate(..., rescore={side.run.number})"
         return f"evaltrail run rescore {side.run.number}"
-
-
-def _checks(side: Side) -> list[Evaluator]:
-    return [each for group in side.suite.check_groups for each in group.evaluators()]

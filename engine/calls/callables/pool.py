@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed
-from evaltrail.domain.text.jsontext import Json, dumps
-from evaltrail.domain.values.typed import Value, encode
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.callables.host import INTERRUPTIONS, Host
-from evaltrail.engine.calls.workers.pool import FunctionPool, FunctionResult, with_checked_files
-from evaltrail.engine.calls.workers.runtime.arguments import decode_arguments
+from evaltrail.engine.calls.workers.pool import FunctionPool, FunctionResult, copied_arguments
 
 _IMMUTABLE = {str, int, float, bool, type(None)}
 
@@ -73,9 +72,8 @@ class CallablePool(FunctionPool):
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
         if _IMMUTABLE.issuperset(map(type, arguments.values())):
             arguments = dict(arguments)
-        else:  # The function gets what it would in a worker, and a copy that it may change.
-            checked = await with_checked_files(self._root, arguments)
-            arguments = decode_arguments(dumps({name: encode(value) for name, value in checked.items()}))
+        else:
+            arguments = await copied_arguments(self._root, arguments)
         id, answer = next(self._ids), self._loop.create_future()
         self._pending[id] = answer, self._clock.now() + self._timeout
         self._start(id, arguments, scoring)

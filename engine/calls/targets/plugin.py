@@ -15,13 +15,11 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Scope, parse_path
-from evaltrail.domain.text.jsontext import dumps
-from evaltrail.domain.values.typed import Value, encode
+from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetContext, TargetKind
-from evaltrail.engine.calls.workers.pool import with_checked_files
-from evaltrail.engine.calls.workers.runtime.arguments import decode_arguments
+from evaltrail.engine.calls.workers.pool import copied_arguments
 from evaltrail.engine.calls.workers.runtime.results import Converter, Unstorable
 
 _logger = logging.getLogger("evaltrail.plugins")
@@ -46,9 +44,7 @@ class _PluginCaller(Caller):
         self.fingerprint = configured.plugin.fingerprint
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        checked = await with_checked_files(self._services.root, inputs)
-        # The plug-in gets the values that a `python` target would, as copies that it may change.
-        arguments = decode_arguments(dumps({name: encode(value) for name, value in checked.items()}))
+        arguments = await copied_arguments(self._services.root, inputs)
         started = perf_counter()
         returned = await self.invoke("call", **arguments)
         seconds = perf_counter() - started

@@ -8,13 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import Value, encode, files_in, map_files
 from evaltrail.engine.calls.workers.process import Worker, WorkerLost, WorkerSettings
+from evaltrail.engine.calls.workers.runtime.arguments import decode_arguments
 from evaltrail.engine.calls.workers.signature import Signature
 from evaltrail.engine.project.file_values import checked_path
 
@@ -30,7 +31,7 @@ class FunctionResult(NamedTuple):
     fingerprint: str
 
 
-async def with_checked_files(root: Path, arguments: dict[str, Value]) -> dict[str, Value]:
+async def _with_checked_files(root: Path, arguments: dict[str, Value]) -> dict[str, Value]:
     """Replace each file in a function's arguments with its path. Raises CallFailed if the file has changed."""
     if not files_in(arguments):
         return arguments
@@ -38,6 +39,12 @@ async def with_checked_files(root: Path, arguments: dict[str, Value]) -> dict[st
         return dict(await asyncio.to_thread(map_files, arguments, partial(checked_path, root)))
     except Refused as error:
         raise CallFailed(str(error)) from None
+
+
+async def copied_arguments(root: Path, arguments: dict[str, Value]) -> dict[str, Any]:
+    """Return what a function would get in a worker, as copies that it may change. Raises CallFailed."""
+    checked = await _with_checked_files(root, arguments)
+    return dict(decode_arguments(dumps({name: encode(value) for name, value in checked.items()})))
 
 
 class FunctionPool(ABC):
@@ -94,7 +101,7 @@ class WorkerPool(FunctionPool):
                 self._idle.append(worker)
 
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
-        arguments = await with_checked_files(self._settings.root, arguments)
+        arguments = await _with_checked_files(self._settings.root, arguments)
         try:
             encoded = {name: encode(value) for name, value in arguments.items()}
             if not self._shares_worker:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS, noun
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target, named, option_sets
+from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target, named
 from evaltrail.domain.suite.variants import with_variants
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.run_loop import RunLoop, open_run_loop
-from evaltrail.engine.calls.workers.signature import is_callers
+from evaltrail.engine.calls.workers.signature import has_callables
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.editing.locations import rebase_path
@@ -134,7 +134,7 @@ def _refuse_callables(suite: Suite, targets: Sequence[Target]) -> None:
     evaluators = (each for each in suite.evaluators if any(each.scores(target.id) for target in targets))
     parts: list[Target | Evaluator] = [*targets, *evaluators]
     for part in parts:
-        if any(is_callers(options.get("function")) for options in option_sets(part)):
+        if has_callables([part]):
             raise Refused(
                 f"The {noun(part)} {part.name!r} is a callable given to evaluate(), so no cluster can call it.",
                 "Run it without a cluster, or set its `function` to one in a file, such as bot.py:answer.",
