@@ -185,7 +185,7 @@ class TrialExecuted(TrialEvent, frozen=True):
     event_type = "TrialExecuted"
     content = ("output", "error", "inputs_digest", "output_text", "masked")
     trace = ("exchange",)
-    upcasts = (outage_derived,)
+    upcasts = (outage_derived, fields_added)
 
     place: int
     """The index of the trial's case among the run's cases."""
@@ -221,6 +221,10 @@ class TrialExecuted(TrialEvent, frozen=True):
 
     The digests are None if putting the secrets back would not give exactly what the target said.
     """
+    user_usage: dict[str, Json] | None = None
+    """The tokens and cost of a conversation's simulated user, which are no part of the target's `usage`."""
+    user_erred: bool | None = None
+    """True if the error is the simulated user's, and so says nothing about the target."""
 
 
 class TrialJudged(TrialEvent, frozen=True):

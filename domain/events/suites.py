@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from evaltrail.domain.events.base import Event
-from evaltrail.domain.events.upcasts import connections_completed, defaults_added, fields_added
+from evaltrail.domain.events.upcasts import connections_completed, conversations_added, defaults_added, fields_added
 from evaltrail.domain.suite.model import Section
 from evaltrail.domain.text.jsontext import Json
 
@@ -83,7 +83,7 @@ class ConnectionConfigured(PartConfigured, frozen=True):
 
 class TargetConfigured(PartConfigured, frozen=True):
     event_type, section = "TargetConfigured", "targets"
-    upcasts = (fields_added,)
+    upcasts = (fields_added, fields_added)
 
 
 class EvaluatorConfigured(PartConfigured, frozen=True):
@@ -151,6 +151,6 @@ class SuiteBaseRecorded(SuiteEvent, frozen=True):
 
     event_type = "SuiteBaseRecorded"
     content = ("base",)
-    upcasts = (connections_completed, defaults_added)
+    upcasts = (connections_completed, defaults_added, conversations_added)
 
     base: dict[str, Json] | None = None

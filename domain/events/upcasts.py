@@ -41,6 +41,14 @@ def defaults_added(values: dict[str, Json]) -> dict[str, Json]:
     return values | {"base": base | {"targets": targets, "judge": None}}
 
 
+def conversations_added(values: dict[str, Json]) -> dict[str, Json]:
+    """Upgrade version 3 of `SuiteBaseRecorded`, whose targets had no `conversation`."""
+    if not (base := values.get("base")):
+        return values
+    targets = {id: each | {"conversation": None} for id, each in base["targets"].items()}
+    return values | {"base": base | {"targets": targets}}
+
+
 def checks_added(values: dict[str, Json]) -> dict[str, Json]:
     """Upgrade version 1 of `CaseBaseRecorded`, so that applying the same file again still changes nothing."""
     return values | {"base": values["base"] | {"checks": []}} if values.get("base") else values

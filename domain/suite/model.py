@@ -59,6 +59,8 @@ class Target:
     messages: str | None = None
     answer: str | None = None
     """The path that evaluators read for `actual` unless they say otherwise, or None for the whole output."""
+    conversation: dict[str, Json] | None = None
+    """The `turns`, `user` and `max_turns` of a target that is called once for each turn of a conversation."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,22 @@ from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value, decode, quoted
 
 ROOTS = ("case", "output", "trace")
-TRACE_FIELDS = ("latency", "first_token", "messages", "tool_calls", "input_tokens", "output_tokens", "cost")
+TRACE_FIELDS = (
+    "latency",
+    "first_token",
+    "messages",
+    "tool_calls",
+    "documents",
+    "spans",
+    "turns",
+    "ended",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+)
+TURN = "turn"
+"""The root of the paths that only the settings of a target with a `conversation` can read."""
+TURN_FIELDS = ("message", "history", "session")
 COMPUTED = "computed"
 """The field of a pytest test's trace that holds the arguments which the test computed for its checks."""
 
@@ -37,6 +52,19 @@ class Missing(Exception):
 
 class NotUnderstood(Missing):
     """Raised when a path's value may be there but can't be read, so that an evaluator must neither fail nor skip."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """What a target is told in one turn of a conversation."""
+
+    message: str
+    history: list[Json]
+    """The earlier turns' messages and replies, each with a `role` and a text `content`."""
+    session: str
+    """An id that all the turns of one conversation share."""
+    messages: list[Json]
+    """The whole talk before this turn, with the tool calls and results that the target reported."""
 
 
 @dataclass(slots=True)
@@ -57,6 +85,10 @@ class Scope:
     """The names of the secrets that are masked in the output or the trace, and can't be restored."""
     secrets: Mapping[str, str] | None = field(default=None, repr=False)
     """The secrets that stand unmasked in the output or the trace, by name."""
+    iteration: int = 1
+    """The iteration of the trial whose target is being called."""
+    turn: Turn | None = None
+    """The current turn, while a target is being called in a conversation."""
 
     def value(self, column: str) -> Value:
         try:
@@ -83,6 +115,8 @@ class Path:
             start = {column.name: scope.value(column.id) for column in scope.columns.values()}
         elif self.root == "output":
             start = scope.output
+        elif self.root == TURN:
+            start = {name: getattr(scope.turn, name) for name in TURN_FIELDS} if scope.turn else {}
         else:
             start = _trace_with(self.steps[0], scope.trace) if self.steps else scope.trace
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import ROOTS, Missing, Path, Scope, bind_path, parse_path, split, unbind
+from evaltrail.domain.suite.paths import ROOTS, TURN, Missing, Path, Scope, bind_path, parse_path, split, unbind
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.content import Content, content_of
 from evaltrail.domain.values.typed import Value, as_text
@@ -144,7 +144,7 @@ def _path(name: str | None) -> Path | None:
         return parse_path(f"case.{name}")
     if name.startswith("data.@"):
         return parse_path("case" + name.removeprefix("data"))
-    return parse_path(name) if split(name)[0] in ROOTS else None
+    return parse_path(name) if split(name)[0] in (*ROOTS, TURN) else None
 
 
 def _placeholder_value(name: str, path: Path | None, scope: Scope, extra: Mapping[str, Value]) -> Value:

@@ -161,12 +161,32 @@ class ConnectionSpec(NamedSpec):
     tokens_per_minute: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The endpoint's limit.")
 
 
+class UserSpec(Spec):
+    """A simulated user: a model that pursues a goal, or a Python function."""
+
+    connection: str | None = Field(default=None, description="The connection of the model. Default: OpenAI.")
+    model: str | None = Field(default=None, description="The model that plays the user.")
+    params: dict[str, Any] = Field(default_factory=dict, description="More fields of each request: {temperature: 0}")
+    goal: str | None = Field(default=None, description="What the user wants: a path such as case.goal, or a template.")
+    function: str | None = Field(default=None, description="A user written in Python, as file.py:name or module:name.")
+    python: str | None = Field(default=None, description="The function's interpreter.")
+
+
+class ConversationSpec(Spec):
+    turns: str | None = Field(default=None, description="Where a case lists what the user says: case.turns")
+    user: UserSpec | None = Field(default=None, description="A simulated user, who goes on after any `turns`.")
+    max_turns: Annotated[int, Field(gt=0)] | None = Field(
+        default=None, description="The most turns of a conversation with a simulated user. Default: 10."
+    )
+
+
 class TargetSpec(NamedSpec):
     kind: str = Field(description="What sort of thing is under test.")
     options: dict[str, Any] = Field(default_factory=dict, description="The kind's settings.")
     inputs: dict[str, str] = Field(default_factory=dict, description="A path for each parameter: case.question")
     messages: str | None = Field(default=None, description="Where the output holds an agent's messages: output.steps")
     answer: str | None = Field(default=None, description="What evaluators read as `actual` by default: output.answer")
+    conversation: ConversationSpec | None = Field(default=None, description="Call it once for each turn of a talk.")
 
 
 class Overlay(Spec):

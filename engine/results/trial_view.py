@@ -83,6 +83,10 @@ class TrialView:
     label: Label | None = None
     first_token: float | None = None
     """The seconds until the first piece of the output arrived, if the target streamed it."""
+    user_usage: dict[str, Json] = field(default_factory=dict)
+    """The usage of a conversation's simulated user."""
+    user_erred: bool = False
+    """True if `error` is the simulated user's, and not the target's."""
 
     def as_json(self) -> Json:
         fields = vars(self) | {"label": self.label and asdict(self.label)}
@@ -110,6 +114,8 @@ class Check:
     reused: bool = False
     near_misses: dict[str, str] = field(default_factory=dict)
     """The digits to show for each metric that missed its objective, but would seem to meet it once rounded."""
+    turn: int | None = None
+    """For a check on one turn of a conversation, the number of that turn, from 1."""
 
 
 @dataclass(frozen=True)
@@ -180,6 +186,8 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         reused_scores=[name_of(each.evaluator) for each in record.judged if each.origin],
         label=record.label and _label(record.label),
         first_token=executed.first_token,
+        user_usage=executed.user_usage or {},
+        user_erred=bool(executed.user_erred),
     )
 
 

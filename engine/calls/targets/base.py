@@ -1,7 +1,7 @@
 """The base classes of targets. A new kind is one subclass of TargetKind, listed in `registry`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path as FilePath
 from typing import ClassVar
@@ -62,6 +62,14 @@ class Caller(ABC):
         Raise CallFailed or Missing to make the trial an error, or AbortRun to end the run. Any unexpected exception
         also becomes the trial's error.
         """
+
+    async def in_session(self, talk: Callable[["Caller"], Awaitable[Reply]]) -> Reply:
+        """Run `talk`, which holds one whole conversation with the caller that it is given.
+
+        A target that has several processes gives it a caller whose calls all reach one of them. If that process is
+        lost through no fault of this conversation, `talk` is run again from the start.
+        """
+        return await talk(self)
 
 
 @dataclass(frozen=True)

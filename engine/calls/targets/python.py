@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from evaltrail.domain.suite.model import Target
-from evaltrail.domain.suite.paths import Path, Scope, parse_path
+from evaltrail.domain.suite.paths import TURN, TURN_FIELDS, Path, Scope, parse_path
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
@@ -37,6 +37,10 @@ class Python(TargetKind):
     async def open(self, target: Target, services: Services) -> Caller:
         pool = await services.pool(self.function, self.python, isolated=self.isolated)
         mapped = {name: parse_path(path) for name, path in target.inputs.items()}
+        if target.conversation:
+            mapped = {
+                name: Path(TURN, None, (name,)) for name in TURN_FIELDS if name in pool.signature.required
+            } | mapped
         return _FunctionCaller(pool, mapped | pool.signature.implied_inputs(mapped, services.suite.columns))
 
 

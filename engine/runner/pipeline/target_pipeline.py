@@ -136,7 +136,8 @@ class TargetPipeline:
 
     async def call(self, trial: Trial) -> TrialExecuted:
         """Call the target, and return what it said, which must not be stored before its secrets are masked."""
-        scope, inputs_digest, error, outage = Scope(self._columns, trial.case.values), None, None, False
+        scope = Scope(self._columns, trial.case.values, iteration=trial.iteration)
+        inputs_digest, error, outage = None, None, False
         clock = awake_clock() if self.calls_out else None
         sleeps = clock and clock.sleeps
         try:

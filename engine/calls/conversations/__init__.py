@@ -1,0 +1,1 @@
+"""Holds conversations with targets: scripted turns, simulated users, and the loop that takes turns."""

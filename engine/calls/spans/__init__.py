@@ -1,0 +1,1 @@
+"""Receives the OpenTelemetry spans of targets' calls, and turns them into traces."""
