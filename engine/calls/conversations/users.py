@@ -1,0 +1,148 @@
+"""The simulated users of a conversation: a model that pursues a goal, or a Python function."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.domain.suite.templates import Template, parse_template
+from evaltrail.domain.text.jsontext import Json, digest
+from evaltrail.domain.text.thoughts import split_thought
+from evaltrail.domain.values.typed import Value, as_text, quoted
+from evaltrail.engine.calls.models.replies import ONLY_A_THOUGHT
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.workers.pool import FunctionPool
+
+_PARAMETERS = ("history", "message", "session", "goal")
+_OWN_FIELDS = ("model", "messages", "stream", "tools", "response_format")
+
+_ROLE = """\
+You play a user who is chatting with an assistant. You are the user, never the assistant.
+
+Your goal, which the assistant can't see:
+{goal}
+
+Rules:
+- Write only the user's next message, in one or two short sentences.
+- Don't tell everything at once. Give a detail when the assistant asks for it.
+- Don't make up facts that your goal doesn't give you.
+- When the assistant has met your goal, or it is clear that it never will, write only the word DONE."""
+_OPENING = "Write your first message to the assistant."
+_NEXT = "The chat so far:\n\n{talk}\n\nWrite your next message to the assistant, or DONE."
+_DONE = re.compile(r"(?:\A|(?<=[.!?\n]))\W*?[*_\[(<\"']*\bDONE\b\W*\Z|\A\W*(?i:done)\W*\Z")
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    message: str | None
+    """The user's next message, or None if the user is done."""
+    usage: dict[str, Json] = field(default_factory=dict)
+    calls: list[Json] = field(default_factory=list)
+    """The model calls that it took, each with its request and response."""
+
+
+class SimulatedUser(ABC):
+    fingerprint: str | None
+    """A digest of the user's code, or of the prompt that makes a model play the user."""
+    definition_files: Sequence[str] = ()
+    """The files that hold the user's code, relative to the project's root."""
+
+    def __init__(self, goal: Template | None) -> None:
+        self._goal = goal
+        self.reads: dict[str, Path] = {str(path): path for path in goal.paths} if goal else {}
+        """Every path that the user reads from a case."""
+
+    @abstractmethod
+    async def speak(self, scope: Scope, history: list[Json], session: str) -> Said:
+        """Return what the user says after `history`, in which its own role is `user`. Raises CallFailed or Missing."""
+
+    def _goal_in(self, scope: Scope) -> str:
+        assert self._goal
+        if not (goal := self._goal.expand(scope).strip()):
+            raise Missing("the simulated user's goal is empty")
+        return goal
+
+
+async def open_user(settings: dict[str, Json], services: Services) -> SimulatedUser:
+    """Prepare the simulated user that a conversation's `user` describes. Raises Refused if it can't work."""
+    goal = parse_template(settings["goal"]) if settings.get("goal") else None
+    if not settings.get("function"):
+        return _ModelUser(goal, settings, services)
+    try:
+        pool = await services.pool(settings["function"], settings.get("python"))
+    except Refused as error:
+        error.field = (error.field or "function").removeprefix("options.")
+        raise
+    return _FunctionUser(goal, pool)
+
+
+class _ModelUser(SimulatedUser):
+    fingerprint = digest([_ROLE, _OPENING, _NEXT])
+
+    def __init__(self, goal: Template | None, settings: dict[str, Json], services: Services) -> None:
+        if not settings.get("model"):
+            raise Refused("A simulated user needs a `model` or a `function`.", field="model")
+        if not goal:
+            raise Refused("A model needs a `goal` to play the user.", "Name a column: case.goal", field="goal")
+        params = settings.get("params") or {}
+        if name := next((name for name in _OWN_FIELDS if name in params), None):
+            raise Refused(f"A simulated user's `params` can't hold {name!r}.", field=f"params.{name}")
+        super().__init__(goal)
+        self._fields = params | {"model": settings["model"]}
+        self._client = services.client(settings.get("connection"))
+        self._leaving: set[str] = set()
+        """The sessions in which the user said that it is done along with a last message."""
+
+    async def speak(self, scope: Scope, history: list[Json], session: str) -> Said:
+        if session in self._leaving:
+            self._leaving.remove(session)
+            return Said(None)
+        talk = "\n\n".join(f"{each['role'].title()}: {as_text(each['content'])}" for each in history)
+        messages = [
+            {"role": "system", "content": _ROLE.format(goal=self._goal_in(scope))},
+            {"role": "user", "content": _NEXT.format(talk=talk) if history else _OPENING},
+        ]
+        reply, _, result = await self._client.chat(self._fields | {"messages": messages})
+        thought, answer = split_thought(reply.text)
+        if not (answer := (answer or "").strip()):
+            raise result.failure(ONLY_A_THOUGHT if thought or reply.thought else "The model's reply is empty.")
+        message = _DONE.sub("", answer).strip()
+        if not message and not history:
+            raise result.failure("The model was done before it had said anything.")
+        if message and message != answer and history:
+            self._leaving.add(session)
+        return Said(message or None, result.usage, result.calls)
+
+
+class _FunctionUser(SimulatedUser):
+    def __init__(self, goal: Template | None, pool: FunctionPool) -> None:
+        signature = pool.signature
+        offered = [name for name in _PARAMETERS if goal or name != "goal"]
+        for name, is_required in signature.required.items():
+            if is_required and name not in offered:
+                hint = f"A user's function gets only {', '.join(_PARAMETERS[:-1])}, and `goal` if that is set."
+                message = f"Nothing feeds the parameter {name!r} of {signature.function}."
+                raise Refused(message, hint, field="goal" if name == "goal" else "function")
+        self._names = [name for name in offered if name in signature.required or signature.takes_any]
+        super().__init__(goal if "goal" in self._names else None)
+        self._pool = pool
+        self.fingerprint = pool.fingerprint
+        self.definition_files = pool.definition_files
+
+    async def speak(self, scope: Scope, history: list[Json], session: str) -> Said:
+        known: dict[str, Value] = {
+            "history": history,
+            "message": history[-1]["content"] if history else None,
+            "session": session,
+            "goal": self._goal and self._goal_in(scope),
+        }
+        said, _, trace, _ = await self._pool.call({name: known[name] for name in self._names})
+        function = self._pool.signature.function
+        if said is None and not history:
+            raise CallFailed(f"{function} returned None before it had said anything.", trace)
+        if said is not None and not (isinstance(said, str) and said.strip()):
+            raise CallFailed(f"{function} returned {quoted(said)}. Return a message, or None when done.", trace)
+        return Said(said)
