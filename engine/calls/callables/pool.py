@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -15,7 +15,8 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.callables.host import INTERRUPTIONS, Host
-from evaltrail.engine.calls.workers.pool import FunctionPool, FunctionResult, copied_arguments
+from evaltrail.engine.calls.callables.threads import Threads
+from evaltrail.engine.calls.workers.pool import CallFunction, FunctionPool, FunctionResult, T, copied_arguments
 
 _IMMUTABLE = {str, int, float, bool, type(None)}
 
@@ -70,13 +71,23 @@ class CallablePool(FunctionPool):
         self._awaited: set[Future[Any]] = set()
 
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
+        return await self._call(arguments, scoring=scoring, threads=self._host.threads)
+
+    async def in_session(self, talk: Callable[[CallFunction], Awaitable[T]]) -> T:
+        threads = Threads()  # Turns don't overlap, so this starts one thread for them all.
+        try:
+            return await talk(partial(self._call, scoring=False, threads=threads))
+        finally:
+            threads.close()
+
+    async def _call(self, arguments: dict[str, Value], *, scoring: bool, threads: Threads) -> FunctionResult:
         if _IMMUTABLE.issuperset(map(type, arguments.values())):
             arguments = dict(arguments)
         else:
             arguments = await copied_arguments(self._root, arguments)
         id, answer = next(self._ids), self._loop.create_future()
         self._pending[id] = answer, self._clock.now() + self._timeout
-        self._start(id, arguments, scoring)
+        self._start(id, arguments, scoring, threads)
         _, value, seconds, error, trace, outage = await answer
         if self._on_calling_thread and seconds > self._timeout:
             raise self._timed_out()
@@ -93,7 +104,7 @@ class CallablePool(FunctionPool):
             awaited.cancel()
         await asyncio.sleep(0)  # The cancellations are sent at the end of this turn.
 
-    def _start(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
+    def _start(self, id: int, arguments: dict[str, Any], scoring: bool, threads: Threads) -> None:
         if self._on_calling_thread:
             self._on_calling_thread(partial(self._call_sync, id, arguments, scoring))
             return
@@ -101,9 +112,9 @@ class CallablePool(FunctionPool):
         if self._requests:
             self._requests.post(partial(self._create_task, id, arguments, scoring))
         else:
-            self._host.threads.submit(partial(self._call_sync, id, arguments, scoring))
+            threads.submit(partial(self._call_sync, id, arguments, scoring, threads))
 
-    def _call_sync(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
+    def _call_sync(self, id: int, arguments: dict[str, Any], scoring: bool, threads: Threads | None = None) -> None:
         result = None
         try:
             if id in self._pending and not (self._on_calling_thread and self._host.interrupts):
@@ -111,7 +122,7 @@ class CallablePool(FunctionPool):
         except INTERRUPTIONS:
             self._host.interrupts += 1
         finally:
-            self._answers.post(partial(self._finish, id, result))
+            self._answers.post(partial(self._finish, id, result, threads))
 
     def _wait(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         """Run what a sync callable returned, as `lambda question: bot.ask_async(question)` does, on the event loop."""
@@ -143,10 +154,10 @@ class CallablePool(FunctionPool):
         if task := self._tasks.pop(id, None):
             task.cancel()
 
-    def _finish(self, id: int, result: list[Json] | None) -> None:
+    def _finish(self, id: int, result: list[Json] | None, threads: Threads | None = None) -> None:
         """Answer a call. `result` is None if the user interrupted it, which leaves its trial to be done."""
-        if not (self._requests or self._on_calling_thread):
-            self._host.threads.finished()
+        if threads:
+            threads.finished()
         if (waiting := self._pending.pop(id, None)) and not (answer := waiting[0]).done():
             if result:
                 answer.set_result(result)

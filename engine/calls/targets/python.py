@@ -1,5 +1,6 @@
 """The `python` target, which calls a user's function in a worker process."""
 
+from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from evaltrail.domain.suite.paths import TURN, TURN_FIELDS, Path, Scope, parse_p
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
-from evaltrail.engine.calls.workers.pool import FunctionPool
+from evaltrail.engine.calls.workers.pool import CallFunction, FunctionPool
 from evaltrail.engine.calls.workers.signature import function_location
 
 
@@ -28,7 +29,7 @@ class Python(TargetKind):
     function: str = Field(description="The function, as file.py:name or module:name.")
     python: str | None = Field(None, description="The interpreter. Default: the project's .venv, else evaltrail's.")
     isolated: bool = Field(
-        default=False, description="Give each call a new process, and never repeat one after a crash."
+        default=False, description="Give each call or conversation a new process, and never repeat one after a crash."
     )
 
     def check(self, target: Target) -> None:
@@ -45,8 +46,9 @@ class Python(TargetKind):
 
 
 class _FunctionCaller(Caller):
-    def __init__(self, pool: FunctionPool, reads: dict[str, Path]) -> None:
+    def __init__(self, pool: FunctionPool, reads: dict[str, Path], call: CallFunction | None = None) -> None:
         self._pool = pool
+        self._call = call or pool.call
         self.reads = reads
         self.fingerprint = pool.fingerprint
         self.definitions = pool.definitions
@@ -54,5 +56,8 @@ class _FunctionCaller(Caller):
         self.hides_parameters = pool.signature.hides_parameters
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        value, seconds, trace, fingerprint = await self._pool.call(inputs)
+        value, seconds, trace, fingerprint = await self._call(inputs)
         return Reply(value, seconds, trace, fingerprint=fingerprint)
+
+    async def in_session(self, talk: Callable[[Caller], Awaitable[Reply]]) -> Reply:
+        return await self._pool.in_session(lambda call: talk(_FunctionCaller(self._pool, self.reads, call)))

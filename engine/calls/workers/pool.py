@@ -1,14 +1,17 @@
 """The worker processes of one function.
 
 Unless isolated, calls share a process. If it hangs or crashes, overlapping calls are retried alone to find the culprit.
+A conversation stays with one process, and so is retried as a whole.
 """
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.requests import CallFailed
@@ -29,6 +32,18 @@ class FunctionResult(NamedTuple):
     seconds: float
     trace: dict[str, Json]
     fingerprint: str
+
+
+CallFunction: TypeAlias = Callable[[dict[str, Value]], Awaitable[FunctionResult]]
+"""Calls a user's function with these arguments. Raises CallFailed."""
+T = TypeVar("T")
+
+
+class _SessionLost(BaseException):
+    """Raised in a conversation whose worker another call may have crashed or hung.
+
+    Like a cancellation it is no `Exception`, so that nothing in the conversation can record it as a turn's error.
+    """
 
 
 async def _with_checked_files(root: Path, arguments: dict[str, Value]) -> dict[str, Value]:
@@ -61,6 +76,10 @@ class FunctionPool(ABC):
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
         """Call the function, as an evaluator if `scoring` is True. Raises CallFailed."""
 
+    @abstractmethod
+    async def in_session(self, talk: Callable[[CallFunction], Awaitable[T]]) -> T:
+        """Run `talk`, whose calls all reach one process and one thread. It is run again if others lose that process."""
+
 
 class WorkerPool(FunctionPool):
     def __init__(
@@ -70,7 +89,11 @@ class WorkerPool(FunctionPool):
         self._scrub = scrub
         self._isolated = isolated
         self._shares_worker = concurrency > 1 and not isolated
-        self._solo_slots = asyncio.Semaphore(concurrency if isolated else min(concurrency, _MAX_SOLO_WORKERS))
+        solo_workers = concurrency if isolated else min(concurrency, _MAX_SOLO_WORKERS)
+        self._solo_slots = asyncio.Semaphore(solo_workers)
+        # These are apart, because a conversation holds its slot while its simulated user may call the same function.
+        self._session_slots = asyncio.Semaphore(solo_workers)
+        self._session_threads: set[int] = set()
         self._starting = asyncio.Lock()
         self._workers: set[Worker] = set()
         self._shared: Worker | None = None
@@ -101,23 +124,32 @@ class WorkerPool(FunctionPool):
                 self._idle.append(worker)
 
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
-        arguments = await _with_checked_files(self._settings.root, arguments)
+        encoded = await self._encode(arguments)
         try:
-            encoded = {name: encode(value) for name, value in arguments.items()}
-            if not self._shares_worker:
-                return await self._call_alone(encoded, scoring)
-            worker = self._shared if self._shared and self._shared.usable else await self._replace_shared()
-            try:
+            if self._shares_worker:
+                worker = self._shared if self._shared and self._shared.usable else await self._replace_shared()
+                try:
+                    return self._unpack(await worker.call(encoded, scoring), worker)
+                except WorkerLost as lost:
+                    if not lost.shared:
+                        raise
+            async with self._own_worker(self._solo_slots) as worker:
                 return self._unpack(await worker.call(encoded, scoring), worker)
-            except WorkerLost as lost:
-                if not lost.shared:
-                    raise
-            return await self._call_alone(encoded, scoring)
-        except WorkerLost as lost:
-            trace = {"printed": lost.stderr} if lost.stderr else {}
-            raise CallFailed(f"{self._settings.function} {lost}.", trace, outage=lost.timed_out) from None
-        except Refused as error:
-            raise CallFailed(str(error)) from None
+        except (WorkerLost, Refused) as error:
+            raise self._failure(error) from None
+
+    async def in_session(self, talk: Callable[[CallFunction], Awaitable[T]]) -> T:
+        if self._shares_worker:
+            thread = next(number for number in count(1) if number not in self._session_threads)
+            self._session_threads.add(thread)
+            try:
+                return await talk(self._session(self._replace_shared, thread))
+            except _SessionLost:
+                pass
+            finally:
+                self._session_threads.remove(thread)
+        async with AsyncExitStack() as stack:
+            return await talk(self._session(lambda: stack.enter_async_context(self._own_worker(self._session_slots))))
 
     async def close(self) -> None:
         self._closed = True
@@ -131,29 +163,63 @@ class WorkerPool(FunctionPool):
             for worker in workers:
                 worker.kill()
 
+    def _session(self, get_worker: Callable[[], Awaitable[Worker]], thread: int | None = None) -> CallFunction:
+        """Return a way to call one worker, which is shared with other calls if a `thread` of it is named.
+
+        The first call gets the worker, so that a failure to start it is the error of the first turn.
+        """
+        worker: Worker | None = None
+
+        async def call(arguments: dict[str, Value]) -> FunctionResult:
+            nonlocal worker
+            encoded = await self._encode(arguments)
+            try:
+                worker = worker or await get_worker()
+                if thread and not worker.usable:
+                    raise _SessionLost
+                return self._unpack(await worker.call(encoded, False, thread), worker)
+            except (WorkerLost, Refused) as error:
+                if isinstance(error, WorkerLost) and error.shared:
+                    raise _SessionLost from None
+                raise self._failure(error) from None
+
+        return call
+
+    async def _encode(self, arguments: dict[str, Value]) -> Json:
+        arguments = await _with_checked_files(self._settings.root, arguments)
+        return {name: encode(value) for name, value in arguments.items()}
+
+    def _failure(self, error: WorkerLost | Refused) -> CallFailed:
+        if isinstance(error, Refused):
+            return CallFailed(str(error))
+        trace = {"printed": error.stderr} if error.stderr else {}
+        return CallFailed(f"{self._settings.function} {error}.", trace, outage=error.timed_out)
+
     async def _replace_shared(self) -> Worker:
         async with self._starting:
             if not (self._shared and self._shared.usable):
                 self._shared = await self._start(concurrent=True)
             return self._shared
 
-    async def _call_alone(self, encoded: Json, scoring: bool) -> FunctionResult:
+    @asynccontextmanager
+    async def _own_worker(self, slots: asyncio.Semaphore) -> AsyncIterator[Worker]:
+        """Lend a worker that no other call reaches meanwhile."""
         self._calls_alone += 1
         try:
-            async with self._solo_slots:
+            async with slots:
                 self._idle = [worker for worker in self._idle if worker.usable]
                 worker = self._idle.pop() if self._idle else await self._start(concurrent=False)
                 try:
-                    result = await worker.call(encoded, scoring)
+                    yield worker
                 except asyncio.CancelledError:
                     worker.kill()
                     raise
-                if self._isolated:
-                    worker.stop()
-                    await asyncio.wait([worker.ended])  # Until then it holds pipes, and any locks of the user's.
-                else:
-                    self._idle.append(worker)
-                return self._unpack(result, worker)
+                finally:
+                    if worker.usable and self._isolated:
+                        worker.stop()
+                        await asyncio.wait([worker.ended])  # Until then it holds pipes, and any locks of the user's.
+                    elif worker.usable:
+                        self._idle.append(worker)
         finally:
             self._calls_alone -= 1
             while self._shares_worker and not self._calls_alone and self._idle:

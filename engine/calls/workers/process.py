@@ -64,7 +64,7 @@ class Worker(asyncio.SubprocessProtocol):
         # For each call's id, in order of deadline: its answer, its deadline, and whether others were running.
         self._pending: dict[int, tuple[asyncio.Future[list[Json]], float, bool]] = {}
         self._last_id = 0
-        self._unsent: list[tuple[int, Json, bool]] = []
+        self._unsent: list[tuple[int, Json, bool, int | None]] = []
         self._unread = bytearray()
         self._stderr = b""
         self._timer: asyncio.TimerHandle | None = None
@@ -93,8 +93,11 @@ class Worker(asyncio.SubprocessProtocol):
             what = self._exit_description() if self.ended.done() else f"took more than {timeout:g} s"
             raise WorkerLost(f"{what} while it was being imported", stderr=self._stderr_tail())
 
-    def call(self, arguments: Json, scoring: bool) -> asyncio.Future[list[Json]]:
-        """Send a call to the worker. Return a future that gives the answer or raises WorkerLost."""
+    def call(self, arguments: Json, scoring: bool, thread: int | None = None) -> asyncio.Future[list[Json]]:
+        """Send a call to the worker. Return a future that gives the answer or raises WorkerLost.
+
+        Sync calls that give the same number as their `thread` run on the same thread.
+        """
         answer: asyncio.Future[list[Json]] = self._loop.create_future()
         if not self.usable:
             answer.set_exception(WorkerLost("lost its process before it was called", stderr=self._stderr_tail()))
@@ -103,7 +106,7 @@ class Worker(asyncio.SubprocessProtocol):
         self._pending[self._last_id] = answer, self._clock.now() + self._settings.timeout, bool(self._pending)
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent.append((self._last_id, arguments, scoring))
+        self._unsent.append((self._last_id, arguments, scoring, thread))
         if self._timer is None:
             self._timer = self._loop.call_later(self._settings.timeout, self._expire)
         return answer

@@ -22,6 +22,7 @@ from .project import Project
 from .threads import ensure_event_loop, own_event_loop
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_Job = tuple[int, dict[str, Any], bool]
 
 
 class Pipes:
@@ -50,7 +51,8 @@ class ConcurrentServer:
         self._flush_due = False
         self._soon = loop.call_soon if function.is_async else loop.call_soon_threadsafe
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self._jobs: SimpleQueue[tuple[int, dict[str, Any], bool]] = SimpleQueue()
+        self._jobs: SimpleQueue[_Job] = SimpleQueue()
+        self._jobs_by_thread: dict[int, SimpleQueue[_Job]] = {}
         self._threads = self._unanswered = 0
 
     def serve(self) -> None:
@@ -68,20 +70,27 @@ class ConcurrentServer:
                 for request in decode_arguments(line.decode()):
                     self._start(*request)
 
-    def _start(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
+    def _start(self, id: int, arguments: dict[str, Any], scoring: bool, thread: int | None) -> None:
         self._unanswered += 1
         if self._function.is_async:
             self._tasks[id] = self._loop.create_task(self._function.call_async(id, arguments, scoring, self._answer))
-            return
-        self._jobs.put((id, arguments, scoring))
-        if self._threads < self._unanswered:
-            self._threads += 1
-            # The copy keeps the context variables that were set at import, such as the precision of `decimal`.
-            threading.Thread(target=copy_context().run, args=[self._work], daemon=True).start()
+        elif thread:
+            if thread not in self._jobs_by_thread:
+                self._start_thread(self._jobs_by_thread.setdefault(thread, SimpleQueue()))
+            self._jobs_by_thread[thread].put((id, arguments, scoring))
+        else:
+            self._jobs.put((id, arguments, scoring))
+            if self._threads < self._unanswered:
+                self._threads += 1
+                self._start_thread(self._jobs)
 
-    def _work(self) -> None:
+    def _start_thread(self, jobs: SimpleQueue[_Job]) -> None:
+        # The copy keeps the context variables that were set at import, such as the precision of `decimal`.
+        threading.Thread(target=copy_context().run, args=[self._work, jobs], daemon=True).start()
+
+    def _work(self, jobs: SimpleQueue[_Job]) -> None:
         while True:
-            job = self._jobs.get()
+            job = jobs.get()
             ensure_event_loop()
             self._answer(self._function.call(*job, self._wait))
 
@@ -142,6 +151,6 @@ def main(spec: str, mode: str, analysis: str, preloaded: Collection[str]) -> Non
     elif function:
         # On the main thread, where signal handlers and objects made at import (a SQLite connection) work.
         for line in pipes.requests:
-            for id, arguments, scoring in decode_arguments(line.decode()):
+            for id, arguments, scoring, _ in decode_arguments(line.decode()):
                 ensure_event_loop()
                 pipes.send([function.call(id, arguments, scoring, own_event_loop().run_until_complete)])
