@@ -194,7 +194,7 @@ def rule_of(side: Side, evaluator: Evaluator) -> Rule:
 
 def _reading_output(rule: Rule) -> Rule:
     """If an evaluator reads the column that holds a `recorded` target's outputs, make it read `output` instead."""
-    if not (recorded := rule.side.recorded_path):
+    if not (recorded := rule.side.recorded_path) or "output" not in rule.side.target.inputs:
         return rule
     depth, paths = len(recorded.steps), rule.paths | ({"when": rule.when} if rule.when else {})
     own = {name: path for name, path in paths.items() if replace(path, steps=path.steps[:depth]) == recorded}

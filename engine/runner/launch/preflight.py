@@ -1,13 +1,19 @@
 """The last checks before a run, which look at what targets and evaluators would read from the cases."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.model import Case, Suite
-from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.recorded import Recorded, as_list
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries.cases import every
 
 
 def check_mappings(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Callable[[], Iterable[Case]]) -> None:
@@ -38,6 +44,24 @@ def start_warnings(pipelines: Sequence[TargetPipeline], services: Services, conc
             f"The concurrency is lowered from {concurrency} to {services.concurrency}, because the system allows too "
             "few open files. `ulimit -Hn` shows the limit."
         )
+
+
+def unused_attempts(log: Log, suite: Suite, run: RunStarted) -> Iterator[str]:
+    """Warn of each `recorded` target whose lists of `outputs` have more items than the run has iterations."""
+    columns = suite.columns_by_id()
+    for target in suite.targets:
+        if target.id not in run.targets or target.kind != Recorded.kind or "outputs" not in target.inputs:
+            continue
+        path, most = parse_path(target.inputs["outputs"]), 0
+        for case in every(log, suite.id, run.position):
+            if not run.cases or case.id in run.cases:
+                with suppress(Missing):  # The case's trials will say so.
+                    most = max(most, len(as_list(path.read(Scope(columns, case.values))) or ()))
+        if most > run.iterations:
+            yield (
+                f"Target {target.name!r} has up to {most} outputs for a case, but a run of "
+                f"{counted(run.iterations, 'iteration')} leaves the later ones out. Set the iterations to {most}."
+            )
 
 
 def _check_paths(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Iterable[Case]) -> None:
