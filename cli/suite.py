@@ -147,7 +147,7 @@ def gate(
     ] = None,
     metrics: Annotated[
         list[str] | None,
-        option("--metric THRESHOLD", "A bound on a metric's mean, such as 'close.similarity>=0.85'. Repeatable."),
+        option("--metric THRESHOLD", "A bound such as 'close.similarity>=0.85' or 'pass_hat_k.3>=0.5'. Repeatable."),
     ] = None,
     unset: Unset = None,
     at: At = None,

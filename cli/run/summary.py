@@ -11,7 +11,10 @@ from evaltrail.cli.printing import say, warn
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
 from evaltrail.domain.results.figures import (
+    ATTEMPT_HEADINGS,
     DASH,
+    attempt_figures,
+    attempts_note,
     case_counts,
     duration,
     interval,
@@ -90,7 +93,7 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
         say(", ".join(f"{key}={value}" for key, value in run.tags.items()), "dim")
     for target in run.targets:
         say()
-        _print_target(target, judged=run.status == "completed")
+        _print_target(target, run.iterations, judged=run.status == "completed")
     with suppress(Refused):  # the run was deleted while it ran, which hides its trials
         _print_failures(workspace, run, command)
     if ranking := workspace.runs.rank(run):
@@ -121,7 +124,7 @@ def _facts(run: RunView) -> Iterator[str]:
             yield f"{seconds:.0f} s" if seconds < 60 else duration(seconds)
 
 
-def _print_target(target: TargetSummary, *, judged: bool) -> None:
+def _print_target(target: TargetSummary, iterations: int, *, judged: bool) -> None:
     title = literal(target.name, "bold cyan")
     if target.pass_rate is not None:
         bounds = interval(target.low, target.high, as_percent=True)
@@ -143,6 +146,10 @@ def _print_target(target: TargetSummary, *, judged: bool) -> None:
             say(f"{name} could not be measured on {counted(metric.unusable, 'output')}, which failed.", indent=2)
     if idle := [name for name, metric in target.metrics.items() if metric.scored and not metric.decides]:
         say(f"Without a threshold, these decide no case: {', '.join(idle)}.", "dim", indent=2)
+    if rows := [list[Cell](row.values()) for row in attempt_figures(target)]:
+        print_table(list(ATTEMPT_HEADINGS), rows, right=[0, 1, 3], whole=[2, 4], wrap=True, indent=2)
+    if judged and (note := attempts_note(target, iterations)):
+        say(note, "dim", indent=2)
     for who, spent in spending_of(target).items():
         say(f"{who.capitalize()}: {spent}", indent=2)
     if judged and target.gate:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite import model
 from evaltrail.domain.suite.checks import as_evaluator, is_check
-from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.measures import MEASURES, OVER_ATTEMPTS, k_of
 from evaltrail.domain.suite.model import SECTIONS, Case, Column, Evaluator, Part, Source, Suite, Target, settings_of
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.suite.paths import columns_in
@@ -128,11 +128,14 @@ def _check_gate(before: Suite | None, suite: Suite) -> None:
         from evaltrail.domain.scoring.scorer import metric_names
 
         id, _, metric = key.partition(".")
+        if id in OVER_ATTEMPTS:
+            with within(field=f"metrics.{key}"):
+                _check_attempts_threshold(suite, key, Objective.from_json(stored))
+            continue
         if key in MEASURES:
             with within(field=f"metrics.{key}"):
                 if any(each.name == id and metric_names(each) is None for each in suite.evaluators):
-                    hint = f"Rename the evaluator {id!r}."
-                    raise Refused(f"{key} could be the target's own, or the evaluator's.", hint)
+                    raise _named_like_a_measure(id, key)
                 if Objective.from_json(stored).equals is not None or not Objective.from_json(stored).decides:
                     raise Refused(f"{key} needs a threshold.", "Give it at_most or at_least.")
             continue
@@ -142,9 +145,29 @@ def _check_gate(before: Suite | None, suite: Suite) -> None:
             raise Refused(f"It uses the evaluator {name!r}.", "Take that metric out of the gate first.")
         with within(field=f"metrics.{evaluator.name}.{metric}"):
             if (names := metric_names(evaluator)) is not None and metric not in names:
+                if evaluator.name in OVER_ATTEMPTS and metric.isdigit():
+                    raise _named_like_a_measure(evaluator.name, f"{evaluator.name}.{metric}")
                 raise unknown("metric", f"{evaluator.name}.{metric}", (f"{evaluator.name}.{name}" for name in names))
             if not Objective.from_json(stored).decides:
                 raise Refused(f"{evaluator.name}.{metric} needs a threshold.", "Give it at_least or at_most.")
+
+
+def _check_attempts_threshold(suite: Suite, key: str, objective: Objective) -> None:
+    if (name := key.partition(".")[0]) in (each.name for each in suite.evaluators):
+        raise _named_like_a_measure(name, key)
+    if not k_of(key):
+        raise Refused(f"{quoted(key)} doesn't say how many attempts.", f"End it with a number from 1, as in {name}.3.")
+    if objective.at_most is not None:
+        hint = "Give it at_least alone. An error counts as a failed attempt, so errors could meet an upper limit."
+        raise Refused(f"{key} can't have an upper limit.", hint)
+    if objective.at_least is None:
+        raise Refused(f"{key} needs a threshold.", "Give it at_least.")
+    if not 0 <= objective.at_least <= 1:
+        raise Refused(f"{key} lies between 0 and 1, not at {objective.at_least:g}.", "For 95%, write 0.95.")
+
+
+def _named_like_a_measure(evaluator: str, key: str) -> Refused:
+    return Refused(f"{key} could be the target's own, or the evaluator's.", f"Rename the evaluator {evaluator!r}.")
 
 
 def check_case(suite: Suite, case: Case) -> None:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 DASH = "–"
 SYMBOLS: dict[str, str] = {"passed": "✓", "failed": "✗", "error": "!", "unscored": "·", "pending": "…"}
+ATTEMPT_HEADINGS = ("k", "All pass (pass^k)", "95% interval", "Any passes (pass@k)", "95% interval")
+"""The headings of the columns of `attempt_figures`."""
+_EVERY_K = 8
 
 
 def percent(rate: float | None) -> str:
@@ -74,6 +77,31 @@ def metric_figures(metric: MetricSummary) -> dict[str, str]:
         "erred": f"{metric.errors:,}",
         "skipped": f"{metric.skipped:,}",
     }
+
+
+def attempt_figures(target: TargetSummary) -> list[dict[str, str]]:
+    """Return table rows of pass^k and pass@k, or none if a case has only one attempt. Many k are thinned to a few."""
+    if (most := len(target.pass_hat_k)) < 2:
+        return []
+    steps = range(1, most) if most <= _EVERY_K else (1, 2, 3, 5, 10, 100, 1000)
+    return [
+        {
+            "k": f"{k:,}",
+            "pass^k": percent(target.pass_hat_k[k - 1]),
+            "pass^k interval": interval(*target.pass_hat_k_intervals[k - 1], as_percent=True),
+            "pass@k": percent(target.pass_at_k[k - 1]),
+            "pass@k interval": interval(*target.pass_at_k_intervals[k - 1], as_percent=True),
+        }
+        for k in sorted({*steps, *target.gated_k, most})
+        if k <= most
+    ]
+
+
+def attempts_note(target: TargetSummary, iterations: int) -> str:
+    """Say why pass^k and pass@k stop short of a complete run's iterations. The text is empty if they don't."""
+    if not 0 < (most := len(target.pass_hat_k)) < iterations:
+        return ""
+    return f"pass^k and pass@k stop at k = {most:,}, because a case's other iterations were unscored."
 
 
 def case_counts(target: TargetSummary) -> dict[str, str]:

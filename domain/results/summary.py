@@ -1,16 +1,17 @@
 """Summarizes a target's results in a run: its pass rate, its metrics' means, and whether the gate passes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.results.tally import Moments, Tally
 from evaltrail.domain.scoring.evaluators.base import MetricSpec
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.outcomes import Objectives
-from evaltrail.domain.stats.intervals import student, wilson
+from evaltrail.domain.stats.attempts import reliability
+from evaltrail.domain.stats.intervals import Interval, student, wilson
 from evaltrail.domain.stats.latencies import Latency
-from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.measures import MEASURES, k_of
 from evaltrail.domain.suite.model import CheckGroup, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.wording import counted
@@ -56,6 +57,15 @@ class TargetSummary:
     reused: int = 0
     reused_scores: int = 0
     """The number of judges' scores that were reused from earlier runs. They are not counted in `judge_usage`."""
+    pass_hat_k: list[float] = field(default_factory=list)
+    """The chance that all of k attempts at a case pass, for each k from 1 to the fewest attempts of any case."""
+    pass_at_k: list[float] = field(default_factory=list)
+    """The chance that any of k attempts at a case passes, for the same k."""
+    pass_hat_k_intervals: list[Interval] = field(default_factory=list)
+    pass_at_k_intervals: list[Interval] = field(default_factory=list)
+    """The 95% interval of each item of `pass_at_k`. The same holds for `pass_hat_k_intervals`."""
+    gated_k: tuple[int, ...] = ()
+    """Each k at which the gate has a threshold on pass^k or pass@k."""
 
 
 def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool = False) -> TargetSummary:
@@ -77,6 +87,8 @@ def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool =
         low=low,
         high=high,
         metrics=metrics,
+        **vars(reliability(tally.cases_by_attempts())),
+        gated_k=tuple(sorted({k for name in suite.gate.metrics if (k := k_of(name))})),
     )
     gated = {
         f"{evaluator.name}.{metric}": Objective.from_json(stored)
@@ -89,6 +101,7 @@ def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool =
     failures = (
         *_gate_failures(suite, summary, gated, tally.must_pass_missed),
         *_measure_failures(replace(summary, usage=tally.including_reused().spent()), limits, tally.target_errors),
+        *_attempt_failures(suite, summary, tally),
     )
     gate = not failures if failures or judged or gated or limits else None
     return replace(summary, gate=gate, gate_failures=failures, reused=tally.reused, reused_scores=tally.reused_scores)
@@ -112,6 +125,21 @@ def _measure_failures(summary: TargetSummary, limits: dict[str, Objective], erre
             yield f"{name} is unknown, and should be {objective}"
         elif not objective.met(value):
             yield f"{name} is {objective.format_miss(value)}, and should be {objective}"
+
+
+def _attempt_failures(suite: Suite, summary: TargetSummary, tally: Tally) -> Iterator[str]:
+    """Check the thresholds on pass^k and pass@k. Errors are already in those figures, as failed attempts."""
+    for name, stored in suite.gate.metrics.items():
+        if not (k := k_of(name)):
+            continue
+        objective, values = Objective.from_json(stored), getattr(summary, name.partition(".")[0])
+        if not values:
+            yield f"no case passed or failed, and {name} should be {objective}"
+        elif k > len(values):
+            short = sum(count for (_, made), count in tally.cases_by_attempts().items() if made < k)
+            yield f"{name} is unknown, because {counted(short, 'case')} had fewer than {k:,} attempts with an outcome"
+        elif not objective.met(values[k - 1]):
+            yield f"{name} is {objective.format_miss(values[k - 1], 4)}, and should be {objective}"
 
 
 def _gated(suite: Suite, evaluator: Evaluator) -> dict[str, object]:

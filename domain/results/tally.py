@@ -1,6 +1,7 @@
 """Keeps one target's running totals in one run, so that a summary never has to read the trials."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -57,6 +58,8 @@ class Tally:
     finished: int = 0
     """The number of trials that have been scored. `outcomes`, `lapses` and `metrics` count cases instead."""
     outcomes: dict[str, int] = field(default_factory=dict)
+    attempts: dict[str, int] = field(default_factory=dict)
+    """How many cases with several attempts have each result, written like "3/4" for 3 passes in 4 attempts."""
     target_errors: int = 0
     must_pass_missed: int = 0
     lapses: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -148,6 +151,8 @@ class Tally:
         self.finished += sign * len(trials)
         self.outcomes[outcome] = self.outcomes.get(outcome, 0) + sign
         self.must_pass_missed += sign * (must_pass and outcome != "passed")
+        if len(trials) > 1:
+            self._count_attempts(trials, sign)
         if len(trials) > 1 or trials[0].erred or trials[0].lapses:
             self._count_lapses(trials, sign)
         if len(trials) == 1 and "#" not in "".join(trials[0].metrics):
@@ -158,6 +163,24 @@ class Tally:
         for (evaluator, name), values in _by_metric(trials).items():
             mean = sum(map(_fixed, values)) // len(values)
             self._count_metric(evaluator, name, mean, sign, boolean=all(isinstance(value, bool) for value in values))
+
+    def cases_by_attempts(self) -> Counter[tuple[int, int]]:
+        """Count the cases by (passed attempts, attempts). An attempt is a trial that passed, failed or erred."""
+        outcomes = Counter(self.outcomes)
+        # The cases with one attempt are the rest of `outcomes`, so a run without iterations keeps no count of its own.
+        cases = Counter({(1, 1): outcomes["passed"], (0, 1): outcomes["failed"] + outcomes["error"]})
+        for result, count in self.attempts.items():
+            passed, made = map(int, result.split("/"))
+            cases[passed, made] += count
+            cases[int(passed == made), 1] -= count
+        return +cases
+
+    def _count_attempts(self, trials: Sequence[FinishedTrial], sign: int) -> None:
+        outcomes = [trial.outcome for trial in trials]
+        if (made := len(outcomes) - outcomes.count("unscored")) > 1:
+            result = f"{outcomes.count('passed')}/{made}"
+            if count := self.attempts.pop(result, 0) + sign:
+                self.attempts[result] = count
 
     def _count_lapses(self, trials: Sequence[FinishedTrial], sign: int) -> None:
         if any(trial.erred for trial in trials):

@@ -20,6 +20,27 @@ def wilson(successes: float, count: int) -> Interval | None:
     return Interval(0.0 if successes == 0 else centre - half, 1.0 if successes == count else centre + half)
 
 
+def share_interval(total: float, squares: float, count: int) -> Interval:
+    """Return the interval for the mean of `count` values between 0 and 1, given their sum and their sum of squares.
+
+    It is a score interval. A lower mean is tested with the variance that the values would have if enough 0s joined them
+    to give that mean, and a higher one likewise with 1s. For values that are all 0 or 1, this is Wilson's interval.
+    """
+    if squares == total and (found := wilson(total, count)):
+        return found
+    rest = count - total
+    return Interval(_lowest_mean(total, squares, count), 1 - _lowest_mean(rest, rest - (total - squares), count))
+
+
+def _lowest_mean(total: float, squares: float, count: int) -> float:
+    """Return the smaller root of count * (mean - x)**2 = Z**2 * x * (squares / total - x)."""
+    if total <= 0:
+        return 0.0
+    mean = total / count
+    half = total + Z * Z * max(squares / total, mean) / 2
+    return total * mean / (half + math.sqrt(max(half * half - (count + Z * Z) * total * mean, 0)))
+
+
 def student(mean: float, variance: float, count: int) -> Interval | None:
     """Return Student's t interval for a mean, given the sample variance, or None for fewer than two values."""
     if count < 2:

@@ -1,4 +1,7 @@
-"""The latency and cost figures that every target has, and on which a gate can set thresholds."""
+"""The figures that every target has, and on which a gate can set thresholds: latency, cost, pass^k and pass@k."""
+
+import re
+from collections.abc import Iterable
 
 MEASURES = {
     "latency.p50": "the median time of a call, in seconds",
@@ -10,7 +13,30 @@ MEASURES = {
     "cost.total": "the cost of all the target's calls, in US dollars",
 }
 
+OVER_ATTEMPTS = {
+    "pass_hat_k": "the chance that all of k attempts at a case pass",
+    "pass_at_k": "the chance that any of k attempts at a case passes",
+}
+"""The figures that a gate names with a k, as in `pass_hat_k.3`."""
+
+_WITH_K = re.compile(f"(?:{'|'.join(OVER_ATTEMPTS)})[.]([1-9][0-9]{{0,8}})")
+
+
+def k_of(name: str) -> int:
+    """Return the k of a name such as `pass_hat_k.3`, or 0 for any other name."""
+    return int(found[1]) if (found := _WITH_K.fullmatch(name)) else 0
+
+
+def beyond_attempts(names: Iterable[str], iterations: int) -> str | None:
+    """Return the name with the largest k, if a run of this many iterations can't estimate it."""
+    return max((name for name in names if k_of(name) > iterations), key=k_of, default=None)
+
+
+def is_measure(name: str) -> bool:
+    """True if a gate's threshold is on one of the target's own figures, and not on an evaluator's metric."""
+    return name in MEASURES or bool(k_of(name))
+
 
 def threshold_subject(name: str) -> str:
-    """Return the label of a gate's threshold: `mean of NAME` for a metric, or just the name for latency and cost."""
-    return name if name in MEASURES else f"mean of {name}"
+    """Return the label of a gate's threshold: `mean of NAME` for a metric, or just the name for any other figure."""
+    return name if is_measure(name) else f"mean of {name}"

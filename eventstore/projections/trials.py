@@ -163,7 +163,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "trials",
-    5,
+    6,
     {
         # `target` is an index into the run's targets; `executed` and `scored` are positions.
         "trials": """(

@@ -2,7 +2,9 @@
 
 import math
 import random
+from collections import Counter
 
+from evaltrail.domain.stats.attempts import reliability
 from evaltrail.domain.stats.intervals import student, wilson
 from evaltrail.domain.stats.paired import bonett_price, mean_shift, share_shift
 
@@ -45,6 +47,21 @@ def simulated(interval, values, weights):
     return coverage
 
 
+def over_attempts(figure, k, attempts, chances):
+    """Return a function that simulates coverage of pass^k or pass@k. A case's chance to pass is one of `chances`."""
+    truth = sum(chance**k if figure == "pass_hat_k" else 1 - (1 - chance) ** k for chance in chances) / len(chances)
+    weights = Counter()
+    for chance in chances:
+        weights.update({(passed, attempts): weight for passed, weight in binomial(attempts, chance)})
+
+    def coverage(count, rounds):
+        draw = random.Random(count).choices
+        runs = (reliability(Counter(draw(list(weights), weights.values(), k=count))) for _ in range(rounds))
+        return sum(contains(getattr(run, f"{figure}_intervals")[k - 1], truth) for run in runs) / rounds
+
+    return coverage
+
+
 def mean(values):
     centre = sum(values) / len(values)
     return student(centre, math.dist(values, [centre] * len(values)) ** 2 / (len(values) - 1), len(values))
@@ -79,6 +96,18 @@ TOO_NARROW = {
 }
 """The situations in which the interval is known to be too narrow for a small number of cases."""
 
+_MIXED = [0, 0, 0.1, 0.2, 0.3, 0.5, 0.6, 0.8, 0.9, 1]
+_FEW_HARD = [0, *[0.97] * 19]
+OVER_ATTEMPTS = {
+    ("pass^1 of 4 attempts", "every difficulty"): over_attempts("pass_hat_k", 1, 4, _MIXED),
+    ("pass^2 of 4", "every difficulty"): over_attempts("pass_hat_k", 2, 4, _MIXED),
+    ("pass@3 of 4", "every difficulty"): over_attempts("pass_at_k", 3, 4, _MIXED),
+    ("pass^1 of 10", "a chance of 50% each"): over_attempts("pass_hat_k", 1, 10, [0.5]),
+    ("pass^5 of 10", "a chance of 50% each"): over_attempts("pass_hat_k", 5, 10, [0.5]),
+    ("pass^1 of 10", "97% each, but 1 case in 20 never passes"): over_attempts("pass_hat_k", 1, 10, _FEW_HARD),
+    ("pass@2 of 10", "97% each, but 1 case in 20 never passes"): over_attempts("pass_at_k", 2, 10, _FEW_HARD),
+}
+
 if __name__ == "__main__":
-    for names, coverage in (RELIABLE | TOO_NARROW).items():
+    for names, coverage in (RELIABLE | TOO_NARROW | OVER_ATTEMPTS).items():
         print("|", " | ".join([*names, *(f"{coverage(count, 10_000):.1%}" for count in SIZES)]), "|")

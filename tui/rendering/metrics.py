@@ -8,7 +8,16 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from evaltrail.domain.results.figures import DASH, case_counts, interval, metric_figures, number, percent, spending_of
+from evaltrail.domain.results.figures import (
+    DASH,
+    attempt_figures,
+    case_counts,
+    interval,
+    metric_figures,
+    number,
+    percent,
+    spending_of,
+)
 from evaltrail.domain.stats.histogram import BINS, Histogram
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import MetricSummary, TargetSummary
@@ -40,6 +49,8 @@ class MetricTable:
         yield from heading(self.target, options.max_width)
         if self.target.metrics:
             yield from self._table(options.max_width)
+        if rows := attempt_figures(self.target):
+            yield _attempts_table(rows)
         for who, spent in spending_of(self.target).items():
             yield hanging_indent(Text(f"{who:<7}", "dim"), Text(spent))
         if self.final and self.target.gate_failures:
@@ -72,6 +83,19 @@ class MetricTable:
                 yield Text("  ") + DOT.join(rest)
         if "scored" not in columns and shared:
             yield Text.assemble(("each: " if len(rows) > 1 else "", "dim"), _counts(next(iter(metrics.values()))))
+
+
+def _attempts_table(rows: list[dict[str, str]]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(justify="right", no_wrap=True)
+    grid.add_row(Text("k", "dim"), Text("pass^k: all pass", "dim"), Text("pass@k: any passes", "dim"))
+    for row in rows:
+        cells = (
+            Text.assemble((f"{row[name]:>5}", "bold"), (f" ({row[f'{name} interval']})", "dim"))
+            for name in ("pass^k", "pass@k")
+        )
+        grid.add_row(row["k"], *cells)
+    return grid
 
 
 def hanging_indent(label: Text, body: Text) -> Table:

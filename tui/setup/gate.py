@@ -5,7 +5,7 @@ from decimal import Decimal, DecimalException
 from typing import Any
 
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
-from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.measures import MEASURES, OVER_ATTEMPTS, k_of
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Edit, GateSpec, Refused
 from evaltrail.tui.setup.objectives import objective_field, others_field
@@ -31,14 +31,18 @@ class GateForm(SpecForm[GateSpec]):
             about = f"What the mean of {name} must be, such as >= 0.85. A boolean's mean is the share that is true."
             if name in MEASURES:
                 about = f"A limit on {MEASURES[name]}, such as <= 2."
+            elif k_of(name) and (figure := name.partition(".")[0]) not in declared:
+                about = f"The least that {OVER_ATTEMPTS[figure]} may be, for k = {k_of(name)}. Such as >= 0.5."
             yield objective_field(("metrics", name), name, gate.metrics, about)
-        if None in declared.values():
-            yield others_field("Other metrics", "EVALUATOR.METRIC>=4")
+        examples = "pass_hat_k.3>=0.5 (all of 3 attempts pass), pass_at_k.2>=0.9 (any of 2 passes)"
+        yield others_field(
+            "Other metrics", f"EVALUATOR.METRIC>=4, {examples}" if None in declared.values() else examples
+        )
 
     def draft(self, values: dict[str, Any]) -> GateSpec:
         listed = [entry for entry in values.values() if entry.key_path[0] == "metrics"]
         metrics = {entry.key_path[1]: setting.value for entry in listed if (setting := entry.read())}
-        others = values["others"].value() if "others" in values else None
+        others = values["others"].value()
         return GateSpec.parse({"min_pass_rate": values["min_pass_rate"].value(), "metrics": metrics | (others or {})})
 
     def store(self, draft: GateSpec) -> Edit:

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
-from evaltrail.domain.results.figures import SYMBOLS, case_counts, interval, left_out_in_words, metric_figures, percent
+from evaltrail.domain.results.figures import (
+    ATTEMPT_HEADINGS,
+    SYMBOLS,
+    attempt_figures,
+    case_counts,
+    interval,
+    left_out_in_words,
+    metric_figures,
+    percent,
+)
 from evaltrail.domain.results.summary import TargetSummary
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
@@ -34,6 +43,8 @@ def as_text(run: RunView, failures: Sequence[TrialView], total: int) -> str:
             lines.append(
                 f"  {name}: {figures['mean']}{spread}" + (f", {metric.errors:,} erred" if metric.errors else "")
             )
+        for k, every, every_spread, some, some_spread in (row.values() for row in attempt_figures(target)):
+            lines.append(f"  pass^{k}: {every} ({every_spread}), pass@{k}: {some} ({some_spread})")
         lines += [f"  {each}" for each in _target_notes(run, target)]
     for trial in failures:
         lines.append(f"{SYMBOLS[trial.outcome or 'pending']} {_title(run, trial)}: {one_line(trial.reason, _WIDTH)}")
@@ -49,6 +60,8 @@ def as_html(run: RunView, failures: Sequence[TrialView], total: int) -> str:
         if figures := {name: metric_figures(metric) for name, metric in target.metrics.items()}:
             headings = ["metric", *next(iter(figures.values()))]
             parts.append(_table(headings, ([name, *own.values()] for name, own in figures.items())))
+        if attempts := attempt_figures(target):
+            parts.append(_table(ATTEMPT_HEADINGS, (list(row.values()) for row in attempts)))
         parts += map(_paragraph, _target_notes(run, target))
     if failures:
         rows = (

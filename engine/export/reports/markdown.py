@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from evaltrail.domain.results.figures import DASH, interval, metric_figures, percent
+from evaltrail.domain.results.figures import ATTEMPT_HEADINGS, DASH, attempt_figures, interval, metric_figures, percent
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.comparing.ranking import rank_run
 from evaltrail.engine.analysis.comparing.ranking_table import NUMERIC_COLUMNS, ranking_columns, ranking_note
@@ -110,6 +110,13 @@ def _metrics(report: Report) -> Iterator[Block]:
         yield Block("\n\n".join(parts), "metric table")
 
 
+def _attempts(report: Report) -> Iterator[Block]:
+    for target in report.run.targets:
+        if rows := [list(row.values()) for row in attempt_figures(target)]:
+            title = f"### Reliability of {code(target.name)} over k attempts"
+            yield Block(f"{title}\n\n{table(ATTEMPT_HEADINGS, rows, right=(0, 1, 3))}", "reliability table")
+
+
 def _first_failures(report: Report) -> list[Entry]:
     """Return the first few failed and erred trials, taking turns among targets and between the two outcomes."""
     kinds = [
@@ -135,5 +142,5 @@ def _failures(report: Report) -> Iterator[Block]:
     yield Block("", noun, total - len(first))
 
 
-SECTIONS = (_verdict, _targets, _ranking, _comparisons, _metrics, _failures)
+SECTIONS = (_verdict, _targets, _ranking, _comparisons, _metrics, _attempts, _failures)
 """The report's sections in page order. When space runs out, earlier sections take priority."""

@@ -3,12 +3,16 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.suite.model import Target
+from evaltrail.domain.results.summary import summarize
+from evaltrail.domain.results.tally import Tally
+from evaltrail.domain.suite.measures import beyond_attempts, k_of
+from evaltrail.domain.suite.model import Gate, Suite, Target
 from evaltrail.domain.suite.variants import Variants
-from evaltrail.domain.text.wording import listed
+from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.comparing.case_values import CaseValues
 from evaltrail.engine.analysis.comparing.narrower_runs import chosen_cases, is_narrower
 from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, SideResults, pair_results, read_results
@@ -62,6 +66,8 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
             if not any(count for outcome, count in tallies[target.id].outcomes.items() if outcome != "unscored"):
                 message = f"No case passed or failed for {target.name!r} in run {number}."
                 raise Refused(message, "The gate compares pass rates. Give a metric a threshold, and rescore that run.")
+            if not accept_changes:
+                _check_iterations(first.suite, target, tallies[target.id], run.iterations)
     run = run.replace(
         baseline=first.run.stream,
         baseline_targets={id: found[id].name for id in run.targets if id in found},
@@ -73,6 +79,22 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
         message = f"The baseline, run {number} of {first.suite.name!r}, has none of this run's cases."
         raise Refused(message, "Choose a run of the same cases.", field="baseline")
     return run
+
+
+def _check_iterations(suite: Suite, target: Target, tally: Tally, iterations: int) -> None:
+    """Refuse a run with too few iterations for a threshold on pass^k or pass@k that its baseline met."""
+    tally = replace(tally, must_pass_missed=0)
+    met = (
+        name
+        for name, objective in suite.gate.metrics.items()
+        if k_of(name) and summarize(replace(suite, gate=Gate(metrics={name: objective})), target, tally).gate
+    )
+    if name := beyond_attempts(met, iterations):
+        raise Refused(
+            f"It met its gate's {name}, which a run of {counted(iterations, 'iteration')} can't be checked against.",
+            f"Start a run with --iterations {k_of(name)} or more, or drop the old gate with --accept-changes.",
+            tui_hint=f"Start a run with {k_of(name):,} iterations or more, or accept the changes.",
+        )
 
 
 def baseline_sides(log: Log, run: RunStarted) -> Iterator[tuple[Side, Side]]:

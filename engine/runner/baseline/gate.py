@@ -2,7 +2,8 @@
 
 The conditions are checked against the run's outputs under the baseline's rules, on the baseline's cases. So a harder
 suite may set a lower `min_pass_rate`. A case that the run lacks, or that can't be scored, keeps the baseline's result.
-If the target may have changed, a `min_pass_rate` is also checked with removed and unscorable cases counted as failed.
+If the target may have changed, a `min_pass_rate`, pass^k or pass@k is also checked with removed and unscorable cases
+counted as failed.
 """
 
 from collections import Counter
@@ -12,7 +13,8 @@ from dataclasses import replace
 from evaltrail.domain.results.summary import summarize
 from evaltrail.domain.results.tally import FinishedTrial, Tally
 from evaltrail.domain.results.verdicts import Result, combine_results
-from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.suite.measures import is_measure, k_of
 from evaltrail.domain.suite.model import Gate
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.text.wording import counted
@@ -35,7 +37,7 @@ def unmet_conditions(log: Log, inputs: VerdictInputs, unchecked: int) -> list[st
         own = summarize(run.suite, run.target, ours).gate_failures
         for gate in met:
             gate = _per_call(gate, theirs.finished) if ours.finished > theirs.finished else gate
-            missed = _failures(baseline, gate, found.tally)
+            missed = _failures(baseline, gate, found.attempts if _is_on_attempts(gate) else found.tally)
             failures += [each for each in missed if each not in own]
             if unchecked and not missed:
                 failures += found.failures_at_worst(gate)
@@ -50,6 +52,10 @@ def _single_conditions(gate: Gate) -> Iterator[Gate]:
 
 def _failures(side: Side, gate: Gate, tally: Tally) -> tuple[str, ...]:
     return summarize(replace(side.suite, gate=gate), side.target, replace(tally, must_pass_missed=0)).gate_failures
+
+
+def _is_on_attempts(gate: Gate) -> bool:
+    return any(map(k_of, gate.metrics))
 
 
 def _per_call(gate: Gate, trials: int) -> Gate:
@@ -74,7 +80,7 @@ def _is_same_test(inputs: VerdictInputs) -> bool:
 
 def _named_conditions(side: Side) -> dict[tuple[str, str], Json]:
     names, keys = side.suite.names(), ((*key.partition(".")[::2], key) for key in side.suite.gate.metrics)
-    return {(id if key in MEASURES else names[id], metric): side.suite.gate.metrics[key] for id, metric, key in keys}
+    return {(id if is_measure(key) else names[id], metric): side.suite.gate.metrics[key] for id, metric, key in keys}
 
 
 class _WhatIf:
@@ -82,7 +88,11 @@ class _WhatIf:
 
     def __init__(self, log: Log, inputs: VerdictInputs, ours: Tally) -> None:
         self._scoring, self._baseline = inputs.scoring, inputs.scoring.sides[0]
-        self.tally = replace(ours, finished=0, outcomes={}, target_errors=0, lapses={}, metrics={})
+        self.tally = replace(ours, finished=0, outcomes={}, attempts={}, target_errors=0, lapses={}, metrics={})
+        self.attempts = Tally()
+        """The outcomes for pass^k and pass@k. A case that the run has gets none of the baseline's extra iterations."""
+        self._attempts_at_worst = Tally()
+        self._removed = set(inputs.matching.removed)
         self._unscored: Counter[str] = Counter()
         """The number of trials that each evaluator could not score, by evaluator id."""
         self._unchecked_passes = inputs.matching.count_passed(inputs.matching.removed)
@@ -98,6 +108,9 @@ class _WhatIf:
             outcomes = Counter(self.tally.outcomes)
             outcomes.update(passed=-self._unchecked_passes, failed=self._unchecked_passes + self._turned_off)
             for failure in _failures(self._baseline, gate, replace(self.tally, outcomes=outcomes)):
+                yield f"with the unchecked cases taken as failed, {failure}"
+        if _is_on_attempts(gate):
+            for failure in _failures(self._baseline, gate, self._attempts_at_worst):
                 yield f"with the unchecked cases taken as failed, {failure}"
         for id, _, metric in (key.partition(".") for key in gate.metrics):
             if count := self._unscored[id]:
@@ -115,12 +128,21 @@ class _WhatIf:
                     metrics, lapses, *_ = loads(stored[place, at].scores or "[{},{}]")
                     finished[at] = FinishedTrial(outcome, stored[place, at].scores is None, metrics, lapses or {})
             passed = combine_results(each.outcome for each in finished.values()) == "passed"
+            before = {at: each.outcome for at, each in finished.items()}
             for trial in paired.get(index, ()):
                 result, finished[trial.iteration] = self._rescored(trial, finished[trial.iteration])
                 now.append(result)
             self._unchecked_passes += passed and combine_results(now) == "unknown"
             self._turned_off += passed and bool(now) and combine_results(now) == "unscored"
             self.tally.count_case(list(finished.values()), must_pass=False)
+            iterations = [trial.iteration for trial in paired.get(index, ())]
+            outcomes = [finished[at].outcome for at in iterations or finished]
+            self.attempts.count_case(_as_trials(outcomes), must_pass=False)
+            if iterations:
+                outcomes = [_at_worst(result, before[at]) for at, result in zip(iterations, now, strict=True)]
+            elif index in self._removed:
+                outcomes = [_at_worst("unknown", outcome) for outcome in outcomes]
+            self._attempts_at_worst.count_case(_as_trials(outcomes), must_pass=False)
 
     def _rescored(self, trial: PairedTrial, before: FinishedTrial) -> tuple[Result, FinishedTrial]:
         if trial.stored[1].scores is None:
@@ -137,6 +159,17 @@ class _WhatIf:
         result = self._scoring.results_under(trial, rules, scores)[1]
         outcome = before.outcome if result == "unknown" else "error" if result == "outage" else result
         return result, FinishedTrial(outcome, erred=False, metrics=metrics, lapses=lapses)
+
+
+def _at_worst(result: Result, before: Outcome) -> Outcome:
+    """Return an attempt's outcome, counting it as failed if the baseline had an outcome for it and the run has none."""
+    if result == "unknown" or result == "unscored":
+        return "unscored" if before == "unscored" else "failed"
+    return "error" if result == "outage" else result
+
+
+def _as_trials(outcomes: Sequence[Outcome]) -> list[FinishedTrial]:
+    return [FinishedTrial(outcome, erred=False, metrics={}, lapses={}) for outcome in outcomes]
 
 
 def _must_pass_failures(log: Log, inputs: VerdictInputs) -> Iterator[str]:

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple, Self
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.suite.measures import beyond_attempts, k_of
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.suite.paths import Path
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.project.ids import now
 from evaltrail.engine.project.project import Project
@@ -48,6 +51,14 @@ def new_run(
     timeout: float,
 ) -> RunStarted:
     """Build the `RunStarted` event for the suite as it is now. The caller adds options such as tags."""
+    if name := beyond_attempts(suite.gate.metrics, iterations):
+        raise Refused(
+            f"The gate's {name} needs {k_of(name):,} attempts at each case, and the run has "
+            f"{counted(iterations, 'iteration')}.",
+            f"Start a run with --iterations {k_of(name)} or more, or take {name} out of the gate.",
+            field="iterations",
+            tui_hint=f"Start a run with {k_of(name):,} iterations or more, or take {name} out of the gate.",
+        )
     callers = {each.target.id: each.caller for each in pipelines}
     functions = {each.target.id: [opened for opened in each.scorers if opened.fingerprint] for each in pipelines}
     evaluator_files = {
