@@ -200,6 +200,6 @@ def _print_estimate(estimate: Estimate, as_json: bool) -> None:
 
 
 def _forecast_row(forecast: Forecast) -> list[Cell]:
-    counts = forecast.calls, forecast.input_tokens, forecast.output_tokens
+    tokens = ("unknown" if count is None else f"{count:,}" for count in (forecast.input_tokens, forecast.output_tokens))
     cost = "unknown" if forecast.cost is None else dollars(forecast.cost)
-    return [forecast.who, *("unknown" if count is None else f"{count:,}" for count in counts), cost]
+    return [forecast.who, forecast.calls_text, *tokens, cost]

@@ -114,8 +114,8 @@ class Kind(BaseModel):
     """False if only evaltrail itself puts the kind in a suite, so that no menu, help page or schema offers it."""
     plugin: ClassVar[Plugin | None] = None
     """The package that the kind was loaded from, or None for a built-in kind."""
-    path_options: ClassVar[Mapping[str, Literal["arguments", "function", "program"]]] = {}
-    """Maps each option that can hold file paths to what it holds: command arguments, a function or a program."""
+    path_options: ClassVar[Mapping[str, Literal["arguments", "function", "file", "program"]]] = {}
+    """Maps each option that can hold file paths to what it holds: arguments, a function, a Python file or a program."""
 
     @classmethod
     def summary(cls) -> str:

@@ -20,10 +20,11 @@ def fit_concurrency(suite: Suite, concurrency: int) -> int:
     """Raise this process's soft limit to suit the concurrency, and return the concurrency that the limit allows."""
     targets = [stored_target_kind(target.kind) for target in suite.targets]
     evaluators = [stored_evaluator_kind(evaluator.kind) for evaluator in suite.evaluators_and_checks()]
-    programs = sum(kind.needs_project_files for kind in targets)
+    programs = sum(stored_target_kind(target.kind).runs_project_code(target.options) for target in suite.targets)
     functions = sum(kind.needs_io and not kind.paid for kind in evaluators)
     # Each service keeps its sockets open between calls, while all targets share one number of processes.
-    services = sum(kind.calls_out for kind in targets) - programs + sum(kind.paid for kind in evaluators)
+    services = sum(kind.calls_out and not kind.needs_project_files for kind in targets)
+    services += sum(kind.paid for kind in evaluators)
     services += bool(suite.judge)  # A new run's checks aren't known yet, and most that call out ask this judge.
     per_call = services + _PER_PROCESS * (bool(programs) + bool(functions))
     if not per_call:

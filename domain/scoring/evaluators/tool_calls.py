@@ -73,9 +73,9 @@ def _read_tools(value: Value) -> dict[str, Any]:
     return validators
 
 
-def _is_subset(want: Value, have: Value) -> bool:
+def is_subset(want: Value, have: Value) -> bool:
     if isinstance(want, dict) and isinstance(have, dict):
-        return all(key in have and _is_subset(item, have[key]) for key, item in want.items())
+        return all(key in have and is_subset(item, have[key]) for key, item in want.items())
     return equal(want, have)
 
 
@@ -165,7 +165,7 @@ class ToolCalls(EvaluatorKind):
             return False
         if want.name != made.name or want.arguments is None:
             return want.name == made.name
-        compare = equal if self.arguments == "exact" else _is_subset
+        compare = equal if self.arguments == "exact" else is_subset
         return compare(want.arguments, {} if made.arguments is None else made.arguments)
 
     def _in_order(self, expected: list[ToolCall]) -> bool:

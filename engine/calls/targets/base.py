@@ -54,6 +54,8 @@ class Caller(ABC):
     """True for a `python` target whose function has *args or **kwargs."""
     reusable: bool = True
     """False if the target depends on something that its fingerprint doesn't cover, so that no output is reused."""
+    max_steps: int = 1
+    """The most requests to a model that one call makes, apart from retries."""
 
     @abstractmethod
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
@@ -108,6 +110,11 @@ class TargetKind(Kind):
     """True if a call may run project code that the target's fingerprint doesn't cover."""
     has_reply_forms: ClassVar[bool] = False
     """True if a reply may be a web page or a stream's frames in place of an answer, and so records its `form`."""
+
+    @classmethod
+    def runs_project_code(cls, options: Mapping[str, Json]) -> bool:
+        """True if a target with these options runs code from the project's folder."""
+        return cls.needs_project_files
 
     def check(self, target: Target) -> None:
         """Raise Refused if the options and inputs can't work together. This must have no side effects."""

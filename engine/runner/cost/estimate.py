@@ -26,6 +26,12 @@ class Forecast:
     """A clause that says how the figures were estimated, or why there are none."""
     for_baseline: Literal["own judge", "baseline's judge"] | None = None
     """Whose judge makes these calls, if they are for a baseline comparison. `calls` is then a maximum."""
+    max_calls: int | None = None
+    """The most calls that there can be, if a trial may take several. `calls` is then a minimum."""
+
+    @property
+    def calls_text(self) -> str:
+        return f"{self.calls:,} to {self.max_calls:,}" if self.max_calls else f"{self.calls:,}"
 
     @property
     def who(self) -> str:
@@ -62,7 +68,9 @@ class Estimate:
     @property
     def sentence(self) -> str:
         reused = sum(each.reused for each in self.forecasts)
-        calls = counted(self.calls, "call") + (f" ({reused:,} more reused)" if reused else "")
+        most = sum(each.max_calls or each.calls for each in self.forecasts)
+        calls = (f"{self.calls:,} to " if most > self.calls else "") + counted(most, "call")
+        calls += f" ({reused:,} more reused)" if reused else ""
         if self.cost is not None:
             text = f"{calls}, for about {dollars(self.cost)}." if self.calls else f"{calls}."
         elif self.known_cost:

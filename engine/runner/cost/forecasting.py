@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple
@@ -70,6 +71,10 @@ class Forecaster:
     def of_target(self, count: Count) -> Forecast:
         use = model_use(self._target.kind, self._target.options, by_target=True)
         mean = _best(self._target_means())
+        if (steps := self._pipeline.caller.max_steps) > 1 and count.calls:
+            # An earlier run's usage is that of whole trials. A prompt's length says nothing of the later steps.
+            mean = mean or _Mean(None, None, note="only a run can tell how many steps it takes")
+            return replace(self._forecast(None, count, use, mean), max_calls=count.calls * steps)
         if not mean and use:
             mean = _by_length(self._prompts(), self._reply_tokens())
         return self._forecast(None, count, use, mean or _Mean(None, None, note="no earlier run says what it spends"))

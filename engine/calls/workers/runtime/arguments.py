@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any
 
-_UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
+UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
 
 
 class Reference(dict[str, Any]):
@@ -92,7 +92,7 @@ def as_annotated(value: Any, hint: Any) -> Any:
     if value is None:
         return None
     kind, inner = typing.get_origin(hint) or hint, typing.get_args(hint)
-    if kind in _UNIONS:
+    if kind in UNIONS:
         choices = [choice for choice in inner if choice is not type(None)]
         return as_annotated(value, choices[0]) if len(choices) == 1 else value
     if not isinstance(kind, type):
