@@ -40,6 +40,8 @@ class CaseValues:
         """True if both targets take their outputs from columns."""
         old, new = first.recorded_path, second.recorded_path
         self._outputs: _Paths = [(old, new)] if old and new else []
+        if self.recorded and all("spans" in side.target.inputs for side in self.sides):
+            self._outputs.append((parse_path(first.target.inputs["spans"]), parse_path(second.target.inputs["spans"])))
         self._compared = [pair for pair in self.columns if _column_paths(pair) not in self._outputs]
         self._inputs = self._input_paths()
         self._no_common_input = not self._inputs and all(side.reads and not side.recorded_path for side in self.sides)

@@ -51,8 +51,10 @@ class Side:
     @property
     def recorded_path(self) -> Path | None:
         """Return the path of the output within a case if the target only reads recorded outputs, else None."""
-        calls = stored_target_kind(self.target.kind).calls_out
-        return None if calls else next(map(parse_path, self.target.inputs.values()), None)
+        if stored_target_kind(self.target.kind).calls_out:
+            return None
+        names = sorted(self.target.inputs, key=lambda name: name == "spans")
+        return parse_path(self.target.inputs[names[0]]) if names else None
 
     def stored_ids(self, ids: Iterable[str]) -> list[str]:
         """Translate case ids from the log where the run was made to this log. They differ only for an imported run."""
