@@ -25,6 +25,7 @@ from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.sources.credits import ReadTable
 from evaltrail.engine.sources.loading import LoadedSource
 from evaltrail.engine.sources.preview import ImportPreview
+from evaltrail.engine.sources.repeated_rows import RepeatedRows
 from evaltrail.engine.sources.spool import Row
 from evaltrail.eventstore.queries import cases
 
@@ -45,6 +46,7 @@ class RowWriter:
         self._source, self._overwritten = source, overwritten
         self._mappings = loaded.mappings(suite.columns)
         self._first: list[Case] = []
+        self._repeats = RepeatedRows(loaded, suite)
         self._columns_with_values: set[str] = set()
         """The ids of the columns in which any existing case had a value before this import or sync updated it."""
         self.changed = False
@@ -65,6 +67,7 @@ class RowWriter:
                 normalizer.scan((f"{loaded.unit} {row.line}", self._values(row)) for row in loaded.rows.every())
         ids = cases.ids_by_key(log, suite, self._source)
         for rows in self._loaded.rows.chunks():
+            self._repeats.add(rows)
             names = {row.key: self._candidate_names(row) for row in rows if row.key not in ids}
             holders = cases.holders(log, suite, [name for each in names.values() for name in each]) if names else {}
             known = {row.key: ids[row.key] for row in rows if row.key in ids} | self._adopt_cases(names, holders)
@@ -108,7 +111,7 @@ class RowWriter:
     def warn(self) -> None:
         """Add to the command's warnings whatever was guessed or skipped while the table was read."""
         loaded, warnings = self._loaded, self._editor.warnings
-        warnings += [*loaded.warnings, *self._binder.warnings]
+        warnings += [*loaded.warnings, *self._binder.warnings, *self._repeats.warnings()]
         matched = loaded.matched_fields(self._suite.columns) if loaded.source.columns is None else []
         for name, column in matched:
             if column.name in loaded.types and all(column.name != field for field, _ in matched):
