@@ -13,6 +13,7 @@ ARGUMENT_KEYS = (
     *("arguments", "args", "input", "parameters", "params", "kwargs"),
     *("tool_input", "tool_args", "tool_kwargs", "input_parameters"),
 )
+ARGUMENTS_UNKNOWN = "arguments_unknown"
 _ID_KEYS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "tool_id", "id")
 _WRAPPER_KEYS = ("function", "custom", "function_call", "functionCall", "toolUse", "tool_call", "toolCall")
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
@@ -72,7 +73,8 @@ def read_call(item: Json) -> ToolCall | Unknown:
     if any(isinstance(other := inner.get(key), str) and other.strip() and other != name for key in _NAME_KEYS):
         return Unknown(item, "a call has two names")
     arguments = first(inner, *ARGUMENT_KEYS)
-    return ToolCall(name.strip(), {} if arguments == "" else parsed(arguments), call_id(item) or call_id(inner))
+    arguments, unknown = {} if arguments == "" else parsed(arguments), inner.get(ARGUMENTS_UNKNOWN) is True
+    return ToolCall(name.strip(), arguments, call_id(item) or call_id(inner), arguments_unknown=unknown)
 
 
 def is_definition(item: Json) -> bool:

@@ -31,6 +31,8 @@ class ToolCall:
     id: str | None = None
     as_text: bool = False
     """True if the model wrote the call into its text, and no server parsed it. Its arguments are then not read."""
+    arguments_unknown: bool = False
+    """True if the call comes from spans that don't record its arguments by name."""
 
     def __str__(self) -> str:
         if self.as_text:

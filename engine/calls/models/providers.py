@@ -1,6 +1,7 @@
 """Tables of how providers say why a reply ended and how many tokens it took. The comments name who sends what."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 from evaltrail.domain.text.jsontext import Json
@@ -87,6 +88,12 @@ def count_tokens(body: Json) -> Tokens:
     if total is not None and total > read:
         written = max(written or 0, total - read)  # Gemini and xAI count thoughts only in the total.
     return Tokens(read, written, cached)
+
+
+def cost_of(tokens: Tokens, price: Mapping[str, float]) -> float:
+    """Return the US dollars that tokens cost at a connection's price for their model."""
+    saved = tokens.cached * (price["input"] - price.get("cached_input", price["input"]))
+    return ((tokens.input or 0) * price["input"] + (tokens.output or 0) * price.get("output", 0) - saved) / 1e6
 
 
 def is_ollama(body: Json) -> bool:

@@ -10,7 +10,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import encode, quoted
-from evaltrail.engine.calls.models.providers import count_tokens, ending_of, is_ollama
+from evaltrail.engine.calls.models.providers import cost_of, count_tokens, ending_of, is_ollama
 
 ONLY_A_THOUGHT = "The reply is only a thought, with no answer after it. The model may need more tokens in `params`."
 
@@ -71,8 +71,7 @@ def read_usage(body: Json, price: Mapping[str, float], *, has_output: bool = Tru
     known = {side: count for side, count in sides.items() if count is not None}
     usage: dict[str, Json] = {f"{side}_tokens": count for side, count in known.items()}
     if all(side in known and side in price for side in sides):
-        saved = tokens.cached * (price["input"] - price.get("cached_input", price["input"]))
-        usage["cost"] = (sum(count * price[side] for side, count in known.items()) - saved) / 1e6
+        usage["cost"] = cost_of(tokens if has_output else tokens._replace(output=None), price)
     return usage
 
 

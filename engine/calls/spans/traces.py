@@ -3,18 +3,33 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.spans.model import Span
+from evaltrail.domain.spans.reading import read_trace
+from evaltrail.domain.spans.steps import Steps
+from evaltrail.domain.spans.usage import model_calls
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.spans.pricing import total_cost, total_tokens
 
 
 class Traced(NamedTuple):
     trace: dict[str, Json]
     """The fields to add to the call's trace."""
     usage: dict[str, Json]
+    """The tokens and cost. It is empty if no span records a model's call."""
 
 
 def read_spans(spans: Sequence[Span], services: Services, *, incomplete: str | None = None) -> Traced:
     """Return what a call's spans say. `incomplete` is a sentence that says why some spans may be missing."""
-    trace: dict[str, Json] = {"spans": sorted(spans, key=lambda span: span["start"])}
-    return Traced(trace | ({"spans_note": incomplete} if incomplete else {}), {})
+    steps = Steps(spans)
+    trace, calls = read_trace(steps, services.scrub, incomplete), model_calls(steps)
+    usage = {} if incomplete else total_tokens(calls)
+    try:
+        if incomplete:
+            raise Refused(incomplete)
+        usage["cost"] = total_cost(calls, services.suite)
+    except Refused as unknown:
+        trace["gaps"] = trace.get("gaps", {}) | {"cost": str(unknown)}
+    # Calls were paid for even if nothing is known of them.
+    return Traced(trace, usage or ({"replies": 1} if calls else {}))
