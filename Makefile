@@ -5,7 +5,7 @@ PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, sys; sys.exit(sys.versi
 BIN := .venv/bin
 LAYERS := domain eventstore engine presentation tui cli pytest_plugin
 
-.PHONY: install demo docs test test-old-sqlite lint release-check
+.PHONY: install demo docs test test-integration test-old-sqlite lint release-check
 
 install: .venv/installed
 
@@ -23,7 +23,10 @@ docs: install
 	$(BIN)/python scripts/reference.py
 
 test: install
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto -m "not integration"
+
+test-integration: install
+	$(BIN)/pytest --quiet --numprocesses auto -m integration
 
 # A quick sample. Its temporary folder is its own, since `make test` may be running too and cleans the usual one.
 OLD_SQLITE_TESTS ?= tests/eventstore/test_format.py tests/cli/test_demo.py tests/engine/erasure/test_prune.py

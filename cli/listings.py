@@ -99,6 +99,10 @@ def _target(target: TargetSpec) -> Fields:
     yield from _parameters(target)
     yield from _labelled("answer", [target.answer])
     yield from _labelled("messages", [target.messages])
+    conversation = target.conversation.written() if target.conversation else {}
+    user = conversation.pop("user", {})
+    yield from _labelled("conversation", _options(conversation))
+    yield from _labelled("user", _options(user))
 
 
 def _evaluator(evaluator: EvaluatorSpec) -> Fields:

@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from evaltrail.domain.errors import within
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.presentation.parse_input import parameter_of, parse_pairs
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, command_group, option
 from evaltrail.cli.kinds import Inputs, KindName, OptionFiles, Options, print_kind, print_kinds
@@ -12,6 +15,7 @@ from evaltrail.cli.options import AsJson, At, Message, Name, NameToAdd, NewName,
 from evaltrail.cli.printing import print_edit, print_json
 from evaltrail.cli.settings import (
     Unset,
+    drop_none,
     drop_settings,
     hinting_at_unset,
     merge_settings,
@@ -20,14 +24,32 @@ from evaltrail.cli.settings import (
     read_part,
 )
 from evaltrail.domain.values.typed import plain
-from evaltrail.engine import TargetSpec
-from evaltrail.engine.frontend import TARGET_KINDS, target_kind
+from evaltrail.engine import TargetSpec, Workspace
+from evaltrail.engine.frontend import TARGET_KINDS, rebase_user, target_kind
 
 app = command_group()
 
 _KIND = option("--kind KIND", f"One of: {', '.join(TARGET_KINDS.built_in)}, or a plug-in's.", completes="kind")
 Answer = Annotated[str | None, option("--answer PATH", "What evaluators score by default, such as output.answer.")]
 Messages = Annotated[str | None, option("--messages PATH", "The path to an agent's messages, such as output.steps.")]
+Turns = Annotated[str | None, option("--turns PATH", "Hold a conversation with the turns there, such as case.turns.")]
+User = Annotated[
+    list[str] | None,
+    option("--user KEY=VALUE", "Simulate a user: connection, model, goal and params, or function and python."),
+]
+MaxTurns = Annotated[int | None, option("--max-turns N", "The most turns with a simulated user. Default: 10.")]
+
+
+def _conversation(
+    workspace: Workspace, old: Json, turns: str | None, user: list[str] | None, max_turns: int | None
+) -> dict[str, Json] | None:
+    """Return a target's `conversation` with the flags' changes, or None if there is none."""
+    typed: dict[str, Json] = dict(parse_pairs(user, "--user"))
+    if "params" in typed:
+        with within("--user params"):
+            typed["params"] = parameter_of(target_kind("chat"), "params").parse(typed["params"])
+    typed = rebase_user(typed, workspace.folder, workspace.root)
+    return merge_settings(drop_none(**old or {}), turns=turns, user=typed or None, max_turns=max_turns) or None
 
 
 @app.command()
@@ -41,6 +63,9 @@ def add(
     inputs: Inputs = None,
     answer: Answer = None,
     messages: Messages = None,
+    turns: Turns = None,
+    user: User = None,
+    max_turns: MaxTurns = None,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +79,8 @@ def add(
     """
     workspace = open_workspace(ctx)
     typed = parse_options(workspace, target_kind(kind), options, files)
-    settings = {"name": name, "kind": kind, "options": typed, "inputs": parse_inputs(inputs)}
+    settings: dict[str, Json] = {"name": name, "kind": kind, "options": typed, "inputs": parse_inputs(inputs)}
+    settings["conversation"] = _conversation(workspace, None, turns, user, max_turns)
     spec = TargetSpec.parse(settings | {"answer": answer, "messages": messages})
     print_edit(workspace.targets.add(suite, spec, message=message), as_json)
 
@@ -70,6 +96,9 @@ def edit(
     inputs: Inputs = None,
     answer: Answer = None,
     messages: Messages = None,
+    turns: Turns = None,
+    user: User = None,
+    max_turns: MaxTurns = None,
     unset: Unset = None,
     new_name: NewName = None,
     message: Message = None,
@@ -77,7 +106,7 @@ def edit(
 ) -> None:
     """Change a target. Settings that you don't give stay as they are.
 
-    --unset takes a name such as options.system, inputs, answer or messages.
+    --unset takes a name such as options.system, inputs, answer, conversation or conversation.user.
     """
     workspace = open_workspace(ctx)
     old, opened = read_part(workspace, workspace.targets, suite, name)
@@ -90,6 +119,7 @@ def edit(
         answer=answer,
         messages=messages,
     )
+    settings["conversation"] = _conversation(workspace, settings.get("conversation"), turns, user, max_turns)
     with hinting_at_unset(old.kind, kind):
         done = workspace.targets.edit(suite, name, TargetSpec.parse(settings), opened=opened, message=message)
     print_edit(done, as_json)

@@ -64,6 +64,7 @@ def _needs_old_column_names(suite: Suite) -> bool:
     """True if a suite file, source, prompt file or function may keep using a column's old name after a rename."""
     by_name = suite.base is not None or any(each.columns is None or "checks" in each.options for each in suite.sources)
     has_function = any(map(model.calls_user_function, suite.targets + suite.evaluators))
+    by_name = by_name or any(target.conversation for target in suite.targets)  # A turn's checks are stored as written.
     return by_name or has_function or '"$file":' in canonical(suite.settings())
 
 
@@ -78,6 +79,9 @@ def _with_connection_renamed(suite: Suite, old: str, new: str) -> Suite:
                 for id, overlay in user.per_target.items()
             }
             user = replace(user, per_target=overlays)
+        if isinstance(user, Target) and user.conversation and user.user:
+            user = replace(user, conversation=user.conversation | {"user": renamed(user.user)})
+            suite = suite.with_part(user)
         if isinstance(user, Target | Evaluator) and not model.calls_user_function(user):
             suite = suite.with_part(replace(user, options=renamed(user.options)))
     return replace(suite, judge=suite.judge and renamed(suite.judge))

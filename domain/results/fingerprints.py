@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal, TypeAlias, get_args
 
+from evaltrail.domain.text.jsontext import digest
+
 CodeDifference: TypeAlias = Literal["code", "values", "unseen"]
 """How two fingerprints differ. Only those of a callable that was given to `evaluate` can differ in the last two ways:
 in the values that it uses, or in nothing that can be seen, while it uses state that can't be."""
@@ -24,6 +26,16 @@ def same_code(first: str, second: str) -> bool:
 def callable_fingerprint(code: str, values: str, unique: str | None) -> str:
     """Join a callable's hashes. If some of its state can't be seen, `unique` makes the fingerprint equal no other."""
     return "-".join(filter(None, [code[:16], values[:24], unique]))
+
+
+def combined_fingerprint(*fingerprints: str) -> str:
+    """Return one fingerprint for several pieces of code, which differs from another in the same way as they do."""
+    found = [_OF_CALLABLE.fullmatch(each) for each in fingerprints]
+    code = digest([match["code"] if match else each for match, each in zip(found, fingerprints, strict=True)])
+    if not (callables := list(filter(None, found))):
+        return code
+    unique = "".join(match[3][1:] for match in callables if (match[3] or "").startswith("-"))
+    return callable_fingerprint(code, digest([match["values"] for match in callables]), unique)
 
 
 def code_difference(first: str, second: str) -> CodeDifference | None:

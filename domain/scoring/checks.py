@@ -48,11 +48,11 @@ class CheckGroups:
         if len(self._groups) == MAX_GROUPS:
             hint = "A summary has a row for each name, so give checks of the same purpose one name, or none."
             raise Refused(f"The cases' checks have more than {MAX_GROUPS} different names.", hint)
-        name = first.name
+        name = first.name.partition("#")[0]
         while name in self._taken:
             name += " (check)"
         self._taken.add(name)
-        return CheckGroup(first.id, name, [], first.objectives, [])
+        return CheckGroup(group_of(first.id), name, [], first.objectives, [])
 
     def all(self) -> tuple[CheckGroup, ...]:
         return tuple(self._groups.values())

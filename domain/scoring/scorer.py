@@ -7,6 +7,8 @@ from types import MappingProxyType
 
 from pydantic import ValidationError
 
+from evaltrail.domain.suite.checks import turn_of
+from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
@@ -84,6 +86,7 @@ class Scorer:
                 raise unknown("input", name, self.reads, field=f"extract.{name}")
         self.objectives = Objectives(evaluator)
         self._when = parse_path(evaluator.when) if evaluator.when else None
+        self._turn = turn_of(evaluator.id)
         self._fixed = settings.extracted
         # Expected values come first, so that a bad output doesn't hide a broken case.
         self._read_order = sorted(self.reads, key=lambda name: _is_output(name, self.reads[name]))
@@ -147,6 +150,11 @@ class Scorer:
 
     def masked_input(self, scope: Scope) -> str | None:
         """Return the name of a masked secret that this evaluator needs to see."""
+        with suppress(Refused):  # Scoring reports that the turn is missing.
+            return self._masked_input(scope_of_turn(scope, self._turn) if self._turn else scope)
+        return None
+
+    def _masked_input(self, scope: Scope) -> str | None:
         if not self.may_apply(scope):
             return None
         for path in [*self.reads.values(), *filter(None, [self._when])]:
@@ -189,11 +197,13 @@ class Scorer:
 
         The values that were read are added to `inputs`.
         """
+        if self._turn:
+            scope = scope_of_turn(scope, self._turn)
         # A condition on the output would find nothing in frames, and so would skip the trial.
         is_frames = scope.is_frames and not self._kind.reads_raw_output
         if is_frames and self._when and self._when.root == "output":
             raise Refused(*_FRAMES)
-        if scope.masked and (name := self.masked_input(scope)):
+        if scope.masked and (name := self._masked_input(scope)):
             message = f"The stored output has {marker(name)} in place of a value that can't be restored."
             raise Refused(message, "Give the variable the value that it had in that run, or start a new run.")
         if self._when and not applies(self._when, scope):

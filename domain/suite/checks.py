@@ -2,7 +2,8 @@
 
 A case stores each check as an evaluator's settings. Checks with the same name, or without a name and of the same kind,
 form a group, across all cases. A check's id is its group's id, followed by `#2` for the case's second check in that
-group, and so on. Results are stored under these ids, so a run's totals need no case to tell the groups.
+group, and so on. A check on a conversation's third turn has `#turn3`, and that turn's next one `#turn3-2`. Results are
+stored under these ids, so a run's totals need no case to tell the groups.
 """
 
 from collections import Counter
@@ -14,6 +15,7 @@ from evaltrail.domain.text.jsontext import Json, digest
 MAX_CHECKS = 100
 """The most checks that one case can have."""
 _PREFIX = "check-"
+_OF_TURN = "#turn"
 
 
 def group_name(check: Mapping[str, Json]) -> str:
@@ -31,13 +33,14 @@ def as_evaluator(check: Mapping[str, Json]) -> Evaluator:
     return Evaluator(**settings)
 
 
-def with_ids(checks: Iterable[dict[str, Json]]) -> list[dict[str, Json]]:
-    """Return a case's checks in their stored form, which adds each one's id."""
+def with_ids(checks: Iterable[dict[str, Json]], turn: int | None = None) -> list[dict[str, Json]]:
+    """Return the checks of a case, or of one of its turns, in their stored form, which adds each one's id."""
     counts: Counter[str] = Counter()
     stored = []
     for check in checks:
         counts[name := group_name(check)] += 1
         number = f"#{counts[name]}" if counts[name] > 1 else ""
+        number = f"{_OF_TURN}{turn}{number.replace('#', '-')}" if turn else number
         stored.append({"id": f"{_PREFIX}{digest(name)[:10]}{number}", **check})
     return stored
 
@@ -45,6 +48,11 @@ def with_ids(checks: Iterable[dict[str, Json]]) -> list[dict[str, Json]]:
 def is_check(id: str) -> bool:
     """True if the id is that of a check, and False if it is that of one of the suite's evaluators."""
     return id.startswith(_PREFIX)
+
+
+def turn_of(id: str) -> int | None:
+    """Return the number of the turn whose reply a check scores, or None if the id is not that of such a check."""
+    return int(number) if (number := id.partition(_OF_TURN)[2].partition("-")[0]) else None
 
 
 def group_of(id: str) -> str:

@@ -62,6 +62,11 @@ class Target:
     conversation: dict[str, Json] | None = None
     """The `turns`, `user` and `max_turns` of a target that is called once for each turn of a conversation."""
 
+    @property
+    def user(self) -> dict[str, Json]:
+        """The settings of the conversation's simulated user. They are empty if there is none."""
+        return dict((self.conversation or {}).get("user") or {})
+
 
 @dataclass(frozen=True)
 class Evaluator:

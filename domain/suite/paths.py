@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from evaltrail.domain.suite.turns import read_turns
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.messages.model import check_understood, known_calls
 from evaltrail.domain.messages.reading import read_messages
@@ -36,6 +37,9 @@ TRACE_FIELDS = (
 TURN = "turn"
 """The root of the paths that only the settings of a target with a `conversation` can read."""
 TURN_FIELDS = ("message", "history", "session")
+ONLY_IN_CONVERSATION = "Only a target that has a `conversation` can read a turn."
+SAID = "$said"
+"""A last step that gives what the user says in a list of turns, without their checks."""
 COMPUTED = "computed"
 """The field of a pytest test's trace that holds the arguments which the test computed for its checks."""
 
@@ -48,6 +52,11 @@ _FLAT_TYPES = ("boolean", "integer", "float", "date", "timestamp")
 
 class Missing(Exception):
     """Raised when a path finds no value, or a value that doesn't fit its column's type. The message says why."""
+
+    @property
+    def about_input(self) -> str:
+        """The trial's error, if the value is one of the target's inputs."""
+        return f"The input can't be read: {str(self).removesuffix('.')}."
 
 
 class NotUnderstood(Missing):
@@ -125,7 +134,7 @@ class Path:
             raise Missing(f"{self.display(scope.columns)}: {missing}") from None
 
     def display(self, columns: Mapping[str, Column]) -> str:
-        return unbind(str(self), {id: column.name for id, column in columns.items()})
+        return unbind(str(self).removesuffix(f".{SAID}"), {id: column.name for id, column in columns.items()})
 
 
 def _trace_with(name: str, trace: dict[str, Value]) -> dict[str, Value]:
@@ -139,6 +148,11 @@ def _trace_with(name: str, trace: dict[str, Value]) -> dict[str, Value]:
         )
     if name == "messages":
         return trace
+    if "turns" in trace and name not in trace:
+        raise NotUnderstood(
+            "The tool calls are unknown, because a turn has no steps that can be read. Give the target `spans: true`, "
+            "or set its `messages` to the place in its output that holds them."
+        )
     if (messages := read_messages(trace.get("messages", []))) is None:
         raise Missing(f"trace.tool_calls: {quoted(trace['messages'])} is not a list of messages")
     if name in trace:  # A chat target lists the calls of its reply, which is its last message.
@@ -191,9 +205,12 @@ def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROO
         meant = any(column.name == root for column in columns)
         full = f"case.{text.strip()}"
         hint = f"Did you mean {full!r}?" if meant else f"Here a path starts with {' or '.join(roots)}."
+        hint = ONLY_IN_CONVERSATION if root == TURN and not meant else hint
         raise Refused(f"{quoted(text)} is not a path that can be read here.", hint)
     if root == "trace" and steps and steps[0] not in (*TRACE_FIELDS, COMPUTED):
         raise unknown("trace field", steps[0], TRACE_FIELDS)
+    if root == TURN and (steps[0] if steps else "") not in TURN_FIELDS:
+        raise unknown("field of a turn", "".join(steps[:1]), TURN_FIELDS)
     if root != "case" or not steps:
         return str(Path(root, None, tuple(steps)))
     with within(text):
@@ -237,6 +254,8 @@ def json_in(text: str) -> Value:
 
 def walk(value: Value, steps: Sequence[str]) -> Value:
     for index, step in enumerate(steps):
+        if step == SAID:
+            return _said_in(value)
         value = _as_container(value, step)
         if isinstance(value, dict) and step in value:
             value = value[step]
@@ -249,6 +268,13 @@ def walk(value: Value, steps: Sequence[str]) -> Value:
         else:
             raise Missing(f"there is no {step!r} in {quoted(value)}")
     return value
+
+
+def _said_in(turns: Value) -> Value:
+    try:
+        return [turn.say for turn in read_turns(turns)]
+    except ValueError as error:
+        raise Missing(str(error)) from None
 
 
 def _as_container(value: Value, step: str) -> Value:

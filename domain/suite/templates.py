@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import ROOTS, TURN, Missing, Path, Scope, bind_path, parse_path, split, unbind
+from evaltrail.domain.suite.paths import ONLY_IN_CONVERSATION, ROOTS, TURN, Missing, Path, Scope, bind_path, parse_path, split, unbind
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.content import Content, content_of
 from evaltrail.domain.values.typed import Value, as_text
@@ -73,7 +73,7 @@ def bind_template(
         return path if unbind(f"{{@{ids[column]}}}", {ids[column]: column}) == f"{{{column}}}" else f"case.{path}"
 
     def bound(name: str) -> str:
-        if name in ids and name not in extra and (name == "case" or name not in roots):
+        if name in ids and name not in extra and (name in ("case", TURN) or name not in roots):
             return short(f"@{ids[name]}", name)
         first = split(name)[0]
         if first == "data" and first in extra and name != first:  # another word for `case`
@@ -87,6 +87,8 @@ def bind_template(
         if first == "env":
             raise Refused(f"{{{name}}} can't be used here.", "Variables work in `url`, `headers` and `base_url` alone.")
         error = unknown("column", name, ids)
+        if first == TURN and name != first:
+            error.hint = ONLY_IN_CONVERSATION
         raise Refused(error.message, f"{error.hint} For literal braces, write {{{{{name}}}}}.")
 
     pieces = _scan(template, ids)

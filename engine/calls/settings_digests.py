@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.kinds import Kind, option_values
 from evaltrail.domain.suite.model import Target
@@ -16,6 +17,10 @@ from evaltrail.engine.calls.variable_digests import expand, public_url, variable
 def target_recipe(target: Target, fingerprint: str | None, services: Services) -> str:
     """Return a digest of a target's settings and code, to find outputs to reuse. Its inputs are hashed separately."""
     settings = hashed_settings(target_kind(target.kind), option_values(target.options), services)
+    if target.conversation:
+        user = hashed_settings(Chat, target.user, services) if "model" in target.user else target.user
+        # The history that later turns are given depends on where the output has its answer and its messages.
+        settings.append([target.conversation | {"user": user}, target.answer, target.messages])
     return digest([settings, fingerprint])[:16]
 
 

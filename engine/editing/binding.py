@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from evaltrail.engine.editing.conversations import bind_conversation
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.kinds import Kind, is_file, stand_in
-from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.measures import MEASURES, OVER_ATTEMPTS
 from evaltrail.domain.suite.model import Column, Connection, Evaluator, Gate, Part, Suite, Target
-from evaltrail.domain.suite.paths import ROOTS, bind_path
+from evaltrail.domain.suite.paths import ROOTS, TURN, bind_path
 from evaltrail.domain.suite.templates import bind_template, doubled_names, map_texts, texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import check_format, parse_type
@@ -95,10 +96,11 @@ class Binder:
                 return Connection(id, prices=prices, **spec.model_dump(exclude={"prices"}))
             case specs.TargetSpec():
                 messages = self._path(spec.messages, "messages", ("output",))
-                inputs = self._inputs(spec.inputs, ("case",))
+                inputs = self._inputs(spec.inputs, ("case", *_turn_root(spec)))
                 answer = self._path(spec.answer, "answer", ("output",))
                 self.has_answers |= bool(answer)
-                return Target(id, spec.name, spec.kind, self._options(spec, spec.options), inputs, messages, answer)
+                options, conversation = self._options(spec, spec.options), bind_conversation(spec, self.columns)
+                return Target(id, spec.name, spec.kind, options, inputs, messages, answer, conversation)
             case specs.EvaluatorSpec():
                 return self._evaluator(id, spec)
         raise TypeError(spec)
@@ -129,11 +131,17 @@ class Binder:
                 continue
             # An evaluator's name may hold dots, and so may a metric's.
             owners = [name for name in self.evaluator_ids if key.startswith(f"{name}.")]
+            if not owners and key.partition(".")[0] in OVER_ATTEMPTS:  # An evaluator of that name comes first.
+                metrics[key] = objective
+                continue
             if not owners and key.partition(".")[0] in ("latency", "cost"):
                 raise unknown("metric", key, MEASURES, field=f"metrics.{key}")
             if not owners:
                 error = unknown("evaluator", key.rpartition(".")[0] or key, self.evaluator_ids, field=f"metrics.{key}")
-                hint = "Write EVALUATOR.METRIC. A gate can't name a check's metric: checks count in the pass rate."
+                hint = (
+                    "Write EVALUATOR.METRIC, pass_hat_k.K or pass_at_k.K. "
+                    "A gate can't name a check's metric: checks count in the pass rate."
+                )
                 raise Refused(error.message, f"{error.hint} {hint}", field=error.field)
             owner = max(owners, key=len)
             metrics[self.evaluator_ids[owner] + key.removeprefix(owner)] = objective
@@ -211,7 +219,12 @@ class Binder:
             warning = f"{{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
             self._warn(owner, name, warning)
         value = map_texts(value, template.expand_sample)
-        return map_texts(value, lambda text: bind_template(text, self.columns, template.roots, template.extra))
+        roots = (*template.roots, *_turn_root(owner))
+        return map_texts(value, lambda text: bind_template(text, self.columns, roots, template.extra))
+
+
+def _turn_root(owner: _Owner) -> tuple[str, ...]:
+    return (TURN,) if isinstance(owner, Target | specs.TargetSpec) and owner.conversation else ()
 
 
 def _check_connection(spec: specs.ConnectionSpec) -> None:

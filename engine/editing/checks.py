@@ -52,9 +52,9 @@ def parse_check(written: Json) -> CheckSpec:
     return spec.changed(options=options | spec.options)
 
 
-def bind_checks(binder: Binder, written: Sequence[Json]) -> list[dict[str, Json]]:
-    """Convert a case's checks to their stored form. Their options are validated when the case is saved."""
-    if isinstance(written, str | Mapping):
+def bind_checks(binder: Binder, written: Sequence[Json], turn: int | None = None) -> list[dict[str, Json]]:
+    """Convert a case's or a turn's checks to their stored form. Their options are validated when the case is saved."""
+    if isinstance(written, str) or not isinstance(written, Sequence):
         raise Refused("The checks should be a list.", _HOW, field="checks")
     if len(written) > MAX_CHECKS:
         raise Refused(f"There are {len(written):,} checks, and a case can have {MAX_CHECKS}.", field="checks")
@@ -62,7 +62,7 @@ def bind_checks(binder: Binder, written: Sequence[Json]) -> list[dict[str, Json]
     for index, each in enumerate(written):
         with within(f"Check {index + 1}", f"checks.#{index}"):
             stored.append(_bind(binder, parse_check(each)))
-    return with_ids(stored)
+    return with_ids(stored, turn)
 
 
 def _bind(binder: Binder, spec: CheckSpec) -> dict[str, Json]:

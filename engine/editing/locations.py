@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.editing.binding import stored_kind_of
@@ -70,6 +71,11 @@ def rebase_checks(written: Sequence[Json], start: Path, end: Path) -> list[Json]
     return [*map(moved, written)]
 
 
+def rebase_user(user: Mapping[str, Json], start: Path, end: Path) -> dict[str, Json]:
+    """Rewrite the paths of a simulated user, which names its function and interpreter as a `python` target does."""
+    return rebase_options(target_kind("python"), user, start, end)
+
+
 def rebase_spec(spec: S, start: Path, end: Path) -> S:
     changes: dict[str, Json] = {}
     if isinstance(spec, specs.TableSpec | specs.OutputSpec):
@@ -80,6 +86,8 @@ def rebase_spec(spec: S, start: Path, end: Path) -> S:
     if isinstance(spec, specs.TargetSpec | specs.EvaluatorSpec):
         kind = stored_kind_of(spec)
         changes["options"] = rebase_options(kind, spec.options, start, end)
+    if isinstance(spec, specs.TargetSpec) and spec.conversation and (user := spec.conversation.user):
+        changes["conversation"] = spec.conversation.written() | {"user": rebase_user(user.written(), start, end)}
     if isinstance(spec, specs.EvaluatorSpec):
         changes["per_target"] = {
             name: {"inputs": overlay.inputs, "options": rebase_options(kind, overlay.options, start, end)}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from evaltrail.engine.editing.conversations import written_conversation
 from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.suite.model import Evaluator, Part, Section, Source, Suite, Target, section_of, settings_of
 from evaltrail.domain.suite.paths import unbind
@@ -42,6 +43,8 @@ def to_spec(suite: Suite, part: Part, *, texts: bool = False) -> Any:
         settings = {"name": part.name, **part.options, "columns": mappings}
     if isinstance(part, Target | Evaluator):
         settings["inputs"] = paths(part.inputs)
+    if isinstance(part, Target):
+        settings["conversation"] = written_conversation(part.conversation, names)
     if isinstance(part, Evaluator):
         settings["when"] = paths(part.when)
         settings["targets"] = part.targets and [names[id] for id in part.targets]

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeVar
 
+from evaltrail.engine.editing.turn_checks import trial_checks
+from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.exchanges import unpack_calls
 from evaltrail.domain.events.reviews import Verdict
@@ -18,7 +20,7 @@ from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.settings import Settings
-from evaltrail.domain.suite.checks import evaluator_name, is_check
+from evaltrail.domain.suite.checks import evaluator_name, is_check, turn_of
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, Scope, parse_path
@@ -207,7 +209,7 @@ def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
         scope.trace["first_token"] = executed.first_token
     scope.output_text = executed.output_text
     scope.is_frames = executed.form == "frames" if executed.form else _looks_like_frames(target, executed.output)
-    if target.messages:
+    if target.messages and not target.conversation:
         with suppress(Missing):  # An evaluator that reads the messages will report that they are missing.
             scope.trace["messages"] = parse_path(target.messages).read(scope)
     return scope
@@ -229,7 +231,7 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: b
     target = next(target for target in suite.targets if target.id == executed.target)
     scope = fill_scope(Scope(suite.columns_by_id(), case.values), target, executed)
     evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)]
-    evaluators += check_evaluators(suite, case.checks)
+    evaluators += check_evaluators(suite, trial_checks(suite, target, case) if suite.check_groups else ())
     judged, checks = {event.evaluator: event for event in record.judged}, []
     if scored and not executed.erred:
         checks = [_check(each, target, scope, scored, judged.get(each.id)) for each in evaluators]
@@ -250,9 +252,11 @@ def _check(
     # Nothing else in a trial says what one of its case's checks asks for.
     shown = ("expected", settings.kind.main_parameter() if is_check(id) else None)
     inputs = {name: value for name, value in settings.options.items() if name in shown}
-    for name, path in settings.reads.items():
-        with suppress(Missing):
-            inputs[path.display(scope.columns) if name == str(path) and path.column else name] = path.read(scope)
+    with suppress(Refused):  # The turn is gone if the trace was pruned.
+        seen = scope_of_turn(scope, turn) if (turn := turn_of(id)) else scope
+        for name, path in settings.reads.items():
+            with suppress(Missing):
+                inputs[path.display(scope.columns) if name == str(path) and path.column else name] = path.read(seen)
     for name in inputs.keys() & evaluator.extract.keys():
         with suppress(ValueError, Refused):  # The check's note or error already reports the failure.
             inputs[name] = extract(evaluator.extract[name], inputs[name])
@@ -281,4 +285,5 @@ def _check(
         usage=(judged.usage if judged else None) or {},
         prompt_version=judged.prompt_version if judged else None,
         reused=bool(judged and judged.origin),
+        turn=turn_of(id),
     )

@@ -61,13 +61,17 @@ def _objectives(objectives: Mapping[str, Json]) -> list[str]:
 
 
 def target_line(target: TargetSpec) -> str:
-    return " · ".join([target.kind, *map(_option, target.options.values()), *target.inputs.values()])
+    kind = [target.kind, "conversation"] if target.conversation else [target.kind]
+    return " · ".join([*kind, *map(_option, target.options.values()), *target.inputs.values()])
 
 
 def target_blocks(suite: SuiteView, target: TargetSpec) -> Blocks:
     yield target.kind, [stored_target_kind(target.kind).summary()]
     paths = {name: path for name, path in (("answer", target.answer), ("messages", target.messages)) if path}
     yield "Settings", [*_parameters(target.options, target.inputs), *_parameters({}, paths)]
+    if conversation := target.conversation and target.conversation.written():
+        user = {f"user {name}": value for name, value in conversation.pop("user", {}).items()}
+        yield "Conversation", _parameters(conversation | user, {})
     scorers = [each for each in suite.evaluators if not each.targets or target.name in each.targets]
     lines = [f"{evaluator.name}: {evaluator_line(evaluator)}" for evaluator in scorers]
     yield "Scored by", lines or ["Only each case's own checks. a adds an evaluator for all."]
@@ -123,6 +127,8 @@ def connection_blocks(suite: SuiteView, connection: ConnectionSpec) -> Blocks:
     yield f"USD a million tokens, {sides}", format_prices(prices).splitlines()
     parts: list[TargetSpec | EvaluatorSpec] = [*suite.targets, *suite.evaluators]
     users = [part.name for part in parts if part.options.get("connection") == connection.name]
+    talkers = ((each.name, each.conversation.user) for each in suite.targets if each.conversation)
+    users += [f"the simulated user of {name}" for name, user in talkers if user and user.connection == connection.name]
     users += ["The default judge"] if suite.judge.connection == connection.name else []
     yield "Used by", users or ["No target or evaluator."]
 

@@ -70,6 +70,10 @@ def target_settings(suite: Suite, target: str, names: Mapping[str, str]) -> Rele
     if not isinstance(part := suite.part(target), Target):
         return {}
     own = {"kind": part.kind, "inputs": part.inputs, "options": resolved_options(suite, part.options)}
+    if part.conversation:
+        user = resolved_options(suite, part.user) if part.user else None
+        # The history that later turns are given depends on where the output has its answer and its messages.
+        own |= {"conversation": part.conversation | {"user": user}, "answer": part.answer, "messages": part.messages}
     return _flatten(("target",), own, names)
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from evaltrail.domain.suite.conversations import scope_of_turn, turns_path
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.fingerprints import same_code
 from evaltrail.domain.results.verdicts import CaseResults, Result, combine_results
@@ -55,7 +56,8 @@ class CrossScoring:
         self._checks = CheckRules(log, self.sides)
         self._has_checks = any(side.suite.check_groups for side in self.sides)
         retyped = self._has_checks and not all(read_alike(*pair) for pair in matching.values.columns)
-        self._same_checks = not (retyped or any(self._checks.changed_settings()))
+        same_turns = matching.values.same_path(*(turns_path(side.target) for side in self.sides))
+        self._same_checks = same_turns and not (retyped or any(self._checks.changed_settings()))
         """True if the checks of an unedited case are the same rules on both sides, so their stored results stand."""
         self._same_metrics = self._same_checks and not any(self._unmeasured)
         """True if both runs' evaluators compute the same metrics for every unedited case. Objectives may differ."""
@@ -247,8 +249,9 @@ class CrossScoring:
             return False  # A built-in evaluator is simply applied.
         if rule.own.evaluator.extract != rule.moved.evaluator.extract:
             return False
+        turn = rule.own.turn
         read = [
-            values_at(iter(rule.for_side(side).output_paths.values()), scope)
+            values_at(iter(rule.for_side(side).output_paths.values()), scope_of_turn(scope, turn) if turn else scope)
             for side in (0, 1)
             if (scope := self.scope(trial, rule, side))
         ]

@@ -15,7 +15,7 @@ from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.scorer import Scorer, applies
 from evaltrail.domain.scoring.settings import settings_for_target
-from evaltrail.domain.suite.checks import is_check
+from evaltrail.domain.suite.checks import is_check, turn_of
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.suite.templates import parse_template, with_paths
@@ -35,6 +35,7 @@ class Rule:
         self.side, self.evaluator, self.id = side, evaluator, evaluator.id
         self.kind = stored_evaluator_kind(evaluator.kind)
         self.objectives = Objectives(evaluator)
+        self.turn = turn_of(evaluator.id)
         self.when = parse_path(evaluator.when) if evaluator.when else None
         self.paths = {name: parse_path(path) for name, path in sorted(evaluator.inputs.items())}
         """The paths that the evaluator reads, by parameter. A template's paths have keys such as `prompt 0`."""
@@ -91,7 +92,8 @@ class Rule:
             options["function"] = CALLER  # A lambda is named after its evaluator, so only fingerprints tell it apart.
         for name, template in self.templates.items():
             options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
-        return canonical([self.evaluator.kind, options, list(self.paths), self.evaluator.extract, self.test_code])
+        where = [list(self.paths), self.evaluator.extract, self.turn]
+        return canonical([self.evaluator.kind, options, *where, self.test_code])
 
     @cached_property
     def scorer(self) -> Scorer | None:
@@ -115,7 +117,7 @@ class Rule:
     def reads_trace(self) -> bool:
         if not self.kind.installed or self.kind is Assertions:  # A test's assertions can look at anything.
             return True
-        return any(path.root == "trace" for path in self.output_paths.values())
+        return bool(self.turn) or any(path.root == "trace" for path in self.output_paths.values())
 
     @property
     def reads_unknown_columns(self) -> bool:

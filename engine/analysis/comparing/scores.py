@@ -122,6 +122,8 @@ def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: 
     fill_scope(scope, side.target, executed)
     if scope.masked and (not rule.scorer or rule.scorer.masked_input(scope)):
         return None
+    if rule.turn and rule.turn > len((executed.exchange or {}).get("turns", ())):
+        return None
     fields = ("".join(path.steps[:1]) for path in rule.output_paths.values() if path.root == "trace")
     return scope if not traceless or all(field in scope.trace for field in fields) else None
 

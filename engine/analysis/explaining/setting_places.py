@@ -33,6 +33,10 @@ def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[P
             "connection": ("connections", *place[3:4]),
         }
         return [by_setting[place[2]]] if place[2] in by_setting else []
+    if place[:3] == ("target", "conversation", "user"):
+        connection = side.target.user.get("connection")
+        inherited = place[3:4] in [("connection",), ("api",), ("headers",), ("params",)]
+        return [("targets", target, *place[1:4]), *([("connections", connection)] if connection and inherited else [])]
     if place[0] == "target":
         found, options = [("targets", target, *place[1:3])], side.target.options
     else:

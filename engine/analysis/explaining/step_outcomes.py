@@ -149,7 +149,7 @@ class StepOutcomes:
             return {}
 
         def read(side: int) -> Iterator[list[Json]]:
-            found = explaining.case_checks(self._log, self._sides[side].run, ids := self.ids(side, pairs))
+            found = self.pairing.values.checks(side, ids := self.ids(side, pairs))
             return (found.get(id, []) for id in ids)
 
         return dict(zip(pairs, zip(read(0), read(1), strict=True), strict=True))

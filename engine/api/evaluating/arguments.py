@@ -22,6 +22,7 @@ class Arguments(TypedDict, total=False):
     checks: str | None
     columns: Mapping[str, Any] | None
     answer: str | None
+    conversation: Mapping[str, Any] | None
     evaluators: Mapping[str, Part] | Sequence[Part] | None
     judge: Mapping[str, Any] | None
     connections: Mapping[str, Mapping[str, Any]] | Sequence[Mapping[str, Any]] | None

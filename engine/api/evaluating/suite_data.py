@@ -20,7 +20,7 @@ def suite_data(name: str, target: Part | Mapping[str, Part], given: Arguments, h
     """Return the suite in the shape of a suite file, and add its callables to `host`."""
     if not isinstance(name, str):
         raise Refused("The first argument is the suite's name.", "Give the rows as `cases=`.", field="name")
-    answer = {"answer": given["answer"]} if given.get("answer") else {}
+    shared = {key: value for key in ("answer", "conversation") if (value := given.get(key))}
     targets = {_TARGET: target} if _is_one(target) else target
     data = {
         "name": name,
@@ -29,7 +29,7 @@ def suite_data(name: str, target: Part | Mapping[str, Part], given: Arguments, h
             _settings(spec) | {"name": own} for own, spec in _named(given.get("connections"), "connection")
         ],
         "judge": given.get("judge"),
-        "targets": [answer | each for each in _parts(targets, "target", host)],
+        "targets": [_with_user_reference(shared | each, host) for each in _parts(targets, "target", host)],
         "evaluators": _parts(given.get("evaluators"), "evaluator", host),
         "gate": _gate(given),
         "output": given.get("output"),
@@ -94,6 +94,19 @@ def _with_reference(part: object, name: str | None, host: Host) -> dict[str, Any
     if callable(function := options.get("function")):
         settings["options"] = {**options, "function": host.add(function, name)}
     return settings
+
+
+def _with_user_reference(target: dict[str, Any], host: Host) -> dict[str, Any]:
+    """Return a target's settings, in which a reference stands for a simulated user that is a callable."""
+    match _plain(target.get("conversation")):
+        case {"user": {"function": function} as user} as conversation if callable(function):
+            pass
+        case {"user": function} as conversation if callable(function):
+            user = {}
+        case _:
+            return target
+    reference = host.add(function, f"{target['name']} user")
+    return target | {"conversation": conversation | {"user": user | {"function": reference}}}
 
 
 def _check(check: object, host: Host) -> Json:

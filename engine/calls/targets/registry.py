@@ -1,5 +1,6 @@
 """Looks up target kinds by name, and validates and opens targets."""
 
+from evaltrail.engine.calls.conversations.caller import open_conversation, with_turn_inputs
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.history.erased_text import refuse_erased_text
 from evaltrail.domain.scoring.kind_registry import KindRegistry
@@ -31,7 +32,16 @@ def target_kind(name: str) -> type[TargetKind]:
 async def open_target(target: Target, services: Services) -> Caller:
     """Prepare a target for a run, without calling it. Raises Refused if it can't work."""
     refuse_erased_text(target.options)
-    if (configured := check_target(target)).plugin:
+    configured = check_target(target)
+    if not target.conversation:
+        return await _open_kind(configured, target, services)
+    refuse_erased_text(target.conversation)
+    caller = await _open_kind(configured, with_turn_inputs(target, type(configured)), services)
+    return await open_conversation(target, type(configured), caller, services)
+
+
+async def _open_kind(configured: TargetKind, target: Target, services: Services) -> Caller:
+    if configured.plugin:
         return await open_plugin_target(configured, target, services)
     return await configured.open(target, services)
 
@@ -51,8 +61,9 @@ def check_target(target: Target) -> TargetKind:
         for name in target.inputs:
             if name not in kind.inputs:
                 raise unknown(f"{kind.kind} input", name, kind.inputs, field=f"inputs.{name}")
+        given = with_turn_inputs(target, kind).inputs if target.conversation else target.inputs
         for name in kind.required_inputs:
-            if name not in target.inputs:
+            if name not in given:
                 message = f"A {kind.kind} target needs the input {name!r}."
                 raise Refused(message, kind.inputs[name], field=f"inputs.{name}")
     # A built-in target sends its options as JSON, so they are not decoded.

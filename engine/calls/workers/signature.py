@@ -32,7 +32,8 @@ def is_callers(function: object) -> bool:
 
 def has_callables(parts: Iterable[Target | Evaluator]) -> bool:
     """True if one of these targets or evaluators is a callable that was given to `evaluate`."""
-    return any(is_callers(options.get("function")) for part in parts for options in option_sets(part))
+    settings = ([*option_sets(part), part.user if isinstance(part, Target) else {}] for part in parts)
+    return any(is_callers(options.get("function")) for each in settings for options in each)
 
 
 @contextmanager

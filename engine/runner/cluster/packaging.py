@@ -22,7 +22,7 @@ _INSTALLED = ("__pycache__", "node_modules")
 def runs_code(suite: Suite, targets: Sequence[Target]) -> bool:
     """True if one of the targets, or one of their evaluators, runs code from the project's folder."""
     evaluators = [each for each in suite.evaluators if any(each.scores(target.id) for target in targets)]
-    calls_function = any(map(calls_user_function, evaluators))
+    calls_function = any(map(calls_user_function, evaluators)) or any("function" in each.user for each in targets)
     return calls_function or any(target_kind(target.kind).needs_project_files for target in targets)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
+from evaltrail.engine.editing.turn_checks import bind_turn_checks
+from evaltrail.domain.suite.conversations import turns_path
 from evaltrail.domain.commands.validation import check_checks
 from evaltrail.domain.errors import within
 from evaltrail.domain.events.runs import RunStarted
@@ -20,7 +22,7 @@ from evaltrail.eventstore.queries import cases
 
 def with_checks(log: Log, run: RunStarted, run_loop: RunLoop, pipelines: Sequence[TargetPipeline]) -> RunStarted:
     """Open the checks of a new run's cases, and return its event with what summaries and comparisons need of them."""
-    groups = open_checks(checked_cases(log, run), run_loop, pipelines)
+    groups = open_checks(checked_cases(log, run, pipelines), run_loop, pipelines)
     suite = run_loop.services.suite = replace(run_loop.services.suite, check_groups=groups)
     if not suite.check_groups:
         return run
@@ -35,10 +37,11 @@ def with_checks(log: Log, run: RunStarted, run_loop: RunLoop, pipelines: Sequenc
     return run.replace(check_groups=list(map(asdict, suite.check_groups)), check_reads=functions or None)
 
 
-def checked_cases(log: Log, run: RunStarted) -> Iterable[Case]:
-    """Return those of a run's cases that have checks."""
+def checked_cases(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> Iterable[Case]:
+    """Return those of a run's cases that have checks, or may have some among their turns."""
     chosen = set(run.cases or ())
-    return (case for case in cases.with_checks(log, run.suite, run.position) if not chosen or case.id in chosen)
+    query = cases.every if any(turns_path(each.target) for each in pipelines) else cases.with_checks
+    return (case for case in query(log, run.suite, run.position) if not chosen or case.id in chosen)
 
 
 def open_checks(
@@ -48,12 +51,21 @@ def open_checks(
     suite = run_loop.services.suite
     groups = CheckGroups(suite)
     for case in checked:
-        # The default judge, a connection or a plug-in may have gone since the case was saved.
-        check_checks(suite, case)
-        groups.add(checks := check_evaluators(suite, case.checks))
-        for check in checks:
-            with within(f"Case {quoted(case.name)}, check {check.name!r}"):
-                refuse_erased_text([check.options, check.extract])
-                for pipeline in (each for each in pipelines if not each.checks.is_open(check)):
-                    run_loop.submit(pipeline.checks.open(check)).result()
+        _open(case, pipelines, run_loop, groups)
+        for pipeline in pipelines:
+            _open(replace(case, checks=bind_turn_checks(suite, pipeline.target, case)), [pipeline], run_loop, groups)
     return groups.all()
+
+
+def _open(case: Case, pipelines: Sequence[TargetPipeline], run_loop: RunLoop, groups: CheckGroups) -> None:
+    if not case.checks:
+        return
+    suite = run_loop.services.suite
+    # The default judge, a connection or a plug-in may have gone since the case was saved.
+    check_checks(suite, case)
+    groups.add(checks := check_evaluators(suite, case.checks))
+    for check in checks:
+        with within(f"Case {quoted(case.name)}, check {check.name!r}"):
+            refuse_erased_text([check.options, check.extract])
+            for pipeline in (each for each in pipelines if not each.checks.is_open(check)):
+                run_loop.submit(pipeline.checks.open(check)).result()

@@ -73,7 +73,7 @@ def resume_run(
         else:
             pipelines = held.enter_context(run_pipelines(project, run_loop, targets, options.cluster))
         if started.check_groups:
-            open_checks(checked_cases(project.log, started), run_loop, pipelines)
+            open_checks(checked_cases(project.log, started, pipelines), run_loop, pipelines)
         # A run changes hands only under the log's write lock, so of two resumes at once, one is refused.
         with project.writing() as log:
             _resumable(project, started.stream)

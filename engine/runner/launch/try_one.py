@@ -51,13 +51,15 @@ def try_one(
     if not found:
         raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
     case = rehash_files(project.root, suite, found[0])
-    suite, case = as_run(suite), replace(case, checks=[]) if isinstance(part, Evaluator) else case
+    suite = as_run(suite)
     with open_run_loop(project, suite, timeout=timeout, concurrency=1, can_abort=False) as run_loop:
         chosen = named(suite.targets, target.name, "target")
         pipelines = run_loop.submit(open_pipelines([chosen], run_loop.services)).result()
-        suite = replace(suite, check_groups=open_checks([case], run_loop, pipelines))
-        record = run_loop.submit(_trial(pipelines[0].for_case(case), case)).result()
-    return detail_trial(suite, case, record)
+        if not isinstance(part, Evaluator):  # An evaluator is tried alone.
+            suite = replace(suite, check_groups=open_checks([case], run_loop, pipelines))
+            pipelines = [pipelines[0].for_case(case)]
+        record = run_loop.submit(_trial(pipelines[0], case)).result()
+    return detail_trial(suite, replace(case, checks=[]) if isinstance(part, Evaluator) else case, record)
 
 
 def parameters_of(project: Project, suite: str, function: str, python: str | None) -> dict[str, bool]:
@@ -80,7 +82,7 @@ def _first_target(suite: Suite, part: Part | None) -> Target:
         return part
     for target in suite.targets:
         if isinstance(part, Connection):
-            users = [target.options, *(each.options for each in suite.evaluators if each.scores(target.id))]
+            users = [target.options, target.user, *(each.options for each in suite.evaluators if each.scores(target.id))]
             if any(options.get("connection") == part.name for options in (*users, suite.judge or {})):
                 return target
         elif not isinstance(part, Evaluator) or part.scores(target.id):

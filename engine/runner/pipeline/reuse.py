@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
+from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, lapse_of
 from evaltrail.domain.scoring.outcomes import Objectives
-from evaltrail.domain.suite.checks import as_evaluator, is_check
+from evaltrail.domain.suite.checks import as_evaluator, is_check, turn_of
 from evaltrail.engine.calls.scorers import OpenScorer
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
@@ -95,7 +96,11 @@ class Reuse:
         if is_check(judged.evaluator):
             started = runs.existing(log, judged.run).started
             case = cases.by_ids(log, started.suite, [judged.case], started.position)[judged.case]
-            return next(Objectives(as_evaluator(each)) for each in case.checks if each["id"] == judged.evaluator)
+            checks = case.checks
+            if turn_of(judged.evaluator):
+                suite = suites.of_run(log, started)
+                checks = [check for each in suite.targets for check in trial_checks(suite, each, case)]
+            return next(Objectives(as_evaluator(each)) for each in checks if each["id"] == judged.evaluator)
         if judged.run not in self._objectives:
             evaluators = suites.of_run(log, runs.existing(log, judged.run).started).evaluators
             self._objectives[judged.run] = {each.id: Objectives(each) for each in evaluators}
@@ -114,6 +119,7 @@ def _copied(earlier: TrialExecuted, trial: Trial, *, traceless: bool) -> TrialEx
         attempt=trial.attempt,
         must_pass=trial.case.must_pass or None,
         usage=None,
+        user_usage=None,
         origin=earlier.origin or earlier.execution,
         origin_usage=earlier.usage or earlier.origin_usage,
         traceless=traceless or None,

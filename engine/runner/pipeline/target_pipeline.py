@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
+from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored, lapse_of
@@ -15,7 +16,7 @@ from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.suite.checks import is_check
+from evaltrail.domain.suite.checks import is_check, turn_of
 from evaltrail.domain.suite.model import Case, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, dumps, key_orders, valid_text
@@ -93,9 +94,10 @@ class TargetPipeline:
 
     def for_case(self, case: Case) -> "TargetPipeline":
         """Return the pipeline of one case's trials: this one, or a copy that also has the case's checks."""
-        if not case.checks:
+        suite = self._services.suite
+        if not (stored := trial_checks(suite, self.target, case)):
             return self
-        checks = map(self.checks.scorer, check_evaluators(self._services.suite, case.checks))
+        checks = map(self.checks.scorer, check_evaluators(suite, stored))
         pipeline = copy(self)
         pipeline._set_scorers([*self.scorers, *checks])
         return pipeline
@@ -148,7 +150,7 @@ class TargetPipeline:
             if reply.secrets:
                 self._secrets.add(reply.secrets)
         except Missing as missing:
-            error, reply = f"The input can't be read: {str(missing).removesuffix('.')}.", Reply(None, 0.0)
+            error, reply = missing.about_input, Reply(None, 0.0)
         except CallFailed as failure:
             error, reply = str(failure), Reply(None, 0.0, failure.trace, failure.usage, self.caller.fingerprint)
             outage = failure.outage
@@ -157,8 +159,9 @@ class TargetPipeline:
         except Exception as fault:
             error = uncallable(fault)
             reply = Reply(None, 0.0, fingerprint=self.caller.fingerprint)
-        # This figure leaves the trace for a field of its own, which pruning keeps as it keeps the latency.
+        # These leave the trace for fields of their own, which pruning keeps as it keeps the latency.
         first_token = reply.trace.pop("first_token", None)
+        user_usage, user_erred = reply.trace.pop("user_usage", None), reply.trace.pop("user_erred", None)
         is_timed = clock and error is None and clock.sleeps == sleeps
         return TrialExecuted(
             stream=trial.stream,
@@ -183,6 +186,8 @@ class TargetPipeline:
             first_token=round(first_token, 6) if first_token is not None and is_timed else None,
             form=reply.form,
             output_text=reply.output_text,
+            user_usage=user_usage,
+            user_erred=user_erred,
         )
 
     def _usage(self, reply: Reply, *, erred: bool) -> dict[str, Json]:
@@ -333,7 +338,10 @@ def _digest_of(inputs: dict[str, Value]) -> str:
 
 def _reads_trace(opened: OpenScorer, target: Target) -> bool:
     """True if the evaluator reads a part of the trace that `run prune` erases. Pruning keeps latency and usage."""
+    if turn_of(opened.scorer.evaluator.id):
+        return True
     when = opened.scorer.evaluator.when
     paths = [*opened.scorer.reads.values(), *([parse_path(when)] if when else [])]
-    erasable = [(), ("tool_calls",), *([] if target.messages else [("messages",)])]
+    erasable = [(), ("tool_calls",), ("turns",), ("ended",), ("spans",), ("documents",)]
+    erasable += [] if target.messages and not target.conversation else [("messages",)]
     return any(path.root == "trace" and path.steps[:1] in erasable for path in paths)

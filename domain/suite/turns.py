@@ -1,0 +1,49 @@
+"""Reads the turns that a case lists for a conversation: what the user says, and the checks on each reply."""
+
+from typing import NamedTuple
+
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.lists import parse_list
+from evaltrail.domain.values.typed import Value, as_text, encode, quoted
+
+MAX_TURNS = 200
+DEFAULT_MAX_TURNS = 10
+"""Where a conversation with a simulated user ends, unless its `max_turns` says otherwise."""
+
+
+class ListedTurn(NamedTuple):
+    say: str
+    checks: Json = None
+    """The checks on the turn's reply, as the user wrote them."""
+
+
+def read_turns(value: Value) -> list[ListedTurn]:
+    """Read a list of turns, the text of such a list, or a single turn. Raises ValueError."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return []
+    if isinstance(value, str) and (parsed := parse_list(value)) is not None:
+        value = parsed
+    items = value if isinstance(value, list) else [value]
+    if len(items) > MAX_TURNS:
+        raise ValueError(f"there are {len(items):,} turns, and a conversation can have {MAX_TURNS}")
+    return [_read_turn(item, number) for number, item in enumerate(items, 1)]
+
+
+def _read_turn(item: Value, number: int) -> ListedTurn:
+    match item:
+        case {"say": say, **rest} if rest.keys() <= {"checks"}:
+            checks = encode(rest.get("checks"))
+        case {"role": "user", "content": say, **rest} if not rest:
+            checks = None
+        case {"role": role} if role != "user":
+            raise ValueError(f"turn {number} has the role {quoted(role)}, but turns hold only what the user says")
+        case dict():
+            raise ValueError(
+                f"turn {number} should be a text or a map of `say` and `checks`, not {quoted(item)}. "
+                "In YAML, put a text that has a colon in quotes"
+            )
+        case _:
+            say, checks = item, None
+    if not isinstance(say, str | int | float) or not as_text(say).strip():
+        raise ValueError(f"turn {number} should say a text, not {quoted(say)}")
+    return ListedTurn(as_text(say), checks)
