@@ -4,9 +4,6 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.domain.errors import within
-from evaltrail.domain.text.jsontext import Json
-from evaltrail.presentation.parse_input import parameter_of, parse_pairs
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, command_group, option
 from evaltrail.cli.kinds import Inputs, KindName, OptionFiles, Options, print_kind, print_kinds
@@ -23,9 +20,12 @@ from evaltrail.cli.settings import (
     parse_options,
     read_part,
 )
+from evaltrail.domain.errors import within
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import plain
 from evaltrail.engine import TargetSpec, Workspace
 from evaltrail.engine.frontend import TARGET_KINDS, rebase_user, target_kind
+from evaltrail.presentation.parse_input import parameter_of, parse_pairs
 
 app = command_group()
 

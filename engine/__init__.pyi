@@ -90,6 +90,7 @@ from evaltrail.engine.project.run_refs import RunRef as RunRef
 from evaltrail.engine.project.specs import CheckSpec as CheckSpec
 from evaltrail.engine.project.specs import ColumnSpec as ColumnSpec
 from evaltrail.engine.project.specs import ConnectionSpec as ConnectionSpec
+from evaltrail.engine.project.specs import ConversationSpec as ConversationSpec
 from evaltrail.engine.project.specs import EvaluatorSpec as EvaluatorSpec
 from evaltrail.engine.project.specs import FeedSpec as FeedSpec
 from evaltrail.engine.project.specs import GateSpec as GateSpec
@@ -101,6 +102,7 @@ from evaltrail.engine.project.specs import Price as Price
 from evaltrail.engine.project.specs import SourceSpec as SourceSpec
 from evaltrail.engine.project.specs import TableSpec as TableSpec
 from evaltrail.engine.project.specs import TargetSpec as TargetSpec
+from evaltrail.engine.project.specs import UserSpec as UserSpec
 from evaltrail.engine.results.case_view import CaseView as CaseView
 from evaltrail.engine.results.run_view import Interrupted as Interrupted
 from evaltrail.engine.results.run_view import RunOrigin as RunOrigin

@@ -36,6 +36,7 @@ from evaltrail.engine.editing.locations import rebase_checks as rebase_checks
 from evaltrail.engine.editing.locations import rebase_options as rebase_options
 from evaltrail.engine.editing.locations import rebase_path as rebase_path
 from evaltrail.engine.editing.locations import rebase_spec as rebase_spec
+from evaltrail.engine.editing.locations import rebase_user as rebase_user
 from evaltrail.engine.editing.output_setting import SHEET as SHEET
 from evaltrail.engine.editing.output_setting import output_in_words as output_in_words
 from evaltrail.engine.editing.source_settings import check_table as check_table

@@ -20,7 +20,9 @@ def steps_of_turn(reported: Value, asked: str) -> tuple[list[Json] | None, str |
     said = messages[-1].text if start < end and _is_reply(messages[-1]) else None
     own = [at for at in range(start, end - (said is not None)) if messages[at].role not in ("system", "developer")]
     # A provider may need its own messages back exactly as it sent them.
-    if isinstance(items := plain(parsed(reported)), list) and all(len(read_messages([each]) or ()) == 1 for each in items):
+    if isinstance(items := plain(parsed(reported)), list) and all(
+        len(read_messages([each]) or ()) == 1 for each in items
+    ):
         return [items[at] for at in own], said
     return [step for at in own for step in _in_chat_form(messages[at])], said
 

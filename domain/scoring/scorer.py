@@ -7,8 +7,6 @@ from types import MappingProxyType
 
 from pydantic import ValidationError
 
-from evaltrail.domain.suite.checks import turn_of
-from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
@@ -20,6 +18,8 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.plugin_scores import checked_score
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.suite.checks import turn_of
+from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, NotUnderstood, Path, Scope, parse_path

@@ -11,11 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from evaltrail.domain.suite.turns import read_turns
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.messages.model import check_understood, known_calls
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.suite.model import Column, named
+from evaltrail.domain.suite.turns import read_turns
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, loads, valid_text
 from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value, decode, quoted

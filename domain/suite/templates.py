@@ -7,7 +7,18 @@ from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import ONLY_IN_CONVERSATION, ROOTS, TURN, Missing, Path, Scope, bind_path, parse_path, split, unbind
+from evaltrail.domain.suite.paths import (
+    ONLY_IN_CONVERSATION,
+    ROOTS,
+    TURN,
+    Missing,
+    Path,
+    Scope,
+    bind_path,
+    parse_path,
+    split,
+    unbind,
+)
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.content import Content, content_of
 from evaltrail.domain.values.typed import Value, as_text

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.kinds import Kind, option_values
 from evaltrail.domain.suite.model import Target
@@ -10,6 +9,7 @@ from evaltrail.domain.suite.request_params import inherited_settings
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.engine.calls.models.endpoint import find_endpoint
 from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.calls.variable_digests import expand, public_url, variable_digests
 

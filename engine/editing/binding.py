@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evaltrail.engine.editing.conversations import bind_conversation
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.kinds import Kind, is_file, stand_in
 from evaltrail.domain.suite.measures import MEASURES, OVER_ATTEMPTS
@@ -19,6 +18,7 @@ from evaltrail.domain.values.typed import encode
 from evaltrail.engine.calls.models.endpoint import check_header_name
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.editing import warnings
+from evaltrail.engine.editing.conversations import bind_conversation
 from evaltrail.engine.editing.source_settings import bind_source
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text

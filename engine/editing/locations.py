@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.editing.binding import stored_kind_of
 from evaltrail.engine.project import specs
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from evaltrail.engine.editing.conversations import written_conversation
 from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.suite.model import Evaluator, Part, Section, Source, Suite, Target, section_of, settings_of
 from evaltrail.domain.suite.paths import unbind
 from evaltrail.domain.suite.templates import map_texts
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.editing.binding import map_options
+from evaltrail.engine.editing.conversations import written_conversation
 from evaltrail.engine.project import specs
 
 SPECS: dict[Section, type[specs.NamedSpec]] = {

@@ -38,7 +38,7 @@ def trial_checks(suite: Suite, target: Target, case: Case) -> list[dict[str, Jso
 
 
 def turn_checks(suite: Suite, target: Target, values: Mapping[str, Json]) -> list[dict[str, Json]]:
-    """Return the checks of a case's turns that a run has accepted, even if one of their kinds is no longer installed."""
+    """Return the checks of a case's turns that a run has accepted, even if a kind is no longer installed."""
     checks = []
     for number, written in _written(suite, target, values):
         try:

@@ -6,8 +6,6 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeVar
 
-from evaltrail.engine.editing.turn_checks import trial_checks
-from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.exchanges import unpack_calls
 from evaltrail.domain.events.reviews import Verdict
@@ -21,12 +19,14 @@ from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.checks import evaluator_name, is_check, turn_of
+from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, Scope, parse_path
 from evaltrail.domain.text.frames import is_data_stream, is_json_lines, is_sse
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, decode, plain
+from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.results.case_view import CaseView
 from evaltrail.eventstore.queries.labels import LabelRecord

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from evaltrail.domain.suite.paths import TURN_FIELDS
 from evaltrail.engine import TargetSpec
 from evaltrail.engine.frontend import TARGET_KINDS
+from evaltrail.tui.setup.conversation_fields import USER_KEYS, conversation_fields
 from evaltrail.tui.setup.kind_form import KindForm
+from evaltrail.tui.setup.part_form import FormContext
 from evaltrail.tui.setup.setting import Mode, Setting, SettingValue
 from evaltrail.tui.widgets.fields import Field
 
@@ -14,6 +17,15 @@ class TargetForm(KindForm[TargetSpec]):
     section = "targets"
     kinds = TARGET_KINDS
     first_kind = "python"
+
+    def __init__(self, context: FormContext, old: TargetSpec | None) -> None:
+        super().__init__(context, old)
+        self._has_user = bool(old and old.conversation and old.conversation.user)
+
+    async def on_input_changed(self) -> None:
+        if not self._has_user and any(field.text for field in self.query(Setting) if field.key in USER_KEYS):
+            self._has_user = True
+            await self.refresh_fields()
 
     def kind_fields(self) -> Iterator[Field]:
         kind, old = TARGET_KINDS[self.kind], self.old
@@ -43,6 +55,12 @@ class TargetForm(KindForm[TargetSpec]):
             about = TargetSpec.model_fields[key].description or ""
             initial = SettingValue.optional(old and getattr(old, key), "path")
             yield Setting((key,), key.capitalize(), initial, about, modes=["path"], roots=["output"], default=default)
+        if kind.calls_out:
+            yield from conversation_fields(self.suite, old and old.conversation, has_user=self._has_user)
+
+    def default_source(self, name: str) -> str:
+        talks = any(field.text for field in self.query(Setting) if field.key in ("conversation.turns", *USER_KEYS))
+        return f"turn.{name}" if talks and name in TURN_FIELDS else super().default_source(name)
 
     def draft(self, values: dict[str, Any]) -> TargetSpec:
         return TargetSpec.parse(self.settings(values))

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from evaltrail.domain.suite.conversations import scope_of_turn, turns_path
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.fingerprints import same_code
 from evaltrail.domain.results.verdicts import CaseResults, Result, combine_results
 from evaltrail.domain.suite.checks import is_check
+from evaltrail.domain.suite.conversations import scope_of_turn, turns_path
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
 from evaltrail.engine.analysis.comparing.check_rules import CheckRules

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import replace
 from time import perf_counter
 
-from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.errors import within
 from evaltrail.domain.results.fingerprints import combined_fingerprint
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.conversations import turns_path, visible_talk, whole_talk
@@ -56,7 +56,9 @@ class _ConversationCaller(Caller):
         self.reads |= user.reads if user else {}
         self.fingerprint = self._with_user_code(caller.fingerprint)
         self.definitions = caller.definitions and self._with_user_code(caller.definitions)
-        self.definition_files = list(dict.fromkeys([*caller.definition_files, *(user.definition_files if user else ())]))
+        self.definition_files = list(
+            dict.fromkeys([*caller.definition_files, *(user.definition_files if user else ())])
+        )
         self.reusable = caller.reusable
 
     def _with_user_code(self, code: str | None) -> str | None:

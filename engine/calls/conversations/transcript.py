@@ -72,7 +72,9 @@ class Transcript:
         turn |= {"usage": usage or None, "steps": turn.get("steps") or None}
         self.turns.append({name: value for name, value in turn.items() if value is not None or name == "output"})
         if "spans" in trace:
-            trace = trace | {"spans": [_of_turn(each, len(self.turns), started - self._began) for each in trace["spans"]]}
+            trace = trace | {
+                "spans": [_of_turn(each, len(self.turns), started - self._began) for each in trace["spans"]]
+            }
         self._traces.append(trace)
         self._usages.append(usage)
 
@@ -119,11 +121,20 @@ class Transcript:
         more = {
             "spans_note": numbered("spans_note"),
             "printed": numbered("printed"),
-            "calls": joined("calls"),
+            "calls": self._calls(),
             "user_calls": pack_calls(self._user_calls),
             "user_usage": sum_usages(self._user_usages),
         }
         return trace | {name: value for name, value in more.items() if value}
+
+    def _calls(self) -> list[Json]:
+        """Return every turn's requests. Only the last turn's keep their text, which may repeat all the earlier ones."""
+        return [
+            {key: value for key, value in call.items() if key != "request" or number == len(self._traces)}
+            | {"turn": number}
+            for number, trace in enumerate(self._traces, 1)
+            for call in trace.get("calls", ())
+        ]
 
 
 def _of_turn(span: Json, number: int, offset: float) -> Json:

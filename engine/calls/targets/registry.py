@@ -1,12 +1,12 @@
 """Looks up target kinds by name, and validates and opens targets."""
 
-from evaltrail.engine.calls.conversations.caller import open_conversation, with_turn_inputs
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.history.erased_text import refuse_erased_text
 from evaltrail.domain.scoring.kind_registry import KindRegistry
 from evaltrail.domain.scoring.kinds import option_values, stand_in
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.values.typed import decode
+from evaltrail.engine.calls.conversations.caller import open_conversation, with_turn_inputs
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
 from evaltrail.engine.calls.targets.chat import Chat

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
-from evaltrail.engine.editing.turn_checks import bind_turn_checks
-from evaltrail.domain.suite.conversations import turns_path
 from evaltrail.domain.commands.validation import check_checks
 from evaltrail.domain.errors import within
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.history.erased_text import refuse_erased_text
 from evaltrail.domain.scoring.checks import CheckGroups, check_evaluators
+from evaltrail.domain.suite.conversations import turns_path
 from evaltrail.domain.suite.model import Case, CheckGroup
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.calls.run_loop import RunLoop
+from evaltrail.engine.editing.turn_checks import bind_turn_checks
 from evaltrail.engine.runner.cost.budget import check_priced
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 from evaltrail.eventstore.log import Log

@@ -82,7 +82,11 @@ def _first_target(suite: Suite, part: Part | None) -> Target:
         return part
     for target in suite.targets:
         if isinstance(part, Connection):
-            users = [target.options, target.user, *(each.options for each in suite.evaluators if each.scores(target.id))]
+            users = [
+                target.options,
+                target.user,
+                *(each.options for each in suite.evaluators if each.scores(target.id)),
+            ]
             if any(options.get("connection") == part.name for options in (*users, suite.judge or {})):
                 return target
         elif not isinstance(part, Evaluator) or part.scores(target.id):

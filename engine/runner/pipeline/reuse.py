@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, lapse_of
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.suite.checks import as_evaluator, is_check, turn_of
 from evaltrail.engine.calls.scorers import OpenScorer
+from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.pipeline.kept_scores import KeptScores

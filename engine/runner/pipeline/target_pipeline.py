@@ -6,7 +6,6 @@ from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
-from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored, lapse_of
@@ -27,6 +26,7 @@ from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.variables import Unmasked
 from evaltrail.engine.results.trial_view import fill_scope
