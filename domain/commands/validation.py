@@ -85,6 +85,10 @@ def _check_references(before: Suite | None, suite: Suite, part: Part, what: str)
             raise Refused(f"The {noun(gone)} {gone.name!r} is used by {user}.", hint)
         if suite.part(id) is None:
             raise Refused(f"The {user} uses a column or target that has been removed.", "Bring that back first.")
+    if isinstance(part, Target):
+        _check_connection(
+            before, suite, part.user, f"the simulated user of {user}", hint, "conversation.user.connection"
+        )
     if not isinstance(part, Target | Evaluator) or model.calls_user_function(part):
         return
     for options in model.option_sets(part):

@@ -8,12 +8,14 @@ from typing import TypeAlias
 
 from evaltrail.domain.scoring.evaluators.judges.base import QUESTION_COLUMNS
 from evaltrail.domain.scoring.settings import settings_for_target
+from evaltrail.domain.suite.conversations import turns_path
 from evaltrail.domain.suite.model import Column, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path, unbind
 from evaltrail.domain.text.jsontext import Json, canonical, digest, key_orders, loads, same_in_order
 from evaltrail.domain.values.typed import as_text, encode
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
 from evaltrail.engine.calls.targets.registry import stored_target_kind
+from evaltrail.engine.editing.turn_checks import turn_checks
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, revisions
@@ -62,11 +64,23 @@ class CaseValues:
         """Yield the values that these cases had in the run of `side` (0 or 1), or None for a redacted case."""
         for chunk in chunks(ids):
             stored = self.sides[side].stored_ids(chunk)
-            at = self._log, self.sides[side].run, stored
-            values, checks = explaining.case_values(*at), explaining.case_checks(*at)
+            values, checks = explaining.case_values(self._log, self.sides[side].run, stored), self.checks(side, stored)
             for id in stored:
                 text = values.get(id)
                 yield None if text is None else CaseScope(self._by_id[side], loads(text), checks=checks.get(id, ()))
+
+    def checks(self, side: int, ids: Sequence[str]) -> dict[str, list[Json]]:
+        """Return the checks that these cases and their turns had on one side, by the cases' ids in this log."""
+        own = self.sides[side]
+        checks = explaining.case_checks(self._log, own.run, ids)
+        if own.run.check_groups and turns_path(own.target):
+            for id, text in explaining.case_values(self._log, own.run, ids).items():
+                checks[id] = [*turn_checks(own.suite, own.target, loads(text or "{}")), *checks.get(id, ())]
+        return checks
+
+    def same_path(self, old: Path | None, new: Path | None) -> bool:
+        """True if a path of the first side and one of the second lead to the same value of a case, or both are None."""
+        return (old, new) in self._on_both(0, old) if old else new is None
 
     def absent(self, side: int, cases: Mapping[int, str]) -> dict[int, str]:
         """Return those of one side's `cases` (ids by index) that the other side's suite lacks, not just its run."""
