@@ -8,7 +8,7 @@ from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, command_group, option
 from evaltrail.cli.kinds import Inputs, KindName, OptionFiles, Options, print_kind, print_kinds
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import AsJson, At, Message, Name, NameToAdd, NewName, SuiteName, open_workspace
+from evaltrail.cli.options import AsJson, At, Message, Name, NameToAdd, NewName, SuiteName, open_workspace, parse_pairs
 from evaltrail.cli.printing import print_edit, print_json
 from evaltrail.cli.settings import (
     Unset,
@@ -25,7 +25,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import plain
 from evaltrail.engine import TargetSpec, Workspace
 from evaltrail.engine.frontend import TARGET_KINDS, rebase_user, target_kind
-from evaltrail.presentation.parse_input import parameter_of, parse_pairs
+from evaltrail.presentation.parse_input import parameter_of
 
 app = command_group()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite import model
-from evaltrail.domain.suite.checks import as_evaluator, is_check
+from evaltrail.domain.suite.checks import as_evaluator, is_check, turn_of
 from evaltrail.domain.suite.measures import MEASURES, OVER_ATTEMPTS, k_of
 from evaltrail.domain.suite.model import SECTIONS, Case, Column, Evaluator, Part, Source, Suite, Target, settings_of
 from evaltrail.domain.suite.objectives import Objective
@@ -183,7 +183,8 @@ def check_case(suite: Suite, case: Case) -> None:
 def check_checks(suite: Suite, case: Case, before: Suite | None = None) -> None:
     """Refuse a case's checks if one is invalid, or uses a column or connection that `before` had and `suite` lacks."""
     for index, check in enumerate(map(as_evaluator, case.checks)):
-        with within(f"Case {quoted(case.name)}, check {index + 1}", f"checks.#{index}"):
+        place = f"turn {turn}, check {check.name!r}" if (turn := turn_of(check.id)) else f"check {index + 1}"
+        with within(f"Case {quoted(case.name)}, {place}", f"checks.#{index}"):
             check_name(check.name, "check")
             if "#" in check.name:
                 raise Refused("A check's name can't hold #, which numbers the checks of one name.", field="name")

@@ -56,7 +56,7 @@ class TargetForm(KindForm[TargetSpec]):
             initial = SettingValue.optional(old and getattr(old, key), "path")
             yield Setting((key,), key.capitalize(), initial, about, modes=["path"], roots=["output"], default=default)
         if kind.calls_out:
-            yield from conversation_fields(self.suite, old and old.conversation, has_user=self._has_user)
+            yield from conversation_fields(self.suite, old.conversation if old else None, has_user=self._has_user)
 
     def default_source(self, name: str) -> str:
         talks = any(field.text for field in self.query(Setting) if field.key in ("conversation.turns", *USER_KEYS))

@@ -69,7 +69,7 @@ def check_defaults(suite: Suite, target: str) -> RelevantSettings:
 def target_settings(suite: Suite, target: str, names: Mapping[str, str]) -> RelevantSettings:
     if not isinstance(part := suite.part(target), Target):
         return {}
-    own = {"kind": part.kind, "inputs": part.inputs, "options": resolved_options(suite, part.options)}
+    own: dict[str, Json] = {"kind": part.kind, "inputs": part.inputs, "options": resolved_options(suite, part.options)}
     if part.conversation:
         user = resolved_options(suite, part.user) if part.user else None
         # The history that later turns are given depends on where the output has its answer and its messages.

@@ -44,16 +44,17 @@ def test_an_edited_check_reuses_the_outputs_and_is_not_blamed_on_the_target(fold
     write(folder, first="b!")
     assert start(folder, "--reuse")["targets"][0]["failed"] == 8
     assert calls(folder) == 16
-    [comparison] = ok(folder, "run", "compare", 1, 2, "--json").json["comparisons"]
-    print(comparison, ok(folder, "run", "compare", 1, 2).out, ok(folder, "run", "explain", 1, 2).out)
-    assert 0
+    explained = ok(folder, "run", "explain", 1, 2).out
+    assert "edits to the cases' checks: 8 cases moved" in explained
+    assert "target" not in explained
 
 
 def test_loosening_a_check_does_not_hide_a_worse_first_turn(folder):
     write(folder, first="a", code=BOT.replace('MARK = "!"', 'MARK = "?"'))
     result = cli(folder, "run", "start", "suite.json", "--baseline", 1)
-    print(result.out, ok(folder, "run", "explain", 1, 2).out)
-    assert result.code == 0
+    assert result.code == 1
+    assert "worse than the baseline (8 regressed and 0 improved of 8 paired cases" in result.out
+    assert "−100 from the target's new code, +100 from edits" in ok(folder, "run", "explain", 1, 2).out
 
 
 def test_an_edited_message_is_called_again(folder):
@@ -67,5 +68,7 @@ def test_a_rescoring_applies_an_edited_check_to_its_turn_unless_the_trace_was_pr
     ok(folder, "apply", "suite.json")
     [summary] = cli(folder, "run", "rescore", 1, "--json").json["targets"]
     assert (summary["failed"], calls(folder)) == (8, 16)
-    print(cli(folder, "run", "prune", "--help").out)
-    assert 0
+    ok(folder, "run", "prune", 1, 2, "--yes")
+    [summary] = cli(folder, "run", "rescore", 1, "--json").json["targets"]
+    assert (summary["errors"], summary["passed"]) == (8, 0)
+    assert "pruned" in ok(folder, "run", "results", 1, "--case", "c1").out

@@ -37,7 +37,7 @@ def bot(conversation=TURNS, **more):
 
 
 def details(workspace, run):
-    return {each.case: workspace.runs.trial(run.run, each.key) for each in workspace.runs.trials(run.run)}
+    return {each.case: workspace.trials.get(run.run, each.key) for each in workspace.trials.list(run.run)}
 
 
 def talk(tmp_path, target, *cases, code=None, **suite):
@@ -118,7 +118,11 @@ def test_a_model_user_goes_on_after_the_listed_turns_and_sees_no_expectation_and
     with ModelServer(answer) as server:
         prices = {"bot": {"input": 1e6}, "user": {"input": 1e6}}
         conversation = TURNS | {"user": {"connection": "m", "model": "user", "goal": "Get {goal}."}}
-        target = bot(conversation, kind="chat", options={"connection": "m", "model": "bot", "system": "Hidden."})
+        target = bot(
+            conversation,
+            kind="chat",
+            options={"connection": "m", "model": "bot", "system": "Hidden.", "prompt": "{turn.message}"},
+        )
         case = {"turns": [{"say": "hi", "checks": [{"keywords": ["hi"], "name": "secret"}]}]}
         connections = [{"name": "m", "base_url": server.url, "prices": prices}]
         [detail] = talk(
@@ -286,8 +290,8 @@ def test_the_flags_set_a_conversation_that_follows_renames_and_exports_as_it_was
         "--max-turns",
         4,
     )
-    ok(tmp_path, "connection", "edit", "s", "m", "--rename", "local")
-    ok(tmp_path, "column", "edit", "s", "goal", "--rename", "aim")
+    ok(tmp_path, "connection", "edit", "s", "m", "--name", "local")
+    ok(tmp_path, "column", "edit", "s", "goal", "--name", "aim")
     assert "used by" in cli(tmp_path, "connection", "remove", "s", "local").err
     assert "used by" in cli(tmp_path, "column", "remove", "s", "turns").err
     ok(tmp_path, "suite", "export", "s", "-o", "out.json")
