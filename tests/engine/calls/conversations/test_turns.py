@@ -291,7 +291,7 @@ def test_the_flags_set_a_conversation_that_follows_renames_and_exports_as_it_was
         4,
     )
     ok(tmp_path, "connection", "edit", "s", "m", "--name", "local")
-    ok(tmp_path, "column", "edit", "s", "goal", "--name", "aim")
+    ok(tmp_path, "column", "rename", "s", "goal", "aim")
     assert "used by" in cli(tmp_path, "connection", "remove", "s", "local").err
     assert "used by" in cli(tmp_path, "column", "remove", "s", "turns").err
     ok(tmp_path, "suite", "export", "s", "-o", "out.json")
