@@ -44,8 +44,10 @@ class Services:
         self.secrets = Secrets(secret_values(self.environ, self.used_variables))
         # Only the parts of this URL are secret, as no suite names the variable.
         self.secrets.add(dict(secret_parts("OPENAI_BASE_URL", self.environ.get("OPENAI_BASE_URL", ""))))
-        self._pools: dict[tuple[str, str | None, bool], WorkerPool] = {}
-        self._callables: dict[str, FunctionPool] = {}
+        self.warnings: dict[tuple[str, str], str] = {}
+        """Sentences that the run's results should carry, by target name and topic."""
+        self._pools: dict[tuple[str, str | None, bool, bool], WorkerPool] = {}
+        self._callables: dict[tuple[str, bool], FunctionPool] = {}
         self._clients: dict[str | None, ModelClient] = {}
         self._cleanups = AsyncExitStack()
 
@@ -62,33 +64,37 @@ class Services:
         """Return the JSON with the value of each secret variable replaced by `[$NAME]`."""
         return self.secrets.mask(value)
 
-    async def pool(self, function: str, python: str | None, *, isolated: bool = False) -> FunctionPool:
+    async def pool(
+        self, function: str, python: str | None, *, isolated: bool = False, spans: bool = False
+    ) -> FunctionPool:
         """Return a function's worker pool, starting it on first use. Raises Refused if the import fails."""
         if is_callers(function):
-            return self._callable(function, in_worker=bool(python) or isolated)
-        key = function, python, isolated
+            return self._callable(function, in_worker=bool(python) or isolated, spans=spans)
+        key = function, python, isolated, spans
         if key not in self._pools:
             check_file(self.root, function)
             interpreter = find_interpreter(self.root, python, self.environ)
-            settings = WorkerSettings(function, interpreter, self.root, self.environ, self.timeout)
+            settings = WorkerSettings(function, interpreter, self.root, self.environ, self.timeout, spans)
             self._pools[key] = WorkerPool(settings, self.scrub, concurrency=self.concurrency, isolated=isolated)
             self.at_end(self._pools[key].close)
         await self._pools[key].open()
         return self._pools[key]
 
-    def _callable(self, function: str, *, in_worker: bool) -> FunctionPool:
+    def _callable(self, function: str, *, in_worker: bool, spans: bool) -> FunctionPool:
         if not self.host or function not in self.host.callables:
             raise NeedsCaller
         if in_worker:
             message = "A callable runs in the process that calls evaluate(), so it takes no `python` or `isolated`."
             raise Refused(message, "Name a function in a file instead, such as bot.py:answer.", field="options")
-        if function not in self._callables:
+        if (function, spans) not in self._callables:
             from evaltrail.engine.calls.callables.pool import CallablePool
 
-            pool = CallablePool(self.host, function, self.root, timeout=self.timeout, concurrency=self.concurrency)
-            self._callables[function] = pool
+            pool = CallablePool(
+                self.host, function, self.root, timeout=self.timeout, concurrency=self.concurrency, spans=spans
+            )
+            self._callables[function, spans] = pool
             self.at_end(pool.close)
-        return self._callables[function]
+        return self._callables[function, spans]
 
     def client(self, connection: str | None) -> "ModelClient":
         """Return a connection's model client. None means the endpoint in the OPENAI_* variables. Raises Refused."""

@@ -19,6 +19,7 @@ from evaltrail.engine.calls.callables.function_code import Sources
 from evaltrail.engine.calls.callables.threads import THREAD_NAME, Threads
 from evaltrail.engine.calls.workers.runtime.function import Function
 from evaltrail.engine.calls.workers.runtime.project import Project
+from evaltrail.engine.calls.workers.runtime.spans import Origin, origin
 from evaltrail.engine.calls.workers.runtime.threads import is_thread_bound
 from evaltrail.engine.calls.workers.signature import CALLER, Signature
 
@@ -66,6 +67,8 @@ class Host:
     ) -> None:
         self.callables: dict[str, Hosted] = {}
         self.context = copy_context()
+        # The spans of an evaluator, or of a target without `spans`, must not pass for those of another call.
+        self.context.run(origin.set, Origin(None))
         self.on_calling_thread = on_calling_thread
         self.threads = Threads()
         self.interrupts = 0

@@ -1,22 +1,27 @@
 """Calls one callable for a run: in threads, on the calling thread or on an event loop, and with a timeout."""
 
 import asyncio
+import sys
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.spans.model import LATE_SPANS_SECONDS
+from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.callables.host import INTERRUPTIONS, Host
 from evaltrail.engine.calls.callables.threads import Threads
 from evaltrail.engine.calls.workers.pool import CallFunction, FunctionPool, FunctionResult, T, copied_arguments
+from evaltrail.engine.calls.workers.runtime.spans import Recorder, ignore_this_thread, watch_sdk
+from evaltrail.engine.calls.workers.span_collector import SpanCollector, cannot_record
 
 _IMMUTABLE = {str, int, float, bool, type(None)}
 
@@ -55,7 +60,9 @@ class _Mailbox:
 class CallablePool(FunctionPool):
     """A thread can't be killed, so a sync call that times out is left to run on. An async one is cancelled."""
 
-    def __init__(self, host: Host, reference: str, root: Path, *, timeout: float, concurrency: int) -> None:
+    def __init__(
+        self, host: Host, reference: str, root: Path, *, timeout: float, concurrency: int, spans: bool
+    ) -> None:
         self._function, self.signature, found, _ = host.callables[reference]
         self.fingerprint, self.definition_files = found.text, found.files
         self.definitions = None if found.unseen else found.compiled
@@ -69,6 +76,13 @@ class CallablePool(FunctionPool):
         self._requests = _Mailbox(host.loop, sender=self._loop) if self._function.is_async else None
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._awaited: set[Future[Any]] = set()
+        self._collectors: dict[int, SpanCollector] = {}
+        if spans:
+            if problem := watch_sdk():
+                raise cannot_record(problem, sys.executable)
+            ignore_this_thread()  # The run's judges use a client that the user may have instrumented.
+            self._function = copy(self._function)  # Another target may have the same callable without `spans`.
+            self._function.recorder = Recorder(self._report_span, root, LATE_SPANS_SECONDS)
 
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
         return await self._call(arguments, scoring=scoring, threads=self._host.threads)
@@ -87,10 +101,16 @@ class CallablePool(FunctionPool):
             arguments = await copied_arguments(self._root, arguments)
         id, answer = next(self._ids), self._loop.create_future()
         self._pending[id] = answer, self._clock.now() + self._timeout
+        spans = self._collectors.setdefault(id, SpanCollector()) if self._function.recorder else None
         self._start(id, arguments, scoring, threads)
-        _, value, seconds, error, trace, outage = await answer
+        try:
+            _, value, seconds, error, trace, outage = await answer
+            found = await spans.after_return(seconds) if spans else {}
+        finally:
+            self._collectors.pop(id, None)
         if self._on_calling_thread and seconds > self._timeout:
-            raise self._timed_out()
+            raise self._timed_out(found)
+        trace |= found
         if error is not None:
             raise CallFailed(error, trace, outage=outage)
         return FunctionResult(value, seconds, trace, self.fingerprint)
@@ -102,6 +122,8 @@ class CallablePool(FunctionPool):
             self._abandon(id).cancel()
         for awaited in list(self._awaited):
             awaited.cancel()
+        if self._function.recorder:
+            self._function.recorder.close()
         await asyncio.sleep(0)  # The cancellations are sent at the end of this turn.
 
     def _start(self, id: int, arguments: dict[str, Any], scoring: bool, threads: Threads) -> None:
@@ -150,6 +172,14 @@ class CallablePool(FunctionPool):
             self._tasks.pop(id, None)
             self._answers.post(partial(self._finish, id, results[0] if results else None))
 
+    def _report_span(self, line: bytes) -> None:
+        self._answers.post(partial(self._collect, line))
+
+    def _collect(self, line: bytes) -> None:
+        report = loads(line)
+        if collector := self._collectors.get(report["call"]):
+            collector.add(report)
+
     def _cancel_task(self, id: int) -> None:
         if task := self._tasks.pop(id, None):
             task.cancel()
@@ -171,15 +201,16 @@ class CallablePool(FunctionPool):
                 self._timer = self._loop.call_later(left, self._expire)
                 return
             if not (answer := self._abandon(id)).done():
-                answer.set_exception(self._timed_out())
+                spans = self._collectors.get(id)
+                answer.set_exception(self._timed_out(spans.after_loss() if spans else {}))
 
     def _abandon(self, id: int) -> asyncio.Future[list[Json]]:
         if self._requests:
             self._requests.post(partial(self._cancel_task, id))
         return self._pending.pop(id)[0]
 
-    def _timed_out(self) -> CallFailed:
-        return CallFailed(f"The callable timed out after {self._timeout:g} s.", outage=True)
+    def _timed_out(self, trace: dict[str, Json]) -> CallFailed:
+        return CallFailed(f"The callable timed out after {self._timeout:g} s.", trace, outage=True)
 
 
 async def _catching_exits(coroutine: Coroutine[Any, Any, Any]) -> tuple[Any, BaseException | None]:

@@ -5,10 +5,13 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import TURN, TURN_FIELDS, Path, Scope, parse_path
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.spans.traces import Traced, read_spans
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
 from evaltrail.engine.calls.workers.pool import CallFunction, FunctionPool
 from evaltrail.engine.calls.workers.signature import function_location
@@ -31,23 +34,27 @@ class Python(TargetKind):
     isolated: bool = Field(
         default=False, description="Give each call or conversation a new process, and never repeat one after a crash."
     )
+    spans: bool = Field(default=False, description="Record each call's OpenTelemetry spans.")
 
     def check(self, target: Target) -> None:
         function_location(self.function)
 
     async def open(self, target: Target, services: Services) -> Caller:
-        pool = await services.pool(self.function, self.python, isolated=self.isolated)
+        pool = await services.pool(self.function, self.python, isolated=self.isolated, spans=self.spans)
         mapped = {name: parse_path(path) for name, path in target.inputs.items()}
         if target.conversation:
             mapped = {
                 name: Path(TURN, None, (name,)) for name in TURN_FIELDS if name in pool.signature.required
             } | mapped
-        return _FunctionCaller(pool, mapped | pool.signature.implied_inputs(mapped, services.suite.columns))
+        return _FunctionCaller(pool, mapped | pool.signature.implied_inputs(mapped, services.suite.columns), services)
 
 
 class _FunctionCaller(Caller):
-    def __init__(self, pool: FunctionPool, reads: dict[str, Path], call: CallFunction | None = None) -> None:
+    def __init__(
+        self, pool: FunctionPool, reads: dict[str, Path], services: Services, call: CallFunction | None = None
+    ) -> None:
         self._pool = pool
+        self._services = services
         self._call = call or pool.call
         self.reads = reads
         self.fingerprint = pool.fingerprint
@@ -56,8 +63,20 @@ class _FunctionCaller(Caller):
         self.hides_parameters = pool.signature.hides_parameters
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        value, seconds, trace, fingerprint = await self._call(inputs)
-        return Reply(value, seconds, trace, fingerprint=fingerprint)
+        try:
+            value, seconds, trace, fingerprint = await self._call(inputs)
+        except CallFailed as failure:
+            failure.trace, failure.usage = self._read_spans(failure.trace)
+            raise
+        return Reply(value, seconds, *self._read_spans(trace), fingerprint=fingerprint)
 
     async def in_session(self, talk: Callable[[Caller], Awaitable[Reply]]) -> Reply:
-        return await self._pool.in_session(lambda call: talk(_FunctionCaller(self._pool, self.reads, call)))
+        return await self._pool.in_session(
+            lambda call: talk(_FunctionCaller(self._pool, self.reads, self._services, call))
+        )
+
+    def _read_spans(self, trace: dict[str, Json]) -> Traced:
+        if "spans" not in trace:
+            return Traced(trace, {})
+        traced = read_spans(trace.pop("spans"), self._services, incomplete=trace.pop("spans_note", None))
+        return Traced(trace | traced.trace, traced.usage)

@@ -20,6 +20,7 @@ from evaltrail.domain.values.typed import Value, encode, files_in, map_files
 from evaltrail.engine.calls.workers.process import Worker, WorkerLost, WorkerSettings
 from evaltrail.engine.calls.workers.runtime.arguments import decode_arguments
 from evaltrail.engine.calls.workers.signature import Signature
+from evaltrail.engine.calls.workers.span_collector import SpanCollector, cannot_record
 from evaltrail.engine.project.file_values import checked_path
 
 _MIN_IMPORT_SECONDS = 60
@@ -31,6 +32,7 @@ class FunctionResult(NamedTuple):
     value: Json
     seconds: float
     trace: dict[str, Json]
+    """If spans are recorded, this and the trace of a CallFailed have `spans` as they came, and maybe `spans_note`."""
     fingerprint: str
 
 
@@ -129,12 +131,12 @@ class WorkerPool(FunctionPool):
             if self._shares_worker:
                 worker = self._shared if self._shared and self._shared.usable else await self._replace_shared()
                 try:
-                    return self._unpack(await worker.call(encoded, scoring), worker)
+                    return await self._call(worker, encoded, scoring)
                 except WorkerLost as lost:
                     if not lost.shared:
                         raise
             async with self._own_worker(self._solo_slots) as worker:
-                return self._unpack(await worker.call(encoded, scoring), worker)
+                return await self._call(worker, encoded, scoring)
         except (WorkerLost, Refused) as error:
             raise self._failure(error) from None
 
@@ -177,7 +179,7 @@ class WorkerPool(FunctionPool):
                 worker = worker or await get_worker()
                 if thread and not worker.usable:
                     raise _SessionLost
-                return self._unpack(await worker.call(encoded, False, thread), worker)
+                return await self._call(worker, encoded, False, thread)
             except (WorkerLost, Refused) as error:
                 if isinstance(error, WorkerLost) and error.shared:
                     raise _SessionLost from None
@@ -192,8 +194,7 @@ class WorkerPool(FunctionPool):
     def _failure(self, error: WorkerLost | Refused) -> CallFailed:
         if isinstance(error, Refused):
             return CallFailed(str(error))
-        trace = {"printed": error.stderr} if error.stderr else {}
-        return CallFailed(f"{self._settings.function} {error}.", trace, outage=error.timed_out)
+        return CallFailed(f"{self._settings.function} {error}.", error.trace, outage=error.timed_out)
 
     async def _replace_shared(self) -> Worker:
         async with self._starting:
@@ -225,8 +226,15 @@ class WorkerPool(FunctionPool):
             while self._shares_worker and not self._calls_alone and self._idle:
                 self._idle.pop().stop()
 
-    def _unpack(self, result: list[Json], worker: Worker) -> FunctionResult:
-        _, value, seconds, error, trace, outage = result
+    async def _call(self, worker: Worker, encoded: Json, scoring: bool, thread: int | None = None) -> FunctionResult:
+        spans = SpanCollector() if self._settings.spans else None
+        try:
+            _, value, seconds, error, trace, outage = await worker.call(encoded, scoring, thread, spans)
+        except WorkerLost as lost:
+            lost.trace |= spans.after_loss() if spans else {}
+            raise
+        if spans:
+            trace |= await spans.after_return(seconds)
         if error is not None:
             raise CallFailed(error, trace, outage=outage)
         return FunctionResult(value, seconds, trace, worker.handshake["fingerprint"])
@@ -252,6 +260,8 @@ class WorkerPool(FunctionPool):
             raise unknown(
                 f"function in {function.rpartition(':')[0]}", handshake["lacks"], handshake["has"], field=field
             )
+        if handshake.get("of_spans"):
+            raise cannot_record(handshake["error"], self._settings.interpreter)
         hint = None
         if handshake.get("missing_module"):
             hint = f"It ran under {self._settings.interpreter}; the option `python` chooses another interpreter."

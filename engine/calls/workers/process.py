@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from evaltrail.domain.spans.model import LATE_SPANS_SECONDS
 from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.engine.calls.awake_clock import awake_clock
+from evaltrail.engine.calls.workers.span_collector import SpanCollector
 from evaltrail.engine.project.process_group import ProcessGroup
 
 # `-c` puts the project first on the path, where its `json.py` would be taken for the standard library's.
@@ -26,6 +28,8 @@ gc.enable()
 main(*sys.argv[2:], preloaded)
 """
 _GRACE = 1.0
+EXPORT_SECONDS = 5
+"""How long a worker that records spans may take to end, since the user's exporters then send what they hold."""
 _KEPT_STDERR = 8192
 
 
@@ -36,6 +40,7 @@ class WorkerSettings:
     root: Path
     environ: Mapping[str, str]
     timeout: float
+    spans: bool = False
 
 
 class WorkerLost(Exception):
@@ -47,6 +52,7 @@ class WorkerLost(Exception):
         """True if another call ran in the lost worker at the same time, and so may have caused the crash or hang."""
         self.stderr = stderr
         self.timed_out = timed_out
+        self.trace: dict[str, Json] = {"printed": stderr} if stderr else {}
 
 
 class Worker(asyncio.SubprocessProtocol):
@@ -63,6 +69,7 @@ class Worker(asyncio.SubprocessProtocol):
         self._transport: asyncio.SubprocessTransport | None = None
         # For each call's id, in order of deadline: its answer, its deadline, and whether others were running.
         self._pending: dict[int, tuple[asyncio.Future[list[Json]], float, bool]] = {}
+        self._collectors: dict[int, SpanCollector] = {}
         self._last_id = 0
         self._unsent: list[tuple[int, Json, bool, int | None]] = []
         self._unread = bytearray()
@@ -79,6 +86,7 @@ class Worker(asyncio.SubprocessProtocol):
                 *(settings.interpreter, "-c", _BOOT, runtime, settings.function),
                 "concurrent" if concurrent else "serial",
                 "analyse" if analyse else "load",
+                str(LATE_SPANS_SECONDS) if settings.spans else "",
                 cwd=settings.root,
                 env=settings.environ,
                 process_group=self._group.id,
@@ -93,7 +101,9 @@ class Worker(asyncio.SubprocessProtocol):
             what = self._exit_description() if self.ended.done() else f"took more than {timeout:g} s"
             raise WorkerLost(f"{what} while it was being imported", stderr=self._stderr_tail())
 
-    def call(self, arguments: Json, scoring: bool, thread: int | None = None) -> asyncio.Future[list[Json]]:
+    def call(
+        self, arguments: Json, scoring: bool, thread: int | None, spans: SpanCollector | None
+    ) -> asyncio.Future[list[Json]]:
         """Send a call to the worker. Return a future that gives the answer or raises WorkerLost.
 
         Sync calls that give the same number as their `thread` run on the same thread.
@@ -104,6 +114,8 @@ class Worker(asyncio.SubprocessProtocol):
             return answer
         self._last_id += 1
         self._pending[self._last_id] = answer, self._clock.now() + self._settings.timeout, bool(self._pending)
+        if spans:
+            self._collectors[self._last_id] = spans
         if not self._unsent:
             self._loop.call_soon(self._flush)
         self._unsent.append((self._last_id, arguments, scoring, thread))
@@ -113,11 +125,11 @@ class Worker(asyncio.SubprocessProtocol):
 
     def stop(self) -> None:
         """End the process. An idle one gets a moment to run the user's exit handlers, which may flush files."""
-        if self.usable and not self._pending:
+        if self.usable and not (self._pending or self._collectors):
             self.usable = False
             self._stdin.close()
-            self._loop.call_later(_GRACE, self.kill)
-        elif self._pending or not self.handshake:
+            self._loop.call_later(EXPORT_SECONDS if self._settings.spans else _GRACE, self.kill)
+        elif self._pending or self._collectors or not self.handshake:
             self.kill()
 
     def kill(self) -> None:
@@ -142,11 +154,15 @@ class Worker(asyncio.SubprocessProtocol):
                 return
             self.usable = False
             self._fail(id, f"timed out after {self._settings.timeout:g} s", timed_out=True)
-            if not self._pending:
-                self.kill()
+            self._kill_if_done()
+
+    def _kill_if_done(self) -> None:
+        if not (self.usable or self._pending or self._collectors):
+            self.kill()
 
     def _fail(self, id: int, what: str, stderr: str = "", *, timed_out: bool = False) -> None:
         answer, _, found_others = self._pending.pop(id)
+        self._collectors.pop(id, None)
         if not answer.done():
             shared = found_others or id != self._last_id
             answer.set_exception(WorkerLost(what, shared=shared, stderr=stderr, timed_out=timed_out))
@@ -164,7 +180,9 @@ class Worker(asyncio.SubprocessProtocol):
             return
         *lines, self._unread = self._unread.split(b"\n")
         for line in lines:
-            if self.handshake:
+            if self.handshake and line.startswith(b"{"):
+                self._collect(loads(bytes(line)))
+            elif self.handshake:
                 self._resolve(loads(bytes(line)))
             elif line.startswith((b'{"required":', b'{"error":', b'{"lacks":')):
                 self.handshake = loads(bytes(line))
@@ -175,8 +193,14 @@ class Worker(asyncio.SubprocessProtocol):
         for result in batch:
             if (waiting := self._pending.pop(result[0], None)) and not waiting[0].done():
                 waiting[0].set_result(result)
-        if not self.usable and not self._pending:
-            self.kill()
+        self._kill_if_done()
+
+    def _collect(self, report: dict[str, Json]) -> None:
+        if collector := self._collectors.get(report["call"]):
+            collector.add(report)
+            if "closed" in report:
+                del self._collectors[report["call"]]
+                self._kill_if_done()
 
     def process_exited(self) -> None:
         self.kill()
@@ -191,6 +215,8 @@ class Worker(asyncio.SubprocessProtocol):
             self._timer.cancel()
         for id in list(self._pending):
             self._fail(id, self._exit_description(), self._stderr_tail())
+        for collector in self._collectors.values():
+            collector.close()
         if not self.ended.done():
             self.ended.set_result(None)
 

@@ -4,5 +4,6 @@ This package is loaded under a private name, so imports between its modules are 
 
 The protocol is lines of JSON. The worker writes a line break, to end whatever start-up printed, and then a handshake
 that describes the function. From then on each line is a batch: `[id, arguments, scoring, thread]` items go in, and
-`[id, value, seconds, error, trace, outage]` items come out.
+`[id, value, seconds, error, trace, outage]` items come out. If spans are recorded, their reports come out too, as
+`spans` describes, and `span_hooks` imports the OpenTelemetry SDK.
 """

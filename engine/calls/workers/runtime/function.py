@@ -19,8 +19,10 @@ from .outages import is_outage
 from .prints import Printed, shorten
 from .project import Project
 from .results import Converter, Unstorable, valid_text
+from .spans import Recorder
 from .streams import TextStream, consume
 from .threads import thread_hint
+from .tracebacks import readable_traceback
 
 _UNCHANGED = (str, int, float, bool, dict, list, Any)
 _STREAM_THREADS = ThreadPoolExecutor(max_workers=sys.maxsize)
@@ -29,8 +31,9 @@ _STREAM_THREADS = ThreadPoolExecutor(max_workers=sys.maxsize)
 class Call:
     """One request from the parent. `scoring` is True if the function is called as an evaluator."""
 
-    def __init__(self, id: int, scoring: bool) -> None:
+    def __init__(self, id: int, scoring: bool, recorder: Recorder | None) -> None:
         self._id, self._scoring = id, scoring
+        self._recording = recorder.begin(id) if recorder else None
         self._printed = Printed()
         self.stream = TextStream()
         self._started = perf_counter()
@@ -53,6 +56,8 @@ class Call:
         return [self._id, None, seconds, text, trace, is_outage(error)]
 
     def _trace(self) -> dict[str, Any]:
+        if self._recording:
+            self._recording.returned()
         return {"printed": printed} if (printed := self._printed.read()) else {}
 
 
@@ -73,8 +78,7 @@ def describe_error(error: BaseException, project: Project) -> tuple[str, str]:
     text = shorten(type(error).__name__ + (f": {message}" if message else "")) + valid_text("".join(own[-1:]))
     try:
         stack = "".join(traceback.format_exception(type(error), error, frames))
-        # A log is shared, and the place of the project on this disk means nothing elsewhere.
-        return text, shorten(stack.replace(f'File "{project.root}{os.sep}', 'File "'))
+        return text, shorten(readable_traceback(stack, project.root))
     except Exception:  # Formatting imports modules late, and may be handed the user's in their place.
         return text, text
 
@@ -82,6 +86,7 @@ def describe_error(error: BaseException, project: Project) -> tuple[str, str]:
 class Function:
     interruptions: tuple[type[BaseException], ...] = ()
     """The exceptions that end the run, and so are not a call's error."""
+    recorder: Recorder | None = None
 
     def __init__(self, function: Callable[..., Any], project: Project) -> None:
         self._function = function
@@ -101,7 +106,7 @@ class Function:
         """Return advice to put before the error that has this traceback, or ""."""
         return thread_hint(stack, scoring=scoring)
 
-    def _invoke(self, arguments: dict[str, Any]) -> Any:
+    def invoke(self, arguments: dict[str, Any]) -> Any:
         for name, hint in self.hints.items():
             if name in arguments:
                 arguments[name] = as_annotated(arguments[name], hint)
@@ -110,9 +115,9 @@ class Function:
 
     def call(self, id: int, arguments: dict[str, Any], scoring: bool, wait: Callable[[Any], Any]) -> list[Any]:
         """Call the user's function and block until it ends. If it returns something asynchronous, `wait` runs that."""
-        call = Call(id, scoring)
+        call = Call(id, scoring, self.recorder)
         try:
-            value = self._invoke(arguments)
+            value = self.invoke(arguments)
             if type(value) is not str:
                 if isinstance(value, Awaitable) or _is_async_stream(value):
                     value = wait(_resolve(value, call))
@@ -127,9 +132,9 @@ class Function:
     async def call_async(
         self, id: int, arguments: dict[str, Any], scoring: bool, answer: Callable[[list[Any]], None]
     ) -> None:
-        call = Call(id, scoring)
+        call = Call(id, scoring, self.recorder)
         try:
-            value = await _resolve(self._invoke(arguments), call)
+            value = await _resolve(self.invoke(arguments), call)
             if type(value) is not str and isinstance(value, Iterator):
                 # Waiting for its pieces on the event loop would delay the other calls.
                 loop = asyncio.get_running_loop()

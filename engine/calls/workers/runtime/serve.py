@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Collection
 from contextvars import copy_context
 from queue import SimpleQueue
+from types import SimpleNamespace
 from typing import Any
 
 from .arguments import decode_arguments
@@ -19,7 +20,9 @@ from .definitions import digest_definitions
 from .function import Function, describe_error
 from .prints import capture_streams, check_streams
 from .project import Project
+from .spans import Recorder, running, watch_sdk
 from .threads import ensure_event_loop, own_event_loop
+from .toolbox import TOOLBOX, Toolbox
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _Job = tuple[int, dict[str, Any], bool]
@@ -31,14 +34,19 @@ class Pipes:
     def __init__(self) -> None:
         self.requests = os.fdopen(os.dup(0), "rb")
         self._answers = os.fdopen(os.dup(1), "wb")
+        self._writing = threading.RLock()  # Any thread may report a span.
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         capture_streams()
         self._answers.write(b"\n")
 
     def send(self, message: Any) -> None:
-        self._answers.write(_encode(message).encode() + b"\n")
-        self._answers.flush()
+        self.send_line(_encode(message).encode())
+
+    def send_line(self, line: bytes) -> None:
+        with self._writing:
+            self._answers.write(line + b"\n")
+            self._answers.flush()
 
 
 class ConcurrentServer:
@@ -118,7 +126,7 @@ def _load(spec: str, project: Project, *, analyse: bool) -> tuple[Function | Non
     try:
         module = project.load(place)
         fingerprint = project.fingerprint(module)
-        found: Any = module
+        found: Any = SimpleNamespace(**{TOOLBOX: Toolbox(module, project)}) if name == TOOLBOX else module
         for step in name.split("."):
             if not hasattr(found, step):
                 members = getattr(found, "__dict__", {}).items()
@@ -137,13 +145,23 @@ def _load(spec: str, project: Project, *, analyse: bool) -> tuple[Function | Non
     return function, handshake
 
 
-def main(spec: str, mode: str, analysis: str, preloaded: Collection[str]) -> None:
-    """Load the user's function and answer calls. If `analysis` is "analyse", also hash the code that it uses."""
+def main(spec: str, mode: str, analysis: str, span_wait: str, preloaded: Collection[str]) -> None:
+    """Load the user's function and answer calls. If `analysis` is "analyse", also hash the code that it uses.
+
+    `span_wait` is the seconds to wait for late spans, or "" to record no spans.
+    """
     pipes = Pipes()
     faulthandler.enable(all_threads=False)
     sys.argv[:] = [spec.rpartition(":")[0]]
     asyncio.set_event_loop(own_event_loop())
     function, handshake = _load(spec, Project(preloaded), analyse=analysis == "analyse")
+    if function and span_wait:
+        if problem := watch_sdk():
+            function, handshake = None, {"error": problem, "of_spans": True}
+        else:
+            function.recorder = Recorder(
+                pipes.send_line, function.project.root, float(span_wait), serial=mode == "serial"
+            )
     check_streams()
     pipes.send(handshake)
     if function and mode == "concurrent":
@@ -154,3 +172,9 @@ def main(spec: str, mode: str, analysis: str, preloaded: Collection[str]) -> Non
             for id, arguments, scoring, _ in decode_arguments(line.decode()):
                 ensure_event_loop()
                 pipes.send([function.call(id, arguments, scoring, own_event_loop().run_until_complete)])
+                while running:  # The tasks that are to end the call's open spans need the loop to run.
+                    own_event_loop().run_until_complete(asyncio.sleep(0.005))
+    if function and function.recorder:
+        from .span_hooks import flush
+
+        flush()

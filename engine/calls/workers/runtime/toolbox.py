@@ -35,7 +35,7 @@ class Toolbox:
         function, values = Function(getattr(self._module, name), self._project), json.loads(arguments)
         if session and _SESSION in function.required:
             values[_SESSION] = session
-        return function._invoke(values)
+        return function.invoke(values)
 
     def _describe(self, *, derive: bool) -> dict[str, Any]:
         module = self._module
