@@ -142,12 +142,18 @@ def spending_of(target: TargetSummary) -> dict[str, str]:
     counts = {"output": target.reused, score: target.reused_scores}
     taken = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     reused = {"reused": f"{taken}, at no cost"} if taken else {}
-    return time | {who: spent(spending) for who, spending in both.items() if spending} | reused
+    user = [spent(target.user_usage)] if target.user_usage else []
+    if target.user_errors:
+        user.append(
+            f"the simulated user failed in {counted(target.user_errors, 'case')}, which isn't the target's error"
+        )
+    usages = {who: spent(spending) for who, spending in both.items() if spending}
+    return time | usages | ({"user": "; ".join(user)} if user else {}) | reused
 
 
 def total_cost(targets: Sequence[TargetSummary], limit: float | None = None) -> str:
-    """Format the total cost of targets and judges. The text is empty if there is neither usage nor a limit."""
-    usages = [each for target in targets for each in (target.usage, target.judge_usage) if each]
+    """Format the total cost of targets, judges and simulated users. It is empty without usage or a limit."""
+    usages = [each for target in targets for each in target.spendings]
     if not usages and limit is None:
         return ""
     known = sum(each.known_cost for each in usages)

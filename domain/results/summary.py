@@ -57,6 +57,10 @@ class TargetSummary:
     reused: int = 0
     reused_scores: int = 0
     """The number of judges' scores that were reused from earlier runs. They are not counted in `judge_usage`."""
+    user_usage: Spending | None = None
+    """The tokens and cost of a conversation's simulated user, or None if no model played one."""
+    user_errors: int = 0
+    """The number of cases in which the simulated user failed. Such a trial is an error, but not the target's."""
     pass_hat_k: list[float] = field(default_factory=list)
     """The chance that all of k attempts at a case pass, for each k from 1 to the fewest attempts of any case."""
     pass_at_k: list[float] = field(default_factory=list)
@@ -66,6 +70,11 @@ class TargetSummary:
     """The 95% interval of each item of `pass_at_k`. The same holds for `pass_hat_k_intervals`."""
     gated_k: tuple[int, ...] = ()
     """Each k at which the gate has a threshold on pass^k or pass@k."""
+
+    @property
+    def spendings(self) -> list[Spending]:
+        """What the target, its judges and its simulated user spent, for each that reported anything."""
+        return [each for each in (self.usage, self.judge_usage, self.user_usage) if each]
 
 
 def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool = False) -> TargetSummary:
@@ -87,6 +96,8 @@ def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool =
         low=low,
         high=high,
         metrics=metrics,
+        user_usage=tally.spent("user_usage"),
+        user_errors=tally.user_errors,
         **vars(reliability(tally.cases_by_attempts())),
         gated_k=tuple(sorted({k for name in suite.gate.metrics if (k := k_of(name))})),
     )
@@ -95,7 +106,7 @@ def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool =
         for evaluator in evaluators
         for metric, stored in _gated(suite, evaluator).items()
     }
-    usage, judge_usage = tally.spent(billed=calls_model), tally.spent(judging=True)
+    usage, judge_usage = tally.spent(billed=calls_model), tally.spent("judge_usage")
     summary = replace(summary, usage=usage, judge_usage=judge_usage, latency=tally.latencies.summary())
     limits = {name: Objective.from_json(stored) for name, stored in suite.gate.metrics.items() if name in MEASURES}
     failures = (

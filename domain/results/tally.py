@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -20,6 +20,9 @@ from evaltrail.domain.suite.objectives import Metric
 _BITS = 100
 _ONE = 1 << _BITS
 
+Payer: TypeAlias = Literal["usage", "judge_usage", "user_usage"]
+"""The field of a `Tally` that some tokens and cost are added to."""
+
 
 def _fixed(number: float) -> int:
     return int(math.ldexp(number, _BITS))
@@ -30,9 +33,10 @@ class FinishedTrial(NamedTuple):
 
     outcome: Outcome
     erred: bool
-    """True if the target's call failed."""
+    """True if the trial has no output, because the target's call or its simulated user failed."""
     metrics: dict[str, dict[str, Metric]]
     lapses: dict[str, Lapse]
+    user_erred: bool = False
 
 
 @dataclass(slots=True)
@@ -61,6 +65,8 @@ class Tally:
     attempts: dict[str, int] = field(default_factory=dict)
     """How many cases with several attempts have each result, written like "3/4" for 3 passes in 4 attempts."""
     target_errors: int = 0
+    """The number of cases in which some trial has no output, whether the target or its simulated user failed."""
+    user_errors: int = 0
     must_pass_missed: int = 0
     lapses: dict[str, dict[str, int]] = field(default_factory=dict)
     """How many cases each evaluator erred on, skipped or found unusable, by evaluator id and then by reason."""
@@ -69,6 +75,8 @@ class Tally:
     """The target's tokens and cost, summed over all attempts because each was paid for."""
     judge_usage: dict[str, Moments] = field(default_factory=dict)
     """The judges' tokens and cost. Each sum's `count` is the number of replies that it covers."""
+    user_usage: dict[str, Moments] = field(default_factory=dict)
+    """The tokens and cost of a conversation's simulated user."""
     judgings: dict[str, list[int]] = field(default_factory=dict)
     """Maps each judge's id to its totals: [number of trials with token counts, input tokens, output tokens]."""
     silent: int = 0
@@ -103,7 +111,7 @@ class Tally:
         self.reused_silent += copied.silent
 
     def count_judging(self, evaluator: str, usage: dict[str, float]) -> None:
-        self.spend(usage, judging=True)
+        self.spend(usage, "judge_usage")
         if "input_tokens" in usage:
             more = 1, int(usage["input_tokens"]), int(usage.get("output_tokens", 0))
             before = self.judgings.get(group := group_of(evaluator), (0, 0, 0))
@@ -117,16 +125,16 @@ class Tally:
             usage[name] = Moments(count=paid.count + spared.count, total=paid.total + spared.total)
         return replace(self, usage=usage, silent=self.silent + self.reused_silent)
 
-    def spend(self, amounts: dict[str, float], *, judging: bool = False) -> None:
-        usage, replies = self.judge_usage if judging else self.usage, int(amounts.get("replies", 1))
+    def spend(self, amounts: dict[str, float], payer: Payer = "usage") -> None:
+        usage, replies = getattr(self, payer), int(amounts.get("replies", 1))
         for name, amount in (amounts | {"replies": replies}).items():
             sums = usage.get(name) or usage.setdefault(name, Moments())
             sums.count += replies
             sums.total += _fixed(amount)
 
-    def spent(self, *, judging: bool = False, billed: bool = False) -> Spending | None:
-        """Return the target's tokens and cost, or the judges' if `judging`. `billed` means that no call is free."""
-        usage, silent = (self.judge_usage, 0) if judging else (self.usage, self.silent)
+    def spent(self, payer: Payer = "usage", *, billed: bool = False) -> Spending | None:
+        """Return the tokens and cost of the target, its judges or its user. `billed` means that no call is free."""
+        usage, silent = getattr(self, payer), self.silent if payer == "usage" else 0
         if not usage and not (billed and silent):
             return None
         names = "replies", "input_tokens", "output_tokens", "cost"
@@ -185,6 +193,7 @@ class Tally:
     def _count_lapses(self, trials: Sequence[FinishedTrial], sign: int) -> None:
         if any(trial.erred for trial in trials):
             self.target_errors += sign
+            self.user_errors += sign * any(trial.user_erred for trial in trials)
             # An evaluator's errors include all of these. A group of checks has only those of its own cases.
             trials = [trial for trial in trials if trial.erred]
         lapses: dict[str, set[Lapse]] = {}

@@ -18,6 +18,7 @@ class ModelUse:
     model: str
     embedding: bool
     by_target: bool
+    """True if the model is called to get an output, by a target or its simulated user, and not to score one."""
 
     def price(self, suite: Suite) -> dict[str, float] | None:
         return next((each.prices.get(self.model) for each in suite.connections if each.name == self.connection), None)
@@ -38,9 +39,17 @@ def model_use(kind: str, options: Mapping[str, Json], *, by_target: bool) -> Mod
     return ModelUse(values.get("connection") or "", values["model"], embedding, by_target)
 
 
+def user_model_use(target: Target) -> ModelUse | None:
+    """Return the model that plays the user in a target's conversations, if one does."""
+    user = (target.conversation or {}).get("user") or {}
+    if user.get("function") or not user.get("model"):
+        return None
+    return ModelUse(user.get("connection") or "", user["model"], embedding=False, by_target=True)
+
+
 def target_uses(suite: Suite, target: Target) -> list[ModelUse]:
-    """Return the models that a target, its evaluators and a run's checks call."""
-    uses = [model_use(target.kind, target.options, by_target=True)]
+    """Return the models that a target, its simulated user, its evaluators and a run's checks call."""
+    uses = [model_use(target.kind, target.options, by_target=True), user_model_use(target)]
     for evaluator in suite.evaluators_and_checks():
         if evaluator.scores(target.id):
             options = evaluator.options | evaluator.per_target.get(target.id, {}).get("options", {})
@@ -51,6 +60,7 @@ def target_uses(suite: Suite, target: Target) -> list[ModelUse]:
 def model_uses(suite: Suite) -> list[ModelUse]:
     """Return the models that a suite calls on named connections. Targets' models come before evaluators'."""
     uses = [model_use(target.kind, target.options, by_target=True) for target in suite.targets]
+    uses += map(user_model_use, suite.targets)
     for evaluator in as_run(suite).evaluators:
         for options in option_sets(evaluator):
             uses.append(model_use(evaluator.kind, evaluator.options | options, by_target=False))

@@ -21,6 +21,8 @@ UNFINISHED = len(OUTCOMES)
 """The sort rank of a trial that is not yet scored. Other trials rank by their outcome's index in `OUTCOMES`."""
 _RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 _PERMANENT = event_columns(content=False)
+_USER_ERRED = """case when erred then
+    (select json_extract(e.permanent, '$.user_erred') from events as e where e.position = executed) end"""
 _Iterations: TypeAlias = dict[int, FinishedTrial | None]
 
 
@@ -47,6 +49,8 @@ class _RunBatch:
             tally.count_copy(event.latency, event.origin_usage)
         else:
             tally.count_call(event.latency, event.usage)
+            if event.user_usage:
+                tally.spend(event.user_usage, "user_usage")
         if event.attempt > 1:
             self._recount(event, None)
         self._buffer(event, position, None, UNFINISHED)
@@ -60,13 +64,13 @@ class _RunBatch:
     def cross_score(self, position: int, event: TrialCrossScored) -> None:
         if event.usage:
             _, executed = self._execution(event.stream, position)
-            self._tally(executed).spend(event.usage, judging=True)
+            self._tally(executed).spend(event.usage, "judge_usage")
 
     def score(self, position: int, event: TrialScored) -> None:
         executed_at, executed = self._execution(event.stream, position)
         if event.execution != executed.execution:
             return  # a later attempt has replaced the execution that this scores
-        finished = _finished(event, executed.erred)
+        finished = _finished(event, executed.erred, bool(executed.user_erred))
         if self._started.iterations > 1 or executed.attempt > 1 or self._is_scored(executed):
             self._recount(executed, finished)
         else:
@@ -124,13 +128,13 @@ class _RunBatch:
             if self._started.iterations == 1:  # only then can a buffered row have been counted
                 self._flush()
             found = self._db.execute(
-                f"""select iteration, erred, {_PERMANENT} from trials join events on position = scored
+                f"""select iteration, erred, {_USER_ERRED}, {_PERMANENT} from trials join events on position = scored
                 where run = ? and place = ? and target = ?""",
                 (self._started.number, trial.place, self._targets[trial.target]),
             )
             self._cases[case] = {
-                iteration: _finished(cast(TrialScored, to_event(*scored)), bool(erred))
-                for iteration, erred, *scored in found
+                iteration: _finished(cast(TrialScored, to_event(*scored)), bool(erred), bool(user_erred))
+                for iteration, erred, user_erred, *scored in found
             }
         return self._cases[case]
 
@@ -140,8 +144,8 @@ def _in_order(iterations: _Iterations) -> list[FinishedTrial]:
     return list(filter(None, map(iterations.get, sorted(iterations))))
 
 
-def _finished(scored: TrialScored, erred: bool) -> FinishedTrial:
-    return FinishedTrial(scored.outcome, erred, scored.metrics, scored.lapses or {})
+def _finished(scored: TrialScored, erred: bool, user_erred: bool) -> FinishedTrial:
+    return FinishedTrial(scored.outcome, erred, scored.metrics, scored.lapses or {}, user_erred)
 
 
 def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
@@ -163,7 +167,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "trials",
-    6,
+    7,
     {
         # `target` is an index into the run's targets; `executed` and `scored` are positions.
         "trials": """(

@@ -110,6 +110,8 @@ def _target_notes(run: RunView, target: TargetSummary) -> Iterator[str]:
     idle = [name for name, metric in target.metrics.items() if metric.scored and not metric.decides]
     if idle and run.passed is not None:
         yield f"Without a threshold, these decide no case: {', '.join(idle)}."
+    if target.user_errors:
+        yield f"The simulated user failed in {counted(target.user_errors, 'case')}, which isn't the target's error."
     if target.reused:
         yield f"Reused: {counted(target.reused, 'output')}."
     yield from (_for_python(sentence(note)) for name, note in baseline_notes(run) if name == target.name)

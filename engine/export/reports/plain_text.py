@@ -83,11 +83,12 @@ def facts(run: RunView) -> Iterator[tuple[str, str]]:
 
 
 def spending(run: RunView) -> Iterator[tuple[str, str]]:
-    """Yield (label, text) pairs for cost, latency and tokens, with judges' usage apart from targets'."""
+    """Yield (label, text) pairs for cost, latency and tokens, with each spender's usage apart."""
     if run.spent:
         yield "Cost", run.spent
     by_target = {target.name: spending_of(target) for target in run.targets}
-    for who, label in (("latency", "Latency"), ("target", "Target usage"), ("judges", "Judge usage")):
+    labels = {"latency": "Latency", "target": "Target usage", "judges": "Judge usage", "user": "Simulated user"}
+    for who, label in labels.items():
         named = {name: spent[who] for name, spent in by_target.items() if who in spent}
         if named:
             yield label, "; ".join(f"{name}: {spent}" if len(by_target) > 1 else spent for name, spent in named.items())

@@ -1,6 +1,6 @@
-"""`--max-cost`: stops a run when its targets and judges together have spent the limit."""
+"""`--max-cost`: stops a run when its targets, judges and simulated users together have spent the limit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from shlex import quote
 
 from evaltrail.domain.errors import Refused
@@ -10,6 +10,7 @@ from evaltrail.domain.results.figures import dollars
 from evaltrail.domain.results.summary import TargetSummary
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.suite.objectives import Objective
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.model_uses import ModelUse, target_uses
 from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.results.run_view import RunView
@@ -39,7 +40,7 @@ def _how_to_price(suite: Suite, use: ModelUse) -> str:
 
 
 def _known_cost(targets: Iterable[TargetSummary]) -> float:
-    return sum(each.known_cost for target in targets for each in (target.usage, target.judge_usage) if each)
+    return sum(each.known_cost for target in targets for each in target.spendings)
 
 
 def check_left(run: int, targets: Iterable[TargetSummary], limit: float) -> None:
@@ -77,13 +78,15 @@ class Budget:
                 if event.usage:
                     self._billed.add(event.target)
                 if event.usage or (event.latency is not None and event.target in self._billed):
-                    self._add(event, event.target)
+                    self._add(event.usage or {}, repr(self._names[event.target]))
+                if event.user_usage:
+                    self._add(event.user_usage, f"the simulated user of {self._names[event.target]!r}")
             elif isinstance(event, TrialJudged | TrialCrossScored) and event.usage:
-                self._add(event, event.evaluator)
+                name = self._names.get(event.evaluator)
+                self._add(event.usage, repr(name) if name else "a judge of the baseline")
 
-    def _add(self, event: TrialExecuted | TrialJudged | TrialCrossScored, payer: str) -> None:
-        if (cost := (event.usage or {}).get("cost")) is None:
-            who = repr(self._names[payer]) if payer in self._names else "a judge of the baseline"
+    def _add(self, usage: Mapping[str, Json], who: str) -> None:
+        if (cost := usage.get("cost")) is None:
             self._stop.request(
                 f"A reply to {who} states no usage that can be priced, so the limit of "
                 f"{dollars(self._limit)} can't be kept. "
