@@ -34,7 +34,8 @@ def rebase_options(kind: type[Kind], options: Mapping[str, Json], start: Path, e
         place, _, function = value.rpartition(":")
         if style == "function" and place.endswith(".py"):
             return f"{rebase_path(place, start, end)}:{function}"
-        return rebase_path(value, start, end) if style == "program" and "/" in value else value
+        is_path = (style == "program" and "/" in value) or (style == "file" and value.endswith(".py"))
+        return rebase_path(value, start, end) if is_path else value
 
     return {name: moved(name, value) for name, value in options.items()}
 

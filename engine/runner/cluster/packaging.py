@@ -23,7 +23,7 @@ def runs_code(suite: Suite, targets: Sequence[Target]) -> bool:
     """True if one of the targets, or one of their evaluators, runs code from the project's folder."""
     evaluators = [each for each in suite.evaluators if any(each.scores(target.id) for target in targets)]
     calls_function = any(map(calls_user_function, evaluators)) or any("function" in each.user for each in targets)
-    return calls_function or any(target_kind(target.kind).needs_project_files for target in targets)
+    return calls_function or any(target_kind(each.kind).runs_project_code(each.options) for each in targets)
 
 
 def may_send(root: Path, name: str) -> bool:

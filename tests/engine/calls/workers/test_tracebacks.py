@@ -1,4 +1,3 @@
-
 from evaltrail.domain.scoring.requests import CallFailed
 from tests.support.targets import function, write
 

@@ -12,7 +12,7 @@ from evaltrail.engine import Refused
 from evaltrail.tui.runs.start import start_run
 from support.cli import cli, ok
 from support.cluster import Cluster
-from support.model_server import ModelServer, error
+from support.model_server import ModelServer, completion, error, tool_call
 from support.projects import MATCH, run_suite, until, write_suite
 from support.tui import open_tui
 
@@ -132,6 +132,16 @@ def test_every_kind_of_call_gives_what_a_local_run_gives_and_is_reused_by_one(cl
         before = len(server.requests)
         run_suite(workspace, reuse=True)
         assert len(server.requests) == before
+
+
+def test_a_chat_target_takes_the_file_of_its_tools_along(cluster, tmp_path):
+    (tmp_path / "tools.py").write_text("def find(): return 'found'")
+    with ModelServer(completion(None, tool_calls=[tool_call("find")]), lambda request: request.prompt) as server:
+        options = {"connection": "c", "model": "m", "prompt": "{q}", "tool_functions": "tools.py"}
+        targets = [{"name": "bot", "kind": "chat", "options": options}]
+        connections = [{"name": "c", "base_url": server.url}]
+        workspace = write_suite(tmp_path, cases=[{"q": "a"}], connections=connections, targets=targets)
+        assert results(workspace, run_suite(workspace, cluster=cluster.address))[0]["output"] == "found"
 
 
 def test_a_key_that_only_the_workers_have_is_scored_as_it_is_and_stored_masked(cluster, tmp_path):
