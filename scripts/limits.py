@@ -56,6 +56,7 @@ LIMITS = {
     ],
     "Runs and targets": [
         Limit("`--iterations`", "engine.runner.options:MAX_ITERATIONS", "iterations"),
+        Limit("A conversation", "domain.suite.turns:MAX_TURNS", "turns"),
         Limit("A `--vary` grid", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),
         Limit("A project that is sent to a cluster", "engine.runner.cluster.packaging:MAX_PROJECT_MB", "MB"),
         Limit(

@@ -1,6 +1,7 @@
 """Reads the turns that a case lists for a conversation: what the user says, and the checks on each reply."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
 
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.lists import parse_list
@@ -47,3 +48,18 @@ def _read_turn(item: Value, number: int) -> ListedTurn:
     if not isinstance(say, str | int | float) or not as_text(say).strip():
         raise ValueError(f"turn {number} should say a text, not {quoted(say)}")
     return ListedTurn(as_text(say), checks)
+
+
+def map_turn_checks(
+    values: Mapping[str, Any], fields: Collection[str], change: Callable[[list[Any]], list[Any]]
+) -> dict[str, Any]:
+    """Return a case's values by name, with `change` applied to each list of checks among the turns in `fields`."""
+
+    def changed(turn: Any) -> Any:
+        has_checks = isinstance(turn, dict) and isinstance(turn.get("checks"), list)
+        return turn | {"checks": change(turn["checks"])} if has_checks else turn
+
+    return {
+        name: list(map(changed, value)) if name in fields and isinstance(value, list) else value
+        for name, value in values.items()
+    }

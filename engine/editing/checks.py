@@ -65,6 +65,13 @@ def bind_checks(binder: Binder, written: Sequence[Json], turn: int | None = None
     return with_ids(stored, turn)
 
 
+def refuse_code(kind: str) -> None:
+    """Refuse a check that a data file gives, if it is of a kind that runs code."""
+    if evaluator_kind(kind).path_options:
+        hint = "Write that check in the suite file, or add an evaluator whose `when` selects these rows."
+        raise Refused(f"A check of the kind {kind} runs code, which a data file can't choose.", hint)
+
+
 def _bind(binder: Binder, spec: CheckSpec) -> dict[str, Json]:
     for name in (name for name, value in spec.options.items() if is_file(value)):
         hint = "Write the text out, or use one of the suite's evaluators with `when`."

@@ -1,11 +1,11 @@
 """Converts a target's `conversation` between the form that users write and the form that the log stores."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import bind_path, unbind
+from evaltrail.domain.suite.paths import bind_path, split, unbind
 from evaltrail.domain.suite.templates import bind_template
 from evaltrail.domain.suite.turns import MAX_TURNS
 from evaltrail.domain.text.jsontext import Json
@@ -64,6 +64,12 @@ def _bind_goal(goal: str, columns: Sequence[Column]) -> str:
     if any(column.name == goal.strip() for column in columns):
         raise Refused(f"The goal would be the word {goal!r}.", f"Did you mean 'case.{goal.strip()}'?")
     return bind_template(f"{{{goal.strip()}}}" if re.match(r"\s*case[.\[]", goal) else goal, columns)
+
+
+def turn_fields(targets: Iterable[TargetSpec]) -> set[str]:
+    """Return the names of the columns whose whole value some target takes for a list of turns."""
+    paths = (each.conversation.turns for each in targets if each.conversation and each.conversation.turns)
+    return {steps[1] for steps in map(split, paths) if len(steps) == 2}
 
 
 def written_conversation(stored: Mapping[str, Json] | None, names: Mapping[str, str]) -> dict[str, Json] | None:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.suite.checks import with_ids
 from evaltrail.domain.suite.conversations import turns_path
 from evaltrail.domain.suite.model import Case, Suite, Target
@@ -17,7 +16,7 @@ from evaltrail.domain.suite.turns import read_turns
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.editing.binding import Binder
-from evaltrail.engine.editing.checks import bind_checks, short_kind
+from evaltrail.engine.editing.checks import bind_checks, refuse_code, short_kind
 
 
 def bind_turn_checks(suite: Suite, target: Target, case: Case) -> list[dict[str, Json]]:
@@ -26,9 +25,8 @@ def bind_turn_checks(suite: Suite, target: Target, case: Case) -> list[dict[str,
     for number, written in _written(suite, target, case.values):
         with within(f"Case {quoted(case.name)}, turn {number}"):
             checks += (own := _bind(suite, written, number))
-            for kind in (check["kind"] for check in own if evaluator_kind(check["kind"]).path_options):
-                hint = f"Make it a check of the case, with `inputs: {{actual: trace.turns.{number - 1}.output}}`."
-                raise Refused(f"A check of the kind {kind} runs code, which a case's value can't choose.", hint)
+            for check in own if case.key is not None else ():  # Only a row of a file or a query has a key.
+                refuse_code(check["kind"])
     return checks
 
 

@@ -2,11 +2,10 @@
 
 from functools import lru_cache
 
-from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.errors import within
 from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.engine.editing.binding import Binder
-from evaltrail.engine.editing.checks import bind_checks, parse_check
+from evaltrail.engine.editing.checks import bind_checks, parse_check, refuse_code
 from evaltrail.engine.sources.formats.check_cells import read_cell
 
 _CACHED = 256
@@ -27,9 +26,7 @@ def _read(cell: Json) -> list[Json]:
     for number, written in enumerate(read_cell(cell), 1):
         with within(f"Check {number}"):
             spec = parse_check(written)
-            if evaluator_kind(spec.kind).path_options:
-                hint = "Write that check in the suite file, or add an evaluator whose `when` selects these rows."
-                raise Refused(f"A check of the kind {spec.kind} runs code, which a data file can't choose.", hint)
+            refuse_code(spec.kind)
         checks.append(spec.written())
     return checks
 

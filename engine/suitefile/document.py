@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import UnionType
 from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
@@ -12,15 +13,18 @@ from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite.model import SECTIONS, Section
+from evaltrail.domain.suite.turns import map_turn_checks
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import encode
 from evaltrail.engine.editing.binding import kind_of
+from evaltrail.engine.editing.conversations import turn_fields
 from evaltrail.engine.editing.locations import rebase_checks, rebase_spec
 from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
 from evaltrail.engine.sources.formats.yaml_nodes import BadYaml, Map, Seq, as_written
-from evaltrail.engine.sources.formats.yaml_settings import read_checks, read_options
+from evaltrail.engine.sources.formats.yaml_settings import read_checks, read_listed_turns, read_options
 
 S = TypeVar("S", bound=specs.Spec)
 _CASES_HINT = "Write each case like `- values: {question: Why?}`, or keep the rows in a file that `sources` names."
@@ -82,13 +86,18 @@ class Document:
                 section: [rebase_spec(spec, self.folder, root) for spec in self._parts(section)] for section in SECTIONS
             }
             self.output = rebase_spec(self.head.output, self.folder, root)
+            with within(field="targets"):
+                self._turn_fields = turn_fields(self.parts["targets"])
             self.cases = [self._rebased(case, root) for case in self._cases()]
 
     def _rebased(self, case: ListedCase, root: Path) -> ListedCase:
         """Return a case with the paths in its checks relative to the project's root."""
-        if not case.checks or self.folder == root:
+        if not (case.checks or self._turn_fields) or self.folder == root:
             return case
-        return case._replace(checks=rebase_checks(case.checks, self.folder, root))
+        rebased = partial(rebase_checks, start=self.folder, end=root)
+        return case._replace(
+            values=map_turn_checks(case.values, self._turn_fields, rebased), checks=rebased(case.checks)
+        )
 
     def mentions(self, key: str) -> bool:
         return key in self._tree
@@ -153,13 +162,17 @@ class Document:
         for index, item in enumerate(self._list_at("cases")):
             with within(field=f"cases.#{index}"):
                 spec = parse_case(item)
+                values, written = dict(spec.values), item.get("values") or Map()
+                for name in (name for name in self._turn_fields if isinstance(written.get(name), Seq)):
+                    with within(field=f"values.{name}"):
+                        values[name] = encode(read_listed_turns(written[name]))
             lines = item["checks"].lines.values() if spec.checks else ()
             for line in (line for line in lines if _CUT_BY_COMMENT.match("".join(self._lines[line - 1 : line]))):
                 self.warnings.append(
                     f"In {self.shown}, line {line}, the check's text ends before the #, which begins a comment. "
                     "If that is part of the text, put the text in quotes."
                 )
-            yield ListedCase(spec.name, spec.values, item.get("values") or Map(), spec.must_pass, spec.checks)
+            yield ListedCase(spec.name, values, written, spec.must_pass, spec.checks)
 
 
 def parse_case(item: Json) -> specs.CaseSpec:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
@@ -10,9 +11,11 @@ from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.suite.imported_ids import is_copy
 from evaltrail.domain.suite.model import SECTIONS, Part, Suite
+from evaltrail.domain.suite.turns import map_turn_checks
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode, map_files, plain
 from evaltrail.engine.editing.binding import Binder, map_options
+from evaltrail.engine.editing.conversations import turn_fields
 from evaltrail.engine.editing.locations import rebase_checks, rebase_path, rebase_spec
 from evaltrail.engine.editing.to_spec import gate_to_spec, judge_to_spec, output_to_spec, to_spec
 from evaltrail.engine.project.file_access import atomic_write, output_path
@@ -64,7 +67,8 @@ def _to_document(project: Project, suite: Suite, position: int, folder: Path) ->
     }
     own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
     own = (case for case in own if case.name != ERASED or case.values)
-    listed = [_case_entry(suite, CaseView.of(suite, case), project.root, folder) for case in own]
+    turns = turn_fields(to_spec(suite, target) for target in suite.targets)
+    listed = [_case_entry(suite, CaseView.of(suite, case), turns, project.root, folder) for case in own]
     output = rebase_spec(output_to_spec(suite), project.root, folder).written()
     # The cases come last, since there may be thousands.
     whole = {"judge": judge_to_spec(suite).written()} | parts
@@ -72,12 +76,14 @@ def _to_document(project: Project, suite: Suite, position: int, folder: Path) ->
     return {"name": suite.name} | {key: value for key, value in whole.items() if value}
 
 
-def _case_entry(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
+def _case_entry(suite: Suite, case: CaseView, turns: set[str], root: Path, folder: Path) -> Json:
     read = map_files(case.values, lambda file: rebase_path(file.path, root, folder))
     # Only a json column needs tags, to tell a date from its text.
     tagged = {column.name for column in suite.columns if "json" in column.type}
     values = {name: encode(value) if name in tagged else plain(value) for name, value in read.items()}
-    optional = {"must_pass": case.must_pass, "checks": rebase_checks(case.checks, root, folder)}
+    rebased = partial(rebase_checks, start=root, end=folder)
+    values = map_turn_checks(values, turns, rebased)
+    optional = {"must_pass": case.must_pass, "checks": rebased(case.checks)}
     return {"name": case.name, "values": values} | {key: value for key, value in optional.items() if value}
 
 

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from typing import Any
 
 from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.suite.turns import map_turn_checks
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.api.evaluating.arguments import Arguments, Part
 from evaltrail.engine.api.evaluating.rows import listed_cases
@@ -21,7 +23,8 @@ def suite_data(name: str, target: Part | Mapping[str, Part], given: Arguments, h
     if not isinstance(name, str):
         raise Refused("The first argument is the suite's name.", "Give the rows as `cases=`.", field="name")
     shared = {key: value for key in ("answer", "conversation") if (value := given.get(key))}
-    targets = {_TARGET: target} if _is_one(target) else target
+    parts = _parts({_TARGET: target} if _is_one(target) else target, "target", host)
+    targets = [_with_user_reference(shared | each, host) for each in parts]
     data = {
         "name": name,
         "columns": given.get("columns"),
@@ -29,11 +32,11 @@ def suite_data(name: str, target: Part | Mapping[str, Part], given: Arguments, h
             _settings(spec) | {"name": own} for own, spec in _named(given.get("connections"), "connection")
         ],
         "judge": given.get("judge"),
-        "targets": [_with_user_reference(shared | each, host) for each in _parts(targets, "target", host)],
+        "targets": targets,
         "evaluators": _parts(given.get("evaluators"), "evaluator", host),
         "gate": _gate(given),
         "output": given.get("output"),
-        **_cases(given, host),
+        **_cases(given, host, has_turns=any(each.get("conversation") for each in targets)),
     }
     return {key: _plain(value) if key != "cases" else value for key, value in data.items() if value is not None}
 
@@ -125,11 +128,14 @@ def _gate(given: Arguments) -> Mapping[str, Any] | None:
     return settings | {"min_pass_rate": rate}
 
 
-def _cases(given: Arguments, host: Host) -> dict[str, Any]:
+def _cases(given: Arguments, host: Host, *, has_turns: bool) -> dict[str, Any]:
     cases, key, checks = given.get("cases", ()), given.get("key"), given.get("checks")
     if isinstance(cases, str | PathLike):
         return {"sources": [{"name": "cases", "path": os.fspath(cases), "key": key, "checks": checks}]}
-    return {"cases": listed_cases(cases, key, checks, lambda check: _check(check, host))}
+    listed = listed_cases(cases, key, checks, to_check := partial(_check, host=host))
+    for case in listed if has_turns else ():
+        case["values"] = map_turn_checks(case["values"], case["values"], lambda own: list(map(to_check, own)))
+    return {"cases": listed}
 
 
 def _plain(settings: Any) -> Any:

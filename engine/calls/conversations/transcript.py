@@ -12,11 +12,12 @@ from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.conversations import TURN_TRACE_FIELDS, whole_talk
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import as_text, decode, plain
-from evaltrail.engine.calls.targets.base import Reply, TargetKind
+from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Reply, TargetKind
 
 _TOOL_CALLS = Path("trace", None, ("tool_calls",))
+_TOO_LARGE = f"The conversation's replies and steps come to more than {MAX_OUTPUT_MB} MB."
 _FIGURES = ("input_tokens", "output_tokens", "cost")
 _NO_ANSWERS = ("frames", "page", "plain_page")
 """The forms of reply that spoil a conversation even if a later reply is sound."""
@@ -30,7 +31,7 @@ class Transcript:
         self._user_usages: list[dict[str, Json]] = []
 
     def begin(self, session: str) -> None:
-        self.session, self._began = session, perf_counter()
+        self.session, self._began, self._size = session, perf_counter(), 0
         self.turns: list[dict[str, Json]] = []
         self._replies: list[Reply] = []
         self._traces: list[dict[str, Json]] = []
@@ -56,6 +57,9 @@ class Transcript:
             scope.trace["tool_calls"] = plain(_TOOL_CALLS.read(scope))
         usage = reply.usage or ({} if self._kind.calls_model else reported_usage(reply.output))
         self._replies.append(reply)
+        self._size += len(dumps([reply.output, steps]))
+        if self._size > MAX_OUTPUT_MB * 10**6:
+            raise self.target_failure(asked, CallFailed(_TOO_LARGE, usage=usage), started)
         self._add(turn | {"output_text": reply.output_text}, scope.trace, usage, started)
 
     def _reply_text(self, reply: Reply, scope: Scope, said: str | None) -> str:

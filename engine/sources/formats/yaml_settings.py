@@ -28,6 +28,20 @@ def read_checks(items: Seq) -> list[Json]:
     return checks
 
 
+def read_listed_turns(items: Seq) -> list[Json]:
+    """Return a YAML list of a conversation's turns, with what each one says and checks as it is written."""
+    turns = []
+    for index, item in enumerate(items):
+        if not isinstance(item, Map):
+            turns.append(as_written(items, index))
+            continue
+        turns.append(turn := {key: as_written(item, key) if key == "say" else value for key, value in item.items()})
+        if isinstance(item.get("checks"), Seq):
+            with within(f"Turn {index + 1}", f"#{index}"):
+                turn["checks"] = read_checks(item["checks"])
+    return turns
+
+
 def _read_check(item: Map) -> Json:
     # The kinds are slow to import.
     from evaltrail.domain.scoring.evaluators.registry import evaluator_kind

@@ -260,7 +260,6 @@ def test_a_conversation_that_cannot_work_is_refused(tmp_path, change, problem):
     [
         ([{"keyword": ["a"]}], "keywords"),
         ({"keywords": ["a"]}, "should be a list"),
-        ([{"python": "os:system"}], "runs code"),
         ([{"judge": "It is kind."}], "model"),
     ],
 )
@@ -298,6 +297,49 @@ def test_the_flags_set_a_conversation_that_follows_renames_and_exports_as_it_was
     user = {"connection": "local", "model": "small", "params": {"seed": 1}, "goal": "case.aim"}
     [target] = json.loads((tmp_path / "out.json").read_text())["targets"]
     assert target["conversation"] == {"turns": "case.turns", "user": user, "max_turns": 4}
-    assert ok(tmp_path, "apply", "out.json", "--json").json["operation"] is None
+    ok(tmp_path, "apply", "out.json")
+    assert ok(tmp_path, "target", "list", "s", "--json").json[0]["conversation"]["user"]["goal"] == "case.aim"
     ok(tmp_path, "target", "edit", "s", "bot", "--unset", "conversation.user", "--unset", "conversation.max_turns")
     assert ok(tmp_path, "target", "list", "s", "--json").json[0]["conversation"]["user"] is None
+
+
+def test_a_turns_check_may_be_a_callable(tmp_path):
+    turns = [{"say": each, "checks": [lambda actual: actual == "a"]} for each in "ab"]
+    _, [trial] = in_process(tmp_path, lambda message: message, {"turns": turns})
+    assert [each["outcome"] for each in trial["checks"]] == ["passed", "failed"]
+
+
+def test_a_turn_in_a_data_file_cannot_choose_code_to_run(tmp_path):
+    row = {"turns": [{"say": "a", "checks": [{"python": "os:getcwd"}]}]}
+    (tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    with pytest.raises(Refused, match="runs code"):
+        evaluate("s", cases="rows.jsonl", target=lambda message: message, conversation=TURNS, folder=tmp_path)
+
+
+def test_a_suite_file_keeps_a_turns_numbers_as_written_and_its_functions_beside_it(tmp_path):
+    (folder := tmp_path / "evals").mkdir()
+    (folder / "bot.py").write_text("def reply(message): return message\ndef same(actual): return actual == '2.50'")
+    (folder / "suite.yaml").write_text("""
+name: s
+targets: [{name: bot, kind: python, options: {function: "bot.py:reply"}, conversation: {turns: case.turns}}]
+cases:
+  - values: {turns: [1.50, {say: 2.50, checks: [keywords: [2.50], python: "bot.py:same"]}]}
+""")
+    ok(tmp_path, "run", "start", "evals/suite.yaml")
+    [trial] = ok(tmp_path, "run", "results", "--full", "--json").json
+    assert [turn["output"] for turn in trial["trace"]["turns"]] == ["1.50", "2.50"]
+    assert trial["checks"][0]["inputs"]["keywords"] == ["2.50"]
+    ok(tmp_path, "suite", "export", "s", "-o", "evals/copy.yaml")
+    assert "evals/" not in (folder / "copy.yaml").read_text()
+
+
+def test_a_conversation_that_grows_too_large_is_an_error(tmp_path):
+    run = evaluate(
+        "s",
+        cases=[{"turns": list("abc")}],
+        target=lambda message: message * 4_000_000,
+        conversation=TURNS,
+        folder=tmp_path,
+    )
+    with pytest.raises(AssertionError, match="Turn 3: The conversation's replies and steps come to more than"):
+        run.assert_passed()
