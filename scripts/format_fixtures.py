@@ -59,7 +59,29 @@ cases:
     values: {reply: {answer: 30 days}}
     checks: [keywords: [30 days], keywords: [euros], judge: It is polite., python: "checks.py:length"]
 """
+TALKS = """
+name: talks
+connections: [{name: local, base_url: "{env.MODEL_URL}", prices: {small: {input: 1, output: 2}}}]
+targets:
+  - name: agent
+    kind: python
+    options: {function: "agent.py:reply", spans: true}
+    conversation: {turns: case.turns, user: {connection: local, model: small, goal: Get a refund.}, max_turns: 3}
+cases:
+  - {name: refund, values: {turns: [{say: Hello, checks: [tool_calls: [find]]}, {say: Thanks, checks: [keywords: [Bye]]}]}}
+gate: {metrics: {pass_hat_k.2: {at_least: 0.5}}}
+"""
+AGENT = """
+from opentelemetry import trace
+
+def reply(message):
+    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "find", "gen_ai.tool.call.arguments": "{}"}
+    with trace.get_tracer("agent").start_as_current_span("execute_tool find", attributes=attributes):
+        return "Found it."
+"""
 FILES = {
+    "talks.yaml": TALKS,
+    "agent.py": AGENT,
     "checked.yaml": CHECKED,
     "suite.yaml": SUITE,
     "typed.yaml": TYPED,
@@ -87,6 +109,8 @@ redact support private --yes
 run export 2 -o run.evaltrail
 1 run start checked.yaml
 run export 3 -o checked.evaltrail
+1 run start talks.yaml --iterations 2
+run export 4 -o talks.evaltrail
 """
 RUNS = """
 3 run start suite.yaml --concurrency 1 -m "The first run"
@@ -136,6 +160,7 @@ suite archive types
 suite restore types
 apply checked.yaml
 1 run start checked
+1 run start talks.yaml --iterations 2
 redact-text --env ERASED_TEXT --yes
 backup log.db
 """
@@ -180,7 +205,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         build_project(nightly := Path(scratch, "nightly"), NIGHTLY)
         build_project(project := Path(scratch, "project"), RUNS + EDITS)
-        files = nightly / "run.evaltrail", nightly / "checked.evaltrail", project / "log.db"
+        files = [*nightly.glob("*.evaltrail"), project / "log.db"]
         for file in files:
             for local_path in (scratch, sys.prefix, Path.home()):
                 if os.fsencode(local_path) in file.read_bytes():

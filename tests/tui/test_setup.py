@@ -304,3 +304,26 @@ async def test_a_judge_s_connection_and_sample_are_picked_from_lists(tmp_path):
     [saved] = workspace.evaluators.list("s")
     assert (saved.options["connection"], saved.inputs) == ("local", {"question": "case.question"})
     assert "\n{response}\n" in saved.options["template"]
+
+
+async def test_a_targets_form_sets_up_a_conversation_and_keeps_it_through_another_edit(tmp_path):
+    target = {"name": "bot", "kind": "http", "options": {"url": "http://127.0.0.1:9/"}}
+    workspace = project(tmp_path, targets=[target])
+    async with setup(workspace) as tui:
+        await open_form(tui, "targets", "bot")
+        assert "conversation.user.goal" not in tui.fields
+        await fill(tui, "options.url", "http://127.0.0.1:9/{turn.message}")
+        await fill(tui, "conversation.turns", "case.question")
+        await fill(tui, "conversation.user.model", "small")
+        await fill(tui, "conversation.max_turns", "4")
+        await tui.press("ctrl+s")
+        await tui.until(lambda: tui.fields["conversation.user.goal"].has_focus_within)
+        await fill(tui, "conversation.user.goal", "case.expected")
+        await save(tui)
+        await open_form(tui, "targets", "bot")
+        await fill(tui, "name", "talker")
+        await save(tui)
+        await tui.sees("user goal = case.expected")
+    user = {"model": "small", "goal": "case.expected"}
+    saved = workspace.targets.get("s", "talker").conversation
+    assert saved.written() == {"turns": "case.question", "user": user, "max_turns": 4}
