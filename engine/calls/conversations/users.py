@@ -19,20 +19,25 @@ from evaltrail.engine.calls.workers.pool import FunctionPool
 _PARAMETERS = ("history", "message", "session", "goal")
 _OWN_FIELDS = ("model", "messages", "stream", "tools", "response_format")
 
+# Small models follow the instruction that comes last, and take the assistant's part if the talk is sent as messages.
 _ROLE = """\
-You play a user who is chatting with an assistant. You are the user, never the assistant.
+You play the user in a chat with an assistant. Never speak as the assistant. Write only what the user types: one or \
+two short sentences. Give a detail only when it is asked for, and invent none.
 
-Your goal, which the assistant can't see:
-{goal}
+The user's goal, which the assistant can't see:
+{goal}"""
+_OPENING = "Write the user's first message. Say in one short sentence what you want. Keep the details for later."
+_NEXT = """\
+{talk}
 
-Rules:
-- Write only the user's next message, in one or two short sentences.
-- Don't tell everything at once. Give a detail when the assistant asks for it.
-- Don't make up facts that your goal doesn't give you.
-- When the assistant has met your goal, or it is clear that it never will, write only the word DONE."""
-_OPENING = "Write your first message to the assistant."
-_NEXT = "The chat so far:\n\n{talk}\n\nWrite your next message to the assistant, or DONE."
-_DONE = re.compile(r"(?:\A|(?<=[.!?\n]))\W*?[*_\[(<\"']*\bDONE\b\W*\Z|\A\W*(?i:done)\W*\Z")
+---
+If the assistant has now done or told all that the goal asks, or has refused it for good, write only DONE. \
+Otherwise write the user's reply."""
+# Only in capitals and apart from any sentence, since a user may well say "Done." or "I need it DONE".
+_DONE = re.compile(r"""(?:^|(?<=[.!?,"”]))[ *_\[(<"']*+DONE[*_\])>"']*+(?:[.!]++[*_\])>"']*+| *+$)""", re.MULTILINE)
+_OWN_LABEL = re.compile(r"\A[*#]*+ ?User\**+:\**+\s*+")
+_ASSISTANTS_LABEL = re.compile(r"^[*#]*+ ?Assistant\**+:", re.MULTILINE)
+_FAREWELL = re.compile(r"(?>\W*+(?:thank(?:s| you)(?: so much)?(?: for your help)?|(?:good)?bye))*+\W*+", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,12 +114,25 @@ class _ModelUser(SimulatedUser):
         thought, answer = split_thought(reply.text)
         if not (answer := (answer or "").strip()):
             raise result.failure(ONLY_A_THOUGHT if thought or reply.thought else "The model's reply is empty.")
-        message = _DONE.sub("", answer).strip()
-        if not message and not history:
+        message, is_done = _read_answer(answer)
+        if not (message or is_done):
+            raise result.failure(f"The model's reply holds no message of the user: {quoted(answer, 200)}.")
+        if not (message or history):
             raise result.failure("The model was done before it had said anything.")
-        if message and message != answer and history:
+        if message and is_done and history:
             self._leaving.add(session)
         return Said(message or None, result.usage, result.calls)
+
+
+def _read_answer(answer: str) -> tuple[str, bool]:
+    """Return the user's message in a model's answer, which may be empty, and whether the user is done."""
+    # A model may go on to write the assistant's part, and then be done with a reply that nobody gave.
+    own = _OWN_LABEL.sub("", _ASSISTANTS_LABEL.split(answer)[0])
+    message, signals = _DONE.subn("", own)
+    if (message := message.strip())[:1] == message[-1:] == '"' and message.count('"') == 2:
+        message = message[1:-1].strip()
+    # The reply to a mere farewell would become the trial's output. Any other last words may ask the target to act.
+    return "" if signals and _FAREWELL.fullmatch(message) else message, bool(signals)
 
 
 class _FunctionUser(SimulatedUser):
