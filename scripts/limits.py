@@ -75,6 +75,20 @@ LIMITS = {
             "cut",
         ),
         Limit("A command's stderr, in the trace", "engine.calls.targets.command:_KEPT_IN_TRACE", "characters", "cut"),
+        Limit("The spans stored for one call", "domain.spans.capping:MAX_SPANS", "spans", "left out, with a note"),
+        Limit("A text in a stored span", "domain.spans.capping:MAX_SPAN_TEXT", "characters", "cut, with a note"),
+        Limit(
+            "The attributes or events of a stored span",
+            "domain.spans.capping:MAX_SPAN_ITEMS",
+            "",
+            "left out, with a note",
+        ),
+        Limit(
+            "The stored spans of one call together",
+            "domain.spans.capping:MAX_SPANS_SIZE",
+            "characters",
+            "prompts are left out, then attributes are cut further, down to 16 of 100 characters",
+        ),
         Limit(
             "Waiting for a server that is down, by default",
             "engine.calls.shared_retries:OUTAGE_WAIT_SECONDS",

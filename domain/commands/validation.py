@@ -63,10 +63,10 @@ def _check_part(suite: Suite, part: Part) -> None:
 
 def _check_evaluator(suite: Suite, evaluator: Evaluator) -> None:
     # The kinds are slow to import.
-    from evaltrail.domain.scoring.defaults import with_judge
+    from evaltrail.domain.scoring.defaults import as_validated
     from evaltrail.domain.scoring.scorer import check_evaluator
 
-    check_evaluator(with_judge(suite, evaluator))
+    check_evaluator(as_validated(suite, evaluator))
 
 
 def _check_judge(before: Suite | None, suite: Suite) -> None:

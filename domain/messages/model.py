@@ -112,3 +112,8 @@ def _results_without_calls(parts: Sequence[Part]) -> list[Unknown]:
         if isinstance(part, ToolResult)
         and (not calls or (part.call_id and part.name and part.call_id not in ids and part.name not in names))
     ]
+
+
+def unknown_arguments(tool: str) -> str:
+    """Return the error for an evaluator that needs the arguments of a call which has `arguments_unknown`."""
+    return f"The spans don't record the arguments of {tool} by name. Turn on the instrumentation's capture of content."

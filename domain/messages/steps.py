@@ -3,20 +3,32 @@
 from collections.abc import Iterator, Sequence
 
 from evaltrail.domain.messages.calls import parsed
-from evaltrail.domain.messages.model import INPUT_ROLES, Message, Text, Thought, ToolCall, ToolResult, Unknown
+from evaltrail.domain.messages.model import (
+    INPUT_ROLES,
+    Message,
+    Text,
+    Thought,
+    ToolCall,
+    ToolResult,
+    Unknown,
+    known_calls,
+)
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import Value, plain
 
 
-def steps_of_turn(reported: Value, asked: str) -> tuple[list[Json] | None, str | None]:
+def steps_of_turn(reported: Value, asked: str, *, has_history: bool = True) -> tuple[list[Json] | None, str | None]:
     """Return the messages between the user's message `asked` and the reply, and the text of that reply.
 
     The steps are None if `reported` holds no messages, and the text is None if the last message is no plain reply.
+    Unless `has_history`, all the tool calls are known to be this turn's.
     """
     if (messages := read_messages(reported)) is None:
         return None, None
     start, end = _after(messages, asked), len(messages)
+    if not has_history:
+        start = min([start, *(at for at, message in enumerate(messages) if known_calls([message]))])
     said = messages[-1].text if start < end and _is_reply(messages[-1]) else None
     own = [at for at in range(start, end - (said is not None)) if messages[at].role not in ("system", "developer")]
     # A provider may need its own messages back exactly as it sent them.

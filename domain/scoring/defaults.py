@@ -1,7 +1,8 @@
-"""Fills in what an evaluator leaves to its suite: the default judge, and where each target's output has its answer."""
+"""Fills in what an evaluator leaves to its suite: the default judge, and where each target has its answer and steps."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Protocol
 
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
@@ -9,6 +10,19 @@ from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Evaluator, Suite
 from evaltrail.domain.suite.variants import Variants, with_variants
 from evaltrail.domain.text.jsontext import Json
+
+
+class TargetSettings(Protocol):
+    """A stored target, or one as users write it."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def options(self) -> Mapping[str, Json]: ...
+    @property
+    def inputs(self) -> Mapping[str, str]: ...
+    @property
+    def conversation(self) -> object: ...
 
 
 def as_run(suite: Suite, variants: Variants | None = None) -> Suite:
@@ -20,14 +34,46 @@ def as_run(suite: Suite, variants: Variants | None = None) -> Suite:
 def completed(suite: Suite, evaluator: Evaluator) -> Evaluator:
     """Return an evaluator or a check with the suite's defaults for the settings that it doesn't give itself."""
     kind, evaluator = stored_evaluator_kind(evaluator.kind), with_judge(suite, evaluator)
-    for target in suite.targets if kind.default_inputs.get("actual") == "output" else ():
-        if not (target.answer and evaluator.scores(target.id)):
+    for target in (each for each in suite.targets if evaluator.scores(each.id)):
+        answer = {"actual": target.answer} if target.answer and kind.default_inputs.get("actual") == "output" else {}
+        if not (defaults := answer | trace_inputs(target, kind)):
             continue
-        if not any("actual" in given for given in settings_for_target(evaluator, target.id)):
+        given = {name for settings in settings_for_target(evaluator, target.id) for name in settings}
+        if added := {name: path for name, path in defaults.items() if name not in given}:
             own = evaluator.per_target.get(target.id, {})
-            own = own | {"inputs": own.get("inputs", {}) | {"actual": target.answer}}
+            own = own | {"inputs": own.get("inputs", {}) | added}
             evaluator = replace(evaluator, per_target=evaluator.per_target | {target.id: own})
     return evaluator
+
+
+def trace_inputs(target: TargetSettings, kind: type[EvaluatorKind]) -> dict[str, str]:
+    """Return the inputs that an evaluator of this kind reads from a target's trace, unless it says otherwise."""
+    if not kind.trace_inputs:
+        return {}
+    talks, spans = target.conversation is not None, records_spans(target)
+    runs_tools = target.kind == "chat" and bool(target.options.keys() & {"tool_results", "tool_functions"})
+    has = {
+        "trace.documents": spans or talks or runs_tools,
+        "trace.document_ids": spans,
+        # A conversation's messages lack the calls of a target that reports none, and hold those of earlier turns.
+        "trace.tool_calls": talks,
+    }
+    return {name: path for name, path in kind.trace_inputs.items() if has[path]}
+
+
+def records_spans(target: TargetSettings) -> bool:
+    if target.kind == "recorded":
+        return "spans" in target.inputs
+    return target.kind in ("python", "http", "command") and bool(target.options.get("spans"))
+
+
+def as_validated(suite: Suite, evaluator: Evaluator) -> Evaluator:
+    """Return an evaluator with the settings that it need not give. A run refuses a target for which it lacks one."""
+    kind, evaluator = stored_evaluator_kind(evaluator.kind), with_judge(suite, evaluator)
+    scored = (target for target in suite.targets if evaluator.scores(target.id))
+    defaults = {name: path for target in scored for name, path in trace_inputs(target, kind).items()}
+    inputs = {name: path for name, path in defaults.items() if name not in evaluator.options}
+    return replace(evaluator, inputs=inputs | evaluator.inputs)
 
 
 def with_judge(suite: Suite, evaluator: Evaluator) -> Evaluator:

@@ -36,6 +36,10 @@ _UNMEASURED = {
     "trace.cost": "The cost is unknown: the model has no price on its connection, or the reply states no usage.",
     "trace.input_tokens": "The input tokens are unknown: the reply does not count them.",
     "trace.output_tokens": "The output tokens are unknown: the reply does not count them.",
+    "trace.documents": "The documents are unknown: the trace has no retrieval span and no result of a tool. "
+    "Map them from the output, or skip such trials with `when: trace.documents`.",
+    "trace.document_ids": "The ids of the documents are unknown: the trace has no retrieval span. "
+    "If they are in the output, map `actual` to them.",
 }
 _FRAMES = (
     "The output is a stream's frames or binary data, and not text.",
@@ -253,6 +257,8 @@ class Scorer:
         why = str(cause) if isinstance(cause, Missing) else f"{path.display(scope.columns)}: {cause}"
         if isinstance(cause, NotUnderstood):
             return _error_evaluation(Refused(str(cause)), inputs)
+        if str(path) == "trace.cost" and (gap := scope.trace.get("gaps", {}).get("cost")):
+            return _error_evaluation(Refused(f"The cost is unknown. {gap}"), inputs)
         if unmeasured := _UNMEASURED.get(str(path)):
             return _error_evaluation(Refused(unmeasured), inputs)
         if not _is_output(name, path):

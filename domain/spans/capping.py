@@ -11,10 +11,11 @@ from evaltrail.domain.text.wording import counted
 
 MAX_SPANS = 1000
 MAX_SPAN_TEXT = 10_000
+MAX_SPAN_ITEMS = 128
 MAX_SPANS_SIZE = 200_000
 """The characters of JSON beyond which the spans of one call are cut further."""
 
-_LIMITS = ((MAX_SPAN_TEXT, 128), (2000, 64), (500, 32), (100, 16))
+_LIMITS = ((MAX_SPAN_TEXT, MAX_SPAN_ITEMS), (2000, 64), (500, 32), (100, 16))
 """The characters of a text, and the attributes or events of a span, from the mildest cut to the last."""
 _SHORTEST_ERROR = 500
 _PROMPTS = ("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages")
@@ -86,7 +87,7 @@ class _Cutter(NamedTuple):
         if not isinstance(value, str | list | dict) or len(text := _as_text(value)) <= length:
             return value
         # The cut comes before any secret. A `[$NAME]` here would keep those in the messages from being restored.
-        return commonprefix([text[:length], _as_text(self.mask(value))[:length]]) + "…"
+        return commonprefix([text[:length], _as_text(self.mask(value))[:length]]) + "…"  # noqa: RUF071
 
 
 def _as_text(value: Json) -> str:

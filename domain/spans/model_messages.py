@@ -78,9 +78,7 @@ def _from_openinference(item: dict[str, Json]) -> Json:
     if name := message.get("function_call_name"):
         calls.append({"name": name, "arguments": message.get("function_call_arguments_json")})
     blocks = [each.get("message_content", each) for each in in_order(message.get("contents"))]
-    texts = [
-        block["text"] for block in blocks if isinstance(block, dict) and block.get("type") == "text" and "text" in block
-    ]
+    texts = [block.get("text", "") for block in in_order(blocks) if block.get("type") == "text"]
     content = message.get("content") or "\n".join(map(str, texts))
     own = {key: message[key] for key in ("role", "name", "tool_call_id") if key in message}
     return own | {"content": content, "tool_calls": calls}

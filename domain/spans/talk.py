@@ -98,7 +98,7 @@ class _Builder:
                 self.entries.append(_Entry(message.role if message.role in INPUT_ROLES else "assistant", message.text))
 
     def _take_results(self, messages: Sequence[Message]) -> None:
-        """Give the latest calls the results that the model was told, which are all there is of a tool without a span."""
+        """Give the latest calls the results that the model was told, for the tools that have no spans."""
         if not self._requests:
             return
         waiting = [each for asked in reversed(self._requests) for each in asked if each.result is None and each.call.id]
@@ -110,11 +110,11 @@ class _Builder:
         name, parts = quoted(step.spans[0]["name"]), [part for message in reply for part in message.parts]
         endings = [recorded(span, "gen_ai.response.finish_reasons") for span in step.spans]
         reasons = [reason for each in filter(None, endings) for reason in (each if isinstance(each, list) else [each])]
+        is_silent = not known_calls(reply) and (any(map(names_a_call, reasons)) or not (parts or reasons))
         if unknown := next((part for part in parts if isinstance(part, Unknown)), None):
             self.gap = f"The reply in the span {name} can't be read: {unknown.problem}: {quoted(unknown.value, 200)}."
-        elif not (self._tools_have_spans or step.error or known_calls(reply)):
-            if any(map(names_a_call, reasons)) or not (parts or reasons):
-                self.gap = f"The span {name} doesn't say which tools the model called. {TURN_ON_CONTENT}"
+        elif is_silent and not (self._tools_have_spans or step.error):
+            self.gap = f"The span {name} doesn't say which tools the model called. {TURN_ON_CONTENT}"
 
     def add_tool(self, step: Step) -> None:
         stated = [tool_arguments(span) for span in step.spans]

@@ -10,6 +10,8 @@ from evaltrail.domain.text.jsontext import Json
 # `tool_arguments` and `tool_response` are Pydantic AI's older names.
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "input.value", "traceloop.entity.input")
 _RESULTS = ("gen_ai.tool.call.result", "tool_response", "output.value", "traceloop.entity.output")
+CONTENT_ATTRIBUTES = (*_ARGUMENTS, *_RESULTS, "gen_ai.input.messages", "gen_ai.output.messages")
+"""The attributes that an instrumentation leaves out if its capture of content is off."""
 
 
 def tool_name(span: Span) -> str:

@@ -9,7 +9,7 @@ from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import decode
 
-TURN_TRACE_FIELDS = ("first_token", "tool_calls", "documents")
+TURN_TRACE_FIELDS = ("first_token", "tool_calls", "documents", "document_ids", "gaps")
 """The fields of a call's trace that are stored with each turn, so that the turn's checks can read them."""
 
 
@@ -41,6 +41,8 @@ def scope_of_turn(scope: Scope, number: int) -> Scope:
     turn = turns[number - 1]
     trace = {name: turn[name] for name in ("latency", *TURN_TRACE_FIELDS) if name in turn} | turn.get("usage", {})
     trace |= {"messages": whole_talk(turns[:number]), "turns": turns[:number]}
+    if any("documents" in each for each in turns[:number]):  # A reply may rest on what an earlier turn retrieved.
+        trace["documents"] = [text for each in turns[:number] for text in each.get("documents", ())]
     if "spans" in scope.trace:
         spans: list[Json] = scope.trace["spans"]
         trace["spans"] = [span for span in spans if span.get("turn") == number]

@@ -22,7 +22,7 @@ from evaltrail.domain.suite.checks import evaluator_name, is_check, turn_of
 from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Metric
-from evaltrail.domain.suite.paths import Missing, Scope, parse_path
+from evaltrail.domain.suite.paths import Missing, Scope, parse_path, with_messages
 from evaltrail.domain.text.frames import is_data_stream, is_json_lines, is_sse
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, decode, plain
@@ -211,7 +211,7 @@ def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
     scope.is_frames = executed.form == "frames" if executed.form else _looks_like_frames(target, executed.output)
     if target.messages and not target.conversation:
         with suppress(Missing):  # An evaluator that reads the messages will report that they are missing.
-            scope.trace["messages"] = parse_path(target.messages).read(scope)
+            scope.trace = with_messages(scope.trace, parse_path(target.messages).read(scope))
     return scope
 
 

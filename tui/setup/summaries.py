@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from evaltrail.domain.scoring.defaults import default_options
+from evaltrail.domain.scoring.defaults import default_options, trace_inputs
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import is_file
@@ -85,7 +85,13 @@ def evaluator_line(evaluator: EvaluatorSpec) -> str:
 def default_inputs(suite: SuiteView, kind: type[EvaluatorKind]) -> dict[str, str]:
     """Describe where each of a kind's inputs is read from, unless the evaluator says otherwise."""
     defaults = dict(kind.default_inputs)
-    return defaults | {"actual": default_answer(suite)} if defaults.get("actual") == "output" else defaults
+    if defaults.get("actual") == "output":
+        defaults["actual"] = default_answer(suite)
+    for name, path in kind.trace_inputs.items():
+        if traced := [target.name for target in suite.targets if name in trace_inputs(target, kind)]:
+            others = f", else {defaults[name]}" if name in defaults else ""
+            defaults[name] = path if len(traced) == len(suite.targets) else f"{path} for {', '.join(traced)}{others}"
+    return defaults
 
 
 def default_answer(suite: SuiteView) -> str:

@@ -46,6 +46,8 @@ class EvaluatorKind(Kind):
     metrics: ClassVar[tuple[MetricSpec, ...] | None] = (MetricSpec("match", boolean=True),)
     """The metrics that the kind gives, or None if the user's code decides them."""
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "output"}
+    trace_inputs: ClassVar[Mapping[str, str]] = {}
+    """Maps a parameter to a better default path for the targets whose traces have it. See `defaults.trace_inputs`."""
     default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Maps a parameter to the column names to try if the user omits it. The first that the suite has is used."""
     likely_columns: ClassVar[Mapping[str, Callable[[str], bool]]] = {}

@@ -1,6 +1,6 @@
 """The `retrieval` evaluator kind, which scores a ranked list of ids against the relevant ids."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field, PlainValidator
 
@@ -40,7 +40,10 @@ class Retrieval(EvaluatorKind):
 
     kind = "retrieval"
     metrics = tuple(MetricSpec(name, low=0, high=1) for name in ("recall", "precision", "reciprocal_rank"))
-    actual: Annotated[list[str], PlainValidator(_read_ids)] = actual("The retrieved ids, best first.")
+    trace_inputs: ClassVar = {"actual": "trace.document_ids"}
+    actual: Annotated[list[str], PlainValidator(_read_ids)] = actual(
+        "The retrieved ids, best first. For a target with spans, the default is trace.document_ids."
+    )
     expected: Annotated[list[str], PlainValidator(_read_relevant), InputHint("text")] = Field(
         description="The relevant ids, or a single one."
     )

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.messages.calls import read_call
-from evaltrail.domain.messages.model import Message, ToolCall, check_understood, known_calls
+from evaltrail.domain.messages.model import Message, ToolCall, check_understood, known_calls, unknown_arguments
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
 from evaltrail.domain.scoring.evaluators.json_schema import read_schema, schema_violation
@@ -92,6 +92,7 @@ class ToolCalls(EvaluatorKind):
     kind = "tool_calls"
     shorthand = "expected"
     default_inputs: ClassVar = {"actual": "trace.messages"}
+    trace_inputs: ClassVar = {"actual": "trace.tool_calls"}
     actual: Annotated[list[Message], PlainValidator(_read_actual)] = actual(
         "A provider's or framework's messages, or a list of calls."
     )
@@ -132,19 +133,28 @@ class ToolCalls(EvaluatorKind):
             fault = invalid
         elif self.expected == [] and made:
             fault = "expected no calls"
-        elif missing := self._unmatched(expected):
+        elif missing := self._unmatched(expected, lenient=True):
             fault = f"missing: {', '.join(map(str, missing))}"
         elif self.only and self.expected and len(made) > len(expected):
             fault = "there were calls besides the expected ones"
-        elif self.ordered and not self._in_order(expected):
+        elif self.ordered and not self._in_order(expected, lenient=True):
             fault = "the expected calls came in another order"
         else:
+            self._check_arguments_known(expected)
             return {"match": True}, None
         return {"match": False}, f"{fault}; called: {', '.join(map(str, made)) or 'nothing'}"
 
     @cached_property
     def _made(self) -> list[ToolCall]:
         return known_calls(self.actual)
+
+    def _check_arguments_known(self, expected: list[ToolCall]) -> None:
+        """Refuse a pass that rests on arguments which the spans don't record."""
+        if not (unknown := [call.name for call in self._made if call.arguments_unknown]):
+            return
+        if self.tools is not None or self._unmatched(expected) or (self.ordered and not self._in_order(expected)):
+            name = next((call.name for call in expected if call.arguments and call.name in unknown), unknown[0])
+            raise Refused(unknown_arguments(name))
 
     def _find_invalid_call(self) -> str | None:
         if self.tools is None:
@@ -154,30 +164,35 @@ class ToolCalls(EvaluatorKind):
                 return f"the call of {call.name} was not parsed"
             if call.name not in self.tools:
                 return f"there is no tool named {quoted(call.name)}"
+            if call.arguments_unknown:
+                continue
             if not isinstance(call.arguments, dict | None):
                 return f"the arguments of {call.name} are not a JSON object"
             if fault := schema_violation(call.arguments or {}, self.tools[call.name]):
                 return f"the arguments of {call.name} don't fit, {fault}"
         return None
 
-    def _fits(self, want: ToolCall, made: ToolCall) -> bool:
+    def _fits(self, want: ToolCall, made: ToolCall, *, lenient: bool) -> bool:
+        """True if a call is the expected one. If `lenient`, arguments that weren't recorded might be any."""
         if made.as_text:
             return False
         if want.name != made.name or want.arguments is None:
             return want.name == made.name
+        if made.arguments_unknown:
+            return lenient
         compare = equal if self.arguments == "exact" else is_subset
         return compare(want.arguments, {} if made.arguments is None else made.arguments)
 
-    def _in_order(self, expected: list[ToolCall]) -> bool:
+    def _in_order(self, expected: list[ToolCall], *, lenient: bool = False) -> bool:
         remaining = iter(self._made)
-        return all(any(self._fits(want, made) for made in remaining) for want in expected)
+        return all(any(self._fits(want, made, lenient=lenient) for made in remaining) for want in expected)
 
-    def _unmatched(self, expected: list[ToolCall]) -> list[ToolCall]:
+    def _unmatched(self, expected: list[ToolCall], *, lenient: bool = False) -> list[ToolCall]:
         # A bipartite matching: first come, first served would let a loose expectation take a strict one's only call.
         holders: dict[int, ToolCall] = {}
 
         def place(want: ToolCall, tried: set[int]) -> bool:
-            fitting = [index for index, made in enumerate(self._made) if self._fits(want, made)]
+            fitting = [index for index, made in enumerate(self._made) if self._fits(want, made, lenient=lenient)]
             for index in sorted(fitting, key=holders.__contains__):
                 if index not in tried:
                     tried.add(index)

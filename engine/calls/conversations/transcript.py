@@ -11,7 +11,7 @@ from evaltrail.domain.results.spending import reported_usage, sum_usages
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.conversations import TURN_TRACE_FIELDS, whole_talk
 from evaltrail.domain.suite.model import Target
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path, with_messages
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import as_text, decode, plain
 from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Reply, TargetKind
@@ -46,8 +46,9 @@ class Transcript:
         scope = Scope({}, {}, decode(reply.output), dict(reply.trace))
         if self._target.messages:
             with suppress(Missing):  # The turn's tool calls are then unknown.
-                scope.trace["messages"] = parse_path(self._target.messages).read(scope)
-        steps, said = steps_of_turn(scope.trace.get("messages"), asked["message"])
+                scope.trace = with_messages(scope.trace, parse_path(self._target.messages).read(scope))
+        from_spans = "spans" in scope.trace and not self._target.messages
+        steps, said = steps_of_turn(scope.trace.get("messages"), asked["message"], has_history=not from_spans)
         turn = asked | {"output": reply.output, "latency": round(reply.latency, 6), "steps": steps}
         if (text := self._reply_text(reply, scope, said)) != reply.output:
             turn["reply"] = text
@@ -96,7 +97,8 @@ class Transcript:
         )
 
     def target_failure(self, asked: dict[str, Json], failure: CallFailed, started: float) -> CallFailed:
-        steps, _ = steps_of_turn(failure.trace.get("messages"), asked["message"])
+        from_spans = "spans" in failure.trace
+        steps, _ = steps_of_turn(failure.trace.get("messages"), asked["message"], has_history=not from_spans)
         self._add(asked | {"steps": steps, "error": str(failure)}, failure.trace, failure.usage, started)
         if not failure.usage:  # As with a single call, one that failed without reporting any usage is not counted.
             self._usages.pop()
@@ -119,11 +121,17 @@ class Transcript:
             return "\n".join(f"Turn {number}: {text.rstrip()}" for number, text in texts if text)
 
         trace: dict[str, Json] = {"session": self.session, "turns": self.turns, "messages": whole_talk(self.turns)}
-        trace |= {name: joined(name) for name in ("spans", "documents") if any(name in each for each in self._traces)}
+        lists = "spans", "documents", "document_ids"
+        trace |= {name: joined(name) for name in lists if any(name in each for each in self._traces)}
         if all("tool_calls" in turn for turn in self.turns):
             trace["tool_calls"] = joined("tool_calls")
         more = {
             "spans_note": numbered("spans_note"),
+            "gaps": {
+                name: f"Turn {number}: {why}"
+                for number, each in enumerate(self._traces, 1)
+                for name, why in each.get("gaps", {}).items()
+            },
             "printed": numbered("printed"),
             "calls": self._calls(),
             "user_calls": pack_calls(self._user_calls),

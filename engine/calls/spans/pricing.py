@@ -14,6 +14,10 @@ from evaltrail.engine.calls.models.providers import Tokens, cost_of
 _DATE = re.compile(r"[-@](?:20\d\d-\d\d-\d\d|20\d{6})$")
 
 
+class Unpriced(Refused):
+    """Raised when a cost is unknown only because of the suite's prices."""
+
+
 def total_tokens(calls: Sequence[ModelCall]) -> dict[str, Json]:
     """Return the tokens of all the calls. A figure that one of them lacks is left out, as the sum would be too low."""
     counts = [_tokens(call) for call in calls]
@@ -48,13 +52,13 @@ def _price(call: ModelCall, suite: Suite) -> dict[str, float]:
         first = next(iter(prices.values()), None)
         if any(price != first for price in prices.values()):
             connections = " and ".join(map(repr, prices))
-            raise Refused(f"The connections {connections} price the model {name!r} differently.", "Make them agree.")
+            raise Unpriced(f"The connections {connections} price the model {name!r} differently.", "Make them agree.")
         if first:
             return first
     name = _DATE.sub("", call.models[0])
     verb, connection = ("edit", suite.connections[0].name) if suite.connections else ("add", "prices")
     command = f"evaltrail connection {verb} {quote(suite.name)} {quote(connection)} --price {quote(name)}=IN,OUT"
-    raise Refused(f"The model {name!r} has no price.", f"`{command}` sets it, in US dollars a million tokens.")
+    raise Unpriced(f"The model {name!r} has no price.", f"`{command}` sets it, in US dollars a million tokens.")
 
 
 def _price_names(models: Sequence[str]) -> Iterator[str]:

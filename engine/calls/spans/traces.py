@@ -10,7 +10,9 @@ from evaltrail.domain.spans.steps import Steps
 from evaltrail.domain.spans.usage import model_calls
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.spans.pricing import total_cost, total_tokens
+from evaltrail.engine.calls.spans.pricing import Unpriced, total_cost, total_tokens
+
+_MOST_WARNINGS = 20
 
 
 class Traced(NamedTuple):
@@ -31,5 +33,7 @@ def read_spans(spans: Sequence[Span], services: Services, *, incomplete: str | N
         usage["cost"] = total_cost(calls, services.suite)
     except Refused as unknown:
         trace["gaps"] = trace.get("gaps", {}) | {"cost": str(unknown)}
+        if isinstance(unknown, Unpriced) and len(services.warnings) < _MOST_WARNINGS:
+            services.warnings["", unknown.message] = f"The cost of some trials is unknown. {unknown}"
     # Calls were paid for even if nothing is known of them.
     return Traced(trace, usage or ({"replies": 1} if calls else {}))

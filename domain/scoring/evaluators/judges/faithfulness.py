@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pydantic import Field
 
@@ -108,10 +108,14 @@ class Faithfulness(ModelKind):
     prompt_version = 2
     fairness_rules = ""
     metrics = (MetricSpec("score", low=1, high=5), MetricSpec("supported_share", low=0, high=1, always=False))
+    trace_inputs: ClassVar = {"contexts": "trace.documents"}
     default_columns = base.QUESTION_COLUMNS
     actual: Present = actual("The response.")
     question: Question = question()
-    contexts: Documents = Field(description="What the output should rest on: a text or a list of texts.")
+    contexts: Documents = Field(
+        description="What the output should rest on: a text or a list of texts. "
+        "For an agent, the default is trace.documents."
+    )
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
         if not self.contexts:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import partial
 from statistics import fmean
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -106,11 +107,15 @@ class Rag(ModelKind):
         MetricSpec(name, low=0, high=1, always=(name in _WITH_REFERENCE) == (name in _NO_REFERENCE))
         for name in (*(_WITH_REFERENCE | _NO_REFERENCE), "overall")
     )
+    trace_inputs: ClassVar = {"contexts": "trace.documents"}
     default_columns = base.QUESTION_COLUMNS
     likely_columns = base.REFERENCE_COLUMNS
     actual: Present = actual("The answer.")
     question: Question = question()
-    contexts: Documents = Field(description="The retrieved documents: a text or a list of texts. It may be empty.")
+    contexts: Documents = Field(
+        description="The retrieved documents: a text or a list of texts. It may be empty. "
+        "For an agent, the default is trace.documents."
+    )
     reference: References = Field(
         default=None, description="An answer known to be right, or a list of them, in every case or in none."
     )
