@@ -31,13 +31,14 @@ class Execution(NamedTuple):
     inputs_digest: str | None
     stream: str
     id: str
+    user_erred: int | None
 
 
 def executions(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dict[Key, Execution]:
     query = f"""select place, iteration, executed, erred, {_TARGET_VERSION},
             coalesce(json_extract(permanent, '$.origin'), json_extract(permanent, '$.execution')),
             json_extract(content, '$.output', '$.error'), json_extract(content, '$.inputs_digest'),
-            stream, json_extract(permanent, '$.execution')
+            stream, json_extract(permanent, '$.execution'), json_extract(permanent, '$.user_erred')
         from {_AT_PLACES} cross join events on position = executed"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
     return {row[:2]: Execution._make(row[2:]) for row in found}

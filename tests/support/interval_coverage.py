@@ -109,5 +109,5 @@ OVER_ATTEMPTS = {
 }
 
 if __name__ == "__main__":
-    for names, coverage in (RELIABLE | TOO_NARROW | OVER_ATTEMPTS).items():
+    for names, coverage in (RELIABLE | OVER_ATTEMPTS | TOO_NARROW).items():
         print("|", " | ".join([*names, *(f"{coverage(count, 10_000):.1%}" for count in SIZES)]), "|")

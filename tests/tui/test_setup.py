@@ -6,6 +6,7 @@ import pytest
 from textual.widgets import Select
 
 from evaltrail.domain.scoring.evaluators.registry import KINDS as EVALUATORS
+from evaltrail.engine import RunOptions
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGETS
 from evaltrail.tui.setup.part_form import SpecForm
 from evaltrail.tui.setup.setting import Setting
@@ -279,11 +280,18 @@ async def test_the_gate_takes_a_percentage_and_a_threshold_for_each_metric(tmp_p
         await tui.press("ctrl+s")
         await tui.sees("between 0 and 1")
         await fill(tui, "min_pass_rate", "95%")
+        await fill(tui, "others", "pass_hat_k.2>=50")
+        await tui.press("ctrl+s")
+        await tui.sees("pass_hat_k.2 lies between")
+        await fill(tui, "others", "pass_hat_k.2>=0.5")
         await save(tui)
         await tui.sees("pass rate >= 95%")
+        workspace.runs.start("s", RunOptions(iterations=2))
+        await tui.press("3")
+        await tui.sees("pass^k: all pass", "pass@k: any passes")
     assert workspace.suites.get("s").gate.written() == {
         "min_pass_rate": 0.95,
-        "metrics": {"same.match": {"at_least": 0.5}},
+        "metrics": {"same.match": {"at_least": 0.5}, "pass_hat_k.2": {"at_least": 0.5}},
     }
 
 

@@ -33,7 +33,7 @@ from evaltrail.eventstore.queries import explaining
 
 Pair: TypeAlias = tuple[int, int]
 """A case's index in each side's results, or `ABSENT` on a side that lacks the case."""
-Gap: TypeAlias = Literal["unscored", "erased", "evaluator and case", "case and target"]
+Gap: TypeAlias = Literal["unscored", "erased", "evaluator and case", "case and target", "user"]
 """Why a changed outcome can't be given one cause: an old output lacks a score or was erased, or two things changed."""
 ABSENT = -1
 _TRIALS_AT_ONCE = 1000
@@ -65,6 +65,8 @@ class StepOutcomes:
         # Built-in evaluators are deterministic, so if the target changed, it caused every other change of outcome.
         deterministic = not any(stored_evaluator_kind(each.kind).needs_io for each in scorers)
         self._all_by_target = deterministic and changes.retargeted(*changes.sample_versions)
+        # Only a trial itself says whether its error is the simulated user's.
+        self._all_by_target &= not any((side.target.conversation or {}).get("user") for side in (first, second))
         for index in pairing.only_first:
             self.cases_by_steps[CaseSteps(_case_outcome(pairing.first.outcomes[index]), None)].append((index, ABSENT))
         for index in pairing.only_second:
@@ -198,11 +200,16 @@ class StepOutcomes:
                         values |= self._values(pairs)
                     trial = TrialToScore(pair, old.ids[pair[0]], at, was, now, values[pair], edited)
                     answers = tuple([self._scorer.outcome(trial, request) for request in requests])
-                trial_steps.append(found := self._counterfactual(readers, facts, answers))
+                found = self._counterfactual(readers, facts, answers)
                 if None in found:
                     self._note_gaps(
                         readers, facts, dict(zip(requests, answers, strict=True)), erased=was.output is None
                     )
+                if (was.user_erred or now.user_erred) and facts.first != facts.second:
+                    # What the target would have done is unknown, so the change is neither its own nor variation.
+                    found = found._replace(target=None)
+                    self.gaps.add("user")
+                trial_steps.append(found)
             self.cases_by_steps[CaseSteps(_case_outcome(were), _case_outcome(are), tuple(trial_steps))].append(pair)
 
     def _note_gaps(

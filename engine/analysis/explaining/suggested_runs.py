@@ -31,6 +31,9 @@ class RunSuggester:
     def for_gaps(self, gaps: Collection[Gap]) -> Suggestion:
         """Suggest runs that would attribute the unattributed cases. Only the hardest of the `gaps` is addressed."""
         first, second = self._first.run.number, self._second.run.number
+        if "user" in gaps:
+            why = "The simulated user failed in one of the runs, which says nothing about the target."
+            return Suggestion((why,), tuple(self._retry(side) for side in self._with_user_errors()))
         if self._second.target.kind == Pytest.kind:
             why = "Their tests were edited, and only a test itself can score an output."
             return Suggestion((why, f"To settle it, run the tests of run {first} on the application of run {second}."))
@@ -121,6 +124,16 @@ class RunSuggester:
             str(number) if plain else f"{number}:{side.target.name}" for side, number in ((first, old), (second, new))
         )
         return shlex.join(["evaltrail", "run", "explain", *refs])
+
+    def _with_user_errors(self) -> list[Side]:
+        """Return the sides whose simulated user failed, apart from imported ones, which can't be resumed."""
+        sides = (side for side in (self._first, self._second) if not side.record.copied)
+        return [side for side in sides if runs.tallies(self._log, side.run)[side.target.id].user_errors]
+
+    def _retry(self, side: Side) -> str:
+        if has_callables([*side.suite.targets, *side.suite.evaluators_and_checks()]):
+            return f"evaluate(..., resume={side.run.number}, errors=True)"
+        return f"evaltrail run resume {side.run.number} --errors"
 
     def _rescore(self, side: Side) -> str:
         if has_callables([*suites.existing(self._log, side.suite.id).evaluators, *side.suite.group_evaluators()]):

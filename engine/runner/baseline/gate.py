@@ -39,8 +39,10 @@ def unmet_conditions(log: Log, inputs: VerdictInputs, unchecked: int) -> list[st
             gate = _per_call(gate, theirs.finished) if ours.finished > theirs.finished else gate
             missed = _failures(baseline, gate, found.attempts if _is_on_attempts(gate) else found.tally)
             failures += [each for each in missed if each not in own]
-            if unchecked and not missed:
-                failures += found.failures_at_worst(gate)
+            at_worst = [] if missed else list(found.failures_at_worst(gate))
+            # `unchecked` has only cases that passed as a whole, but any attempt that passed adds to pass^k and pass@k.
+            if at_worst and (unchecked or (_is_on_attempts(gate) and inputs.target_change)):
+                failures += at_worst
     return [f"by the baseline's gate and rules, {each}" for each in (*failures, *_must_pass_failures(log, inputs))]
 
 

@@ -11,7 +11,7 @@ from evaltrail.domain.text.wording import counted, listed
 
 @dataclass(frozen=True)
 class Forecast:
-    """The expected calls of one target, or of one judge on that target's outputs. An unknown figure is None."""
+    """The expected calls of a target, of its simulated user or of a judge on its outputs. Unknown figures are None."""
 
     target: str
     judge: str | None
@@ -28,6 +28,8 @@ class Forecast:
     """Whose judge makes these calls, if they are for a baseline comparison. `calls` is then a maximum."""
     max_calls: int | None = None
     """The most calls that there can be, if a trial may take several. `calls` is then a minimum."""
+    simulated_user: bool = False
+    """True if the calls are those of the model that plays the user in the target's conversations."""
 
     @property
     def calls_text(self) -> str:
@@ -35,6 +37,8 @@ class Forecast:
 
     @property
     def who(self) -> str:
+        if self.simulated_user:
+            return f"the user of {self.target}"
         if self.for_baseline == "own judge":
             return f"{self.judge} on the baseline of {self.target}"
         if self.for_baseline:

@@ -19,14 +19,15 @@ from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine.calls.model_uses import ModelUse, model_use
+from evaltrail.engine.calls.model_uses import ModelUse, model_use, user_model_use
+from evaltrail.engine.runner.cost.conversation_calls import ConversationCalls
 from evaltrail.engine.runner.cost.estimate import Forecast
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 
 _BYTES_A_TOKEN = 4
 _REPLY_TOKENS = 300
 _VERDICT_TOKENS = 100
-_SETTINGS = "kind", "options", "inputs", "per_target"
+_SETTINGS = "kind", "options", "inputs", "per_target", "conversation"
 _ENOUGH_CALLS = 20
 """Cost is estimated from the newest run with at least this many calls, or else from the run with the most calls."""
 
@@ -79,6 +80,22 @@ class Forecaster:
             mean = _by_length(self._prompts(), self._reply_tokens())
         return self._forecast(None, count, use, mean or _Mean(None, None, note="no earlier run says what it spends"))
 
+    def of_conversations(self, count: Count, calls: ConversationCalls) -> Iterator[Forecast]:
+        """Estimate the target's turns, and then its simulated user's calls. `count` is of whole conversations."""
+        # Each turn sends the replies before it, so a prompt's length says little.
+        unknown = _Mean(None, None, note="only a run can tell what a conversation spends")
+
+        def forecast(use: ModelUse | None, means: Iterator[_Mean], least: int, most: int) -> Forecast:
+            whole = self._forecast(None, count, use, _best(means, "conversation") or unknown)
+            return replace(whole, calls=least, max_calls=most if most > least else None)
+
+        use = model_use(self._target.kind, self._target.options, by_target=True)
+        most = calls.most_turns * self._pipeline.caller.max_steps
+        yield forecast(use, self._target_means(), calls.least_turns, most)
+        if use := user_model_use(self._target):
+            user = forecast(use, self._user_means(), calls.least_user_calls, calls.most_user_calls)
+            yield replace(user, simulated_user=True, reused=0)
+
     def of_judge(self, scorer: Scorer, count: Count, cases: Sequence[Scope] | None = None) -> Forecast:
         """Estimate one judge's tokens and cost. For a baseline's judge, `cases` is a sample of the baseline's cases."""
         use = model_use(scorer.evaluator.kind, scorer.options, by_target=False)
@@ -113,6 +130,13 @@ class Forecaster:
             read, written, cost = (each.mean if each else None for each in sums)
             if cost is not None or (read is not None and written is not None):
                 yield _Mean(read, written, cost, earlier.run, calls=max(each.count for each in sums if each))
+
+    def _user_means(self) -> Iterator[_Mean]:
+        for earlier in self._earlier:
+            tally = earlier.tallies[self._target.id]
+            usage, trials = tally.spent("user_usage"), tally.executed - tally.reused
+            if usage and trials > 0 and usage.input_tokens is not None and usage.output_tokens is not None:
+                yield _Mean(usage.input_tokens / trials, usage.output_tokens / trials, None, earlier.run, calls=trials)
 
     def _judge_means(self, id: str) -> Iterator[_Mean]:
         for earlier in self._earlier:
@@ -160,10 +184,10 @@ def _params(suite: Suite, part: Part | None) -> dict[str, Json]:
     return request_params(defaults, params_in(options))
 
 
-def _best(means: Iterator[_Mean]) -> _Mean | None:
+def _best(means: Iterator[_Mean], noun: str = "call") -> _Mean | None:
     """Pick the usage of the newest run with enough calls, or else of the run with the most. `means` is newest first."""
     best = max(means, key=lambda mean: min(mean.calls, _ENOUGH_CALLS), default=None)
-    return best and best._replace(note=f"from the usage of {counted(best.calls, 'call')} in run {best.run}")
+    return best and best._replace(note=f"from the usage of {counted(best.calls, noun)} in run {best.run}")
 
 
 def _by_length(prompts: Iterator[list[Json]], written: int) -> _Mean:

@@ -17,6 +17,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.unread_columns import unread_column_warnings
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.baseline_estimate import baseline_forecasts
+from evaltrail.engine.runner.cost.conversation_calls import ConversationCalls
 from evaltrail.engine.runner.cost.estimate import Estimate, Forecast
 from evaltrail.engine.runner.cost.forecasting import Count, EarlierRun, Forecaster, judge_key
 from evaltrail.engine.runner.launch.checks import with_checks
@@ -69,6 +70,7 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
     calls: Counter[tuple[str, str | None, bool]] = Counter()
     checks: dict[tuple[str, str], tuple[Scorer, Scope]] = {}
     """The first check that asks each model in each group, with its case, by target id and `judge_key`."""
+    talks = {each.target.id: ConversationCalls() for each in pipelines if each.target.conversation}
     reuse = Reuse(project, run, pipelines) if run.reuse else None
     columns, step = suite.columns_by_id(), math.ceil(total / _SAMPLE)
     for place, case in enumerate(planned_cases(log, run)):
@@ -81,12 +83,15 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
                     key = judge_key(judge.evaluator) if judge else None
                     if judge and key and is_check(judge.evaluator.id):
                         checks.setdefault((pipeline.target.id, key), (judge, scope))
-                    calls[pipeline.target.id, key, reused] += 1 if reuse else run.iterations
+                    calls[pipeline.target.id, key, reused] += (times := 1 if reuse else run.iterations)
+                    if pipeline.target.id in talks and not (judge or reused):
+                        talks[pipeline.target.id].add(pipeline.target, scope, times)
     earlier = list(_earlier(log, suite))
     forecasters = {pipeline.target.id: Forecaster(suite, pipeline, sample, earlier) for pipeline in pipelines}
     forecasts: list[Forecast] = []
     for pipeline in pipelines:
-        forecasts += _forecasts(forecasters[pipeline.target.id], pipeline, calls, checks)
+        id = pipeline.target.id
+        forecasts += _forecasts(forecasters[id], pipeline, calls, checks, talks.get(id))
     forecasts += baseline_forecasts(project, run, forecasters)
     return Estimate(suite.name, total, total * len(pipelines) * run.iterations, forecasts, run.max_cost)
 
@@ -122,11 +127,14 @@ def _forecasts(
     pipeline: TargetPipeline,
     calls: Counter[tuple[str, str | None, bool]],
     checks: Mapping[tuple[str, str], tuple[Scorer, Scope]],
+    talks: ConversationCalls | None,
 ) -> Iterable[Forecast]:
     def count(judge: str | None) -> Count:
         return Count(calls[pipeline.target.id, judge, False], calls[pipeline.target.id, judge, True])
 
-    if pipeline.calls_out:
+    if talks:
+        yield from forecaster.of_conversations(count(None), talks)
+    elif pipeline.calls_out:
         yield forecaster.of_target(count(None))
     for judge in pipeline.judges:
         yield forecaster.of_judge(judge.scorer, count(judge_key(judge.scorer.evaluator)))
