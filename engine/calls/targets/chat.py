@@ -218,7 +218,7 @@ class _ChatCaller(Caller):
 def _check_answered(talk: list[Json]) -> None:
     """Raise CallFailed if an earlier turn ended in a tool call, because no server takes a talk that goes on from it."""
     answered = {message.get("tool_call_id") for message in talk if message["role"] == "tool"}
-    if any(not answered or call.get("id") not in answered for each in talk for call in each.get("tool_calls", ())):
+    if any(call.get("id") not in answered for each in talk for call in each.get("tool_calls", ())):
         raise CallFailed(
             "The turn before this one ended in a tool call that nothing answered, so the talk can't go on. "
             "Give the target `tool_results` or `tool_functions`."

@@ -27,7 +27,8 @@ def read_results(written: Json) -> dict[str, list[GivenResult]]:
         raise Refused(f"{quoted(written)} is neither a map nor a list of tools' results.", _FORMS)
     results: dict[str, list[GivenResult]] = {}
     for item in written:
-        match {"arguments": {}} | item if isinstance(item, dict) else item:
+        complete: Json = {"arguments": {}} | item if isinstance(item, dict) else item
+        match complete:
             case {"name": str(name), "arguments": dict(arguments), "result": result, **rest} if not rest:
                 given = GivenResult(arguments, result_text(result))
             case {"name": str(name), "arguments": dict(arguments), "error": str(error), **rest} if not rest:

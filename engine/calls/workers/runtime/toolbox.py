@@ -75,12 +75,17 @@ def _schema(hint: Any) -> dict[str, Any]:
     if kind in UNIONS:
         choices = [_schema(choice) for choice in inner if choice is not type(None)]
         return choices[0] if len(choices) == 1 else {"anyOf": choices}
-    if kind is Literal or (inspect.isclass(kind) and issubclass(kind, Enum)):
-        values = list(inner) or [member.value for member in kind]
-        types = {type(value) for value in values}
-        return {**(_schema(types.pop()) if len(types) == 1 else {}), "enum": values}
+    if kind is Literal:
+        return _one_of(list(inner))
+    if inspect.isclass(kind) and issubclass(kind, Enum):
+        return _one_of([member.value for member in kind])
     if kind is list:
         return {"type": "array", "items": _schema(inner[0]) if inner else {}}
     if kind in _JSON_TYPES:
         return {"type": _JSON_TYPES[kind]}
     raise _NoSchema
+
+
+def _one_of(values: list[Any]) -> dict[str, Any]:
+    types = {type(value) for value in values}
+    return {**(_schema(types.pop()) if len(types) == 1 else {}), "enum": values}
