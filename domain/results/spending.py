@@ -57,3 +57,11 @@ def sum_usages(usages: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
     if all("cost" in usage for usage in usages):
         total["cost"] = sum(usage["cost"] for usage in usages)
     return total
+
+
+def as_one_call(usages: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
+    """Add up the usage of a trial's turns or steps, which count as one call. A figure that one lacks is unknown."""
+    if not any(usages):
+        return {}
+    known = [name for name in ("input_tokens", "output_tokens", "cost") if all(name in each for each in usages)]
+    return {name: sum(each[name] for each in usages) for name in known} or {"replies": 1}

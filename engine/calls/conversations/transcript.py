@@ -7,7 +7,7 @@ from time import perf_counter
 
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.messages.steps import steps_of_turn
-from evaltrail.domain.results.spending import reported_usage, sum_usages
+from evaltrail.domain.results.spending import as_one_call, reported_usage, sum_usages
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.conversations import TURN_TRACE_FIELDS, whole_talk
 from evaltrail.domain.suite.model import Target
@@ -18,7 +18,6 @@ from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Reply, TargetKind
 
 _TOOL_CALLS = Path("trace", None, ("tool_calls",))
 _TOO_LARGE = f"The conversation's replies and steps come to more than {MAX_OUTPUT_MB} MB."
-_FIGURES = ("input_tokens", "output_tokens", "cost")
 _NO_ANSWERS = ("frames", "page", "plain_page")
 """The forms of reply that spoil a conversation even if a later reply is sound."""
 
@@ -92,7 +91,7 @@ class Transcript:
             self._replies[-1],
             latency=sum(each.latency for each in self._replies),
             trace=trace,
-            usage=_total(self._usages),
+            usage=as_one_call(self._usages),
             form=next((form for form in forms if form in _NO_ANSWERS), forms[-1]),
         )
 
@@ -103,14 +102,14 @@ class Transcript:
         if not failure.usage:  # As with a single call, one that failed without reporting any usage is not counted.
             self._usages.pop()
         trace = failure.trace | self._trace()
-        return CallFailed(f"Turn {len(self.turns)}: {failure}", trace, _total(self._usages), outage=failure.outage)
+        return CallFailed(f"Turn {len(self.turns)}: {failure}", trace, as_one_call(self._usages), outage=failure.outage)
 
     def user_failure(self, failure: CallFailed) -> CallFailed:
         self._user_usages += [failure.usage] if failure.usage else []
         self._user_calls += failure.trace.get("calls", ())
         own = {name: failure.trace[name] for name in ("traceback",) if name in failure.trace}
         message = f"The simulated user failed at turn {len(self.turns) + 1}: {failure}"
-        return CallFailed(message, self._trace() | own | {"user_erred": True}, _total(self._usages), outage=True)
+        return CallFailed(message, self._trace() | own | {"user_erred": True}, as_one_call(self._usages), outage=True)
 
     def _trace(self) -> dict[str, Json]:
         def joined(name: str) -> list[Json]:
@@ -153,11 +152,3 @@ def _of_turn(span: Json, number: int, offset: float) -> Json:
     """Return a turn's span with its times counted from the start of the conversation."""
     events = [event | {"time": round(event["time"] + offset, 6)} for event in span.get("events", ())]
     return span | {"turn": number, "start": round(span["start"] + offset, 6), "events": events}
-
-
-def _total(usages: Sequence[dict[str, Json]]) -> dict[str, Json]:
-    """Add up the turns' usage, which counts as that of one call. A figure that some turn lacks is unknown."""
-    if not any(usages):
-        return {}
-    total = {name: sum(each[name] for each in usages) for name in _FIGURES if all(name in each for each in usages)}
-    return total or {"replies": 1}

@@ -9,6 +9,7 @@ from evaltrail.domain.messages.calls import parsed
 from evaltrail.domain.messages.model import ToolCall, known_calls
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.messages.text_calls import calls_in_text
+from evaltrail.domain.results.spending import as_one_call
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
@@ -87,10 +88,10 @@ class ToolLoop:
         return trace | {"calls": calls + self._calls[-1:]} | written
 
     def take_usage(self) -> dict[str, Json]:
-        """Add up the usages, and empty their list. A figure is known only if every reply has it."""
-        usages, self._usages[:] = list(self._usages), []
-        known = [name for name in usages[0] if all(name in usage for usage in usages)] if usages else []
-        return {name: sum(usage[name] for usage in usages) for name in known} or ({"replies": 1} if usages else {})
+        """Add up the usages, and empty their list. A reply that states none has been paid for all the same."""
+        total = as_one_call([usage or {"replies": 1} for usage in self._usages])
+        self._usages.clear()
+        return total
 
     async def _step(self, request: dict[str, Json], step: int) -> tuple[Message, Json]:
         try:
