@@ -110,8 +110,8 @@ class RunResumed(RunEvent, frozen=True):
 
 class RunEnded(RunEvent, frozen=True):
     event_type = "RunEnded"
-    content = ("reason", "unmet")
-    upcasts = (fields_added,)
+    content = ("reason", "unmet", "warnings")
+    upcasts = (fields_added, fields_added)
 
     status: Ending
     time: str
@@ -122,6 +122,8 @@ class RunEnded(RunEvent, frozen=True):
     """A description of each condition of the baseline's gate that a target did not meet, by target id."""
     retry_errors: bool | None = None
     """True if the run stopped because calls kept failing, so that resuming it also retries its errors."""
+    warnings: list[str] | None = None
+    """What the run's calls showed that no trial records, such as spans that arrived after their trial had ended."""
 
 
 class RunOutputTried(RunEvent, frozen=True):

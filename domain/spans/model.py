@@ -31,6 +31,8 @@ class Span(TypedDict):
     events: list[SpanEvent]
     unfinished: NotRequired[bool]
     """True if the span had not ended when the call did. Its `duration` then runs to the end of the call."""
+    lost_attributes: NotRequired[bool]
+    """True if the SDK dropped some of the span's attributes, as it does beyond its limit."""
     scope: NotRequired[str]
     """The name of the instrumentation that made the span."""
     kind: NotRequired[SpanKind]

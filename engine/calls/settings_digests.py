@@ -16,7 +16,10 @@ from evaltrail.engine.calls.variable_digests import expand, public_url, variable
 
 def target_recipe(target: Target, fingerprint: str | None, services: Services) -> str:
     """Return a digest of a target's settings and code, to find outputs to reuse. Its inputs are hashed separately."""
-    settings = hashed_settings(target_kind(target.kind), option_values(target.options), services)
+    kind, options = target_kind(target.kind), option_values(target.options)
+    if not kind.plugin:
+        options.pop("spans_port", None)  # Where spans are received changes no reply.
+    settings = hashed_settings(kind, options, services)
     if target.conversation:
         user = hashed_settings(Chat, target.user, services) if "model" in target.user else target.user
         # The history that later turns are given depends on where the output has its answer and its messages.

@@ -171,6 +171,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
     status: Status = ended.status if ended else "running" if running else "failed" if failure else "interrupted"
     complete = status == "completed"
     warnings = [] if status == "running" else run_warnings(log, suite, started, tallies, complete=complete)
+    warnings += (ended and ended.warnings) or []
     gates = [target.gate for target in targets if target.gate is not None]
     files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
     return RunView(

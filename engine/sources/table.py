@@ -80,6 +80,7 @@ class LoadedTable(ExitStack):
         try:
             with self._open(folder, environ) as (reading, records):
                 for record in records:
+                    self.key = self.key or reading.key
                     checks = self._take_checks(reading, record)
                     self._infer_types(reading, record)
                     if key := self._key_of(reading, record):

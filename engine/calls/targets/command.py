@@ -8,7 +8,7 @@ import signal
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field
 
@@ -24,8 +24,12 @@ from evaltrail.domain.values.typed import Value, files_in, map_files, plain, quo
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Caller, Reply, TargetKind
 from evaltrail.engine.calls.targets.command_process import CommandProcess
+from evaltrail.engine.calls.targets.span_options import Port, check_span_options
 from evaltrail.engine.calls.targets.structures import TextItems
 from evaltrail.engine.project.file_values import checked_path
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.spans.recorder import Recording, SpanRecorder
 
 _KEPT_IN_TRACE = 20_000
 _KEPT_IN_ERROR = 400
@@ -49,8 +53,13 @@ class Command(TargetKind):
     argv: Annotated[list[str], TextItems, BeforeValidator(_require_list), Templated()] = Field(
         description='The program and its arguments, each a template: ["node", "bot.js", "{question}"].'
     )
+    spans: bool = Field(False, description="Sets the OTEL_* variables, and records the spans that the program exports.")
+    spans_port: Port | None = Field(
+        None, description="The port on 127.0.0.1 for spans, if the program calls a service. Default: any free one."
+    )
 
     def check(self, target: Target) -> None:
+        check_span_options(self.spans, self.spans_port)
         if not self.argv or not self.argv[0]:
             raise Refused("`argv` names no program.", 'Write it like ["node", "bot.js"].', field="options.argv")
         if parse_template(self.argv[0]).paths:
@@ -59,7 +68,12 @@ class Command(TargetKind):
 
     async def open(self, target: Target, services: Services) -> Caller:
         _check_program(parse_template(self.argv[0]).expand(Scope({}, {})), services)
-        caller = _CommandCaller(self.argv, target, services)
+        recorder = None
+        if self.spans:
+            from evaltrail.engine.calls.spans.recorder import open_recorder  # protobuf is slow to import.
+
+            recorder = await open_recorder(target.name, self.spans_port or 0, services, is_service=False)
+        caller = _CommandCaller(self.argv, target, recorder, services)
         services.at_end(caller.close)
         return caller
 
@@ -79,7 +93,8 @@ def _check_program(program: str, services: Services) -> None:
 
 
 class _CommandCaller(Caller):
-    def __init__(self, argv: list[str], target: Target, services: Services) -> None:
+    def __init__(self, argv: list[str], target: Target, recorder: "SpanRecorder | None", services: Services) -> None:
+        self._recorder = recorder
         self._argv = [parse_template(argument) for argument in argv]
         self._services = services
         self._mapped = list(target.inputs)
@@ -104,14 +119,23 @@ class _CommandCaller(Caller):
             except Refused as error:
                 raise CallFailed(str(error)) from None
         stdin = dumps({name: plain(inputs[name]) for name in self._mapped}).encode() + b"\n"
+        run = partial(self._run, argv, stdin)
+        return await (self._recorder.record(run) if self._recorder else run(None))
+
+    async def _run(self, argv: list[str], stdin: bytes, recording: "Recording | None") -> Reply:
+        services = self._services
+        inbox = recording.begin() if recording else None
+        environ = recording.variables(services.environ) if recording else services.environ
         fingerprint, process = self._code.fingerprint(), CommandProcess(MAX_OUTPUT_MB * 10**6)
         self._running.add(process)
         try:
-            await process.run(argv, stdin, services.root, services.environ, services.timeout)
+            await process.run(argv, stdin, services.root, environ, services.timeout)
         except OSError as error:
             raise CallFailed(f"The command could not be started: {error.strerror}.") from None
         finally:
             self._running.discard(process)
+        if inbox and (process.exit_code is None or process.exit_code < 0):
+            inbox.lose("The command was killed, so the spans that it had not yet exported are missing.")
         stderr = services.scrub(process.stderr)[-_KEPT_IN_TRACE:]
         trace = {"printed": stderr} if stderr else {}
         stdout = "" if process.oversized else process.stdout.decode(errors="replace")

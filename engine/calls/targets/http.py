@@ -13,6 +13,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.models.endpoint import check_header_name
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
+from evaltrail.engine.calls.targets.span_options import OTLP_PORT, Port, check_span_options
 from evaltrail.engine.calls.targets.stream_option import Stream
 from evaltrail.engine.calls.targets.structures import ParsedStructure, TextItems, parse_structure
 
@@ -45,13 +46,20 @@ class Http(TargetKind):
     stream: Annotated[Stream | None, ParsedStructure] = Field(
         None, description='Joins a field of a stream\'s events, such as {"text": "choices.0.delta.content"}.'
     )
+    spans: bool = Field(False, description="Sends a traceparent, and records the spans that the service exports.")
+    spans_port: Port | None = Field(
+        None, description=f"The port on 127.0.0.1 to which the service exports OTLP/HTTP. Default: {OTLP_PORT}."
+    )
 
     def check(self, target: Target) -> None:
+        check_span_options(self.spans, self.spans_port)
         _check_url(self.url.strip())
         for name, value in (self.headers or {}).items():
             field = "options.headers"
             _check_variables(value, field)
             check_header_name(name, field)
+            if self.spans and name.lower() == "traceparent":
+                raise Refused("With `spans`, each request gets its own traceparent.", "Remove the header.", field=field)
             if name.lower() in ("host", "content-type") and parse_template(value).paths:
                 raise Refused(f"The header {name!r} can't come from a case.", "Write it out.", field=field)
 
@@ -60,11 +68,16 @@ class Http(TargetKind):
         from evaltrail.engine.calls.targets.http_requests import RequestBuilder
 
         builder = RequestBuilder(self.method, self.url, self.headers or {}, self.body, services.environ)
-        if not self.stream:
-            return HttpCaller(builder, None, target.name, services)
-        from evaltrail.engine.calls.targets.stream_text import StreamReader  # Its SSE library is slow to import.
+        stream = recorder = None
+        if self.stream:
+            from evaltrail.engine.calls.targets.stream_text import StreamReader  # Its SSE library is slow to import.
 
-        return HttpCaller(builder, StreamReader(self.stream, services.scrub), target.name, services)
+            stream = StreamReader(self.stream, services.scrub)
+        if self.spans:
+            from evaltrail.engine.calls.spans.recorder import open_recorder  # protobuf is slow to import.
+
+            recorder = await open_recorder(target.name, self.spans_port or OTLP_PORT, services, is_service=True)
+        return HttpCaller(builder, stream, recorder, target.name, services)
 
 
 def _check_url(url: str) -> None:

@@ -30,6 +30,7 @@ from evaltrail.engine.calls.targets.http_replies import Chunk, Received, is_brok
 from evaltrail.engine.calls.targets.http_requests import Request, RequestBuilder
 
 if TYPE_CHECKING:
+    from evaltrail.engine.calls.spans.recorder import Recording, SpanRecorder
     from evaltrail.engine.calls.targets.stream_text import StreamReader
 
 _KEPT_OF_FAILURE = 20_000
@@ -59,9 +60,17 @@ class _ServiceClient(RetryingClient):
 
 
 class HttpCaller(Caller):
-    def __init__(self, builder: RequestBuilder, stream: "StreamReader | None", name: str, services: Services) -> None:
+    def __init__(
+        self,
+        builder: RequestBuilder,
+        stream: "StreamReader | None",
+        recorder: "SpanRecorder | None",
+        name: str,
+        services: Services,
+    ) -> None:
         self._builder = builder
         self._stream = stream
+        self._recorder = recorder
         self.reads = builder.reads
         self._scrub = services.scrub
         self._route = find_route(str(builder.origin), services.environ, services.root)
@@ -75,8 +84,12 @@ class HttpCaller(Caller):
         services.at_end(self._session.close)
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        request, received = self._builder.build(scope), Received()
-        result = await self._client.call(partial(self._send, request, received), request.traced)
+        call = partial(self._call, self._builder.build(scope))
+        return await (self._recorder.record(call) if self._recorder else call(None))
+
+    async def _call(self, request: Request, recording: "Recording | None") -> Reply:
+        received = Received()
+        result = await self._client.call(partial(self._send, request, received, recording), request.traced)
         del result.calls[-1]["response"]  # The output takes its place.
         read = partial(self._read_stream, self._stream) if self._stream else self._read_whole
         if len(result.body) > _PARSED_IN_THREAD:
@@ -102,12 +115,13 @@ class HttpCaller(Caller):
             raise CallFailed(str(failure), trace, outage=failure.outage) from None
         return Reply(joined.output, result.seconds, trace | joined.trace, joined.usage, form="text")
 
-    async def _send(self, request: Request, received: Received) -> Outcome:
+    async def _send(self, request: Request, received: Received, recording: "Recording | None") -> Outcome:
         """Send one request. A 2xx reply is returned as text, since parsing it must not count as latency."""
+        headers = request.headers | ({"traceparent": recording.begin().traceparent} if recording else {})
         received.chunks, size, started = [], 0, perf_counter()
         try:
             async with self._session.request(
-                self._builder.method, request.url, headers=request.headers, data=request.content, allow_redirects=False
+                self._builder.method, request.url, headers=headers, data=request.content, allow_redirects=False
             ) as response:
                 async for data in response.content.iter_any():
                     received.chunks.append(Chunk(data, perf_counter() - started))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.scoring.settings import Settings
@@ -76,6 +77,7 @@ def cluster_pipelines(
     """Yield pipelines that call the targets on a Dask cluster, and clean up its workers on exit. Raises Refused."""
     with requiring_extra("cluster", "Running on a cluster"):
         import distributed  # noqa: F401
+    _refuse_fixed_ports(targets)
     services = run_loop.services
     with ExitStack() as held:
         packed = held.enter_context(pack(project)) if runs_code(services.suite, targets) else None
@@ -84,6 +86,17 @@ def cluster_pipelines(
         held.callback(lambda: run_loop.submit(pool.close()).result())
         opened = run_loop.submit(pool.open()).result()
         yield [run_loop.submit(_pipeline(*each, pool, services)).result() for each in zip(targets, opened, strict=True)]
+
+
+def _refuse_fixed_ports(targets: Sequence[Target]) -> None:
+    for target in targets:
+        is_service = target.kind == "http" or (target.kind == "command" and target.options.get("spans_port"))
+        if is_service and target.options.get("spans"):
+            raise Refused(
+                f"Target {target.name!r} receives spans on one port, which a cluster's workers can't share.",
+                "Run it without a cluster, or without `spans`.",
+                field="cluster",
+            )
 
 
 async def _pipeline(

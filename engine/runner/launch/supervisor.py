@@ -89,7 +89,8 @@ class Supervisor:
         runner = TrialRunner(trials, self._outbox, self._stop, concurrency=services.concurrency, reuse=reuse)
         with self._project.keeping_log(), self._catching_signals(), self._hinting_at_resume():
             with self._recording_failure():
-                self._committer.commit([ended := self._run_to_end(runner, pipelines)])
+                ended = self._run_to_end(runner, pipelines)
+                self._committer.commit([ended.replace(warnings=list(services.warnings.values()) or None)])
             if ended.status == "completed" and (suite := suites.of_run(self._project.log, started)).output:
                 self._committer.commit([add_to_output(self._project, self._run, suite)[0]])
             view = self._view()

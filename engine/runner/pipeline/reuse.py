@@ -52,6 +52,8 @@ class Reuse:
             return None
         if pipeline.has_reply_forms and self._may_be_no_answer(earlier, pipeline.recipe):
             return None
+        if "spans" in (earlier.exchange or {}).get("gaps", ()):  # Another call may bring the spans that this one lacks.
+            return None
         copied = _copied(earlier, trial, traceless=traceless)
         # Evaluators must see what the target said, so an output with a secret that can't be restored is made anew.
         if (unmasked := pipeline.restore(copied)).executed.masked:

@@ -163,6 +163,7 @@ class TargetPipeline:
         first_token = reply.trace.pop("first_token", None)
         user_usage, user_erred = reply.trace.pop("user_usage", None), reply.trace.pop("user_erred", None)
         is_timed = clock and error is None and clock.sleeps == sleeps
+        is_recorded_time = not self.calls_out and error is None and "spans" in reply.trace
         return TrialExecuted(
             stream=trial.stream,
             run=trial.run,
@@ -174,7 +175,7 @@ class TargetPipeline:
             attempt=trial.attempt,
             erred=error is not None,
             must_pass=trial.case.must_pass or None,
-            latency=round(reply.latency, 6) if is_timed else None,
+            latency=round(reply.latency, 6) if is_timed or is_recorded_time else None,
             usage=self._usage(reply, erred=error is not None) or None,
             fingerprint=reply.fingerprint,
             output=reply.output,

@@ -1,11 +1,13 @@
 """Reads JSON Lines files, and JSON documents that contain a table."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 
 from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.spans.otlp import is_export
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json
 from evaltrail.domain.values.typed import MAX_DIGITS
 from evaltrail.engine.sources.formats.document_rows import LIST_HINT, check_size, fields_of, find_rows, records
@@ -55,6 +57,23 @@ def _is_valid_json(line: str) -> bool:
     return True
 
 
+def _or_traces(read: Callable[[Reading], Iterator[Record]], reading: Reading) -> Iterator[Record]:
+    """Yield a record for each trace if the rows are OpenTelemetry's exports, and otherwise the rows themselves."""
+    opening = list(islice(rows := read(reading), 1))
+    if not (opening and _holds_spans(reading, opening[0].fields)):
+        return chain(opening, rows)
+    from evaltrail.engine.sources.formats.otlp_traces import trace_records  # Reading spans takes many modules.
+
+    return trace_records(reading, chain(opening, rows))
+
+
+def _holds_spans(reading: Reading, first: Json) -> bool:
+    """True if a file is OTLP with spans, given its first row. That may be an export of metrics or logs."""
+    if not (first and is_export(first)):
+        return False
+    return "resourceSpans" in first or any('"resourceSpans"' in line for line in reading.lines(limit=MAX_DOCUMENT))
+
+
 def _line_records(reading: Reading) -> Iterator[Record]:
     for number, line in enumerate(reading.lines(), 1):
         # A byte order mark starts each part of a file that was joined from several.
@@ -72,10 +91,12 @@ def _document_records(reading: Reading, *, one_line: bool) -> Iterator[Record]:
     text = "".join(reading.lines(limit=MAX_DOCUMENT))
     try:
         with within(reading.shown):
-            rows = find_rows(reading, _parse(text), one_line=one_line)
+            document = _parse(text)
+            is_otlp = is_export(document) and "resourceSpans" in document and not reading.table.rows
+            rows = [document] if is_otlp else find_rows(reading, document, one_line=one_line)
     except json.JSONDecodeError as error:
         raise Refused(f"{reading.shown}, line {error.lineno}: {_syntax_message(error)}", LIST_HINT) from None
-    del text
+    del text, document
     yield from records(reading, rows)
 
 
@@ -96,5 +117,5 @@ def _syntax_message(error: json.JSONDecodeError) -> str:
     return f"It is not valid JSON: {cause[0].lower()}{cause[1:]} at character {error.colno}."
 
 
-JSON = Format("JSON", (".json",), _read_json, typed=True, options=("rows", "encoding"))
-JSONL = Format("JSON Lines", (".jsonl", ".ndjson"), _read_jsonl, typed=True, options=("encoding",))
+JSON = Format("JSON", (".json",), partial(_or_traces, _read_json), typed=True, options=("rows", "encoding"))
+JSONL = Format("JSON Lines", (".jsonl", ".ndjson"), partial(_or_traces, _read_jsonl), typed=True, options=("encoding",))

@@ -42,6 +42,8 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     unit: str = "line"
     """The word that messages use for a position in the file: line, row or item."""
+    key: str | None = None
+    """The field that identifies a row unless the user names another, if the file's format has one."""
     _problems: list[Refused] = field(default_factory=list)
 
     def checks_field(self, fields: Collection[str]) -> str | None:
