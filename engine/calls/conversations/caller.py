@@ -60,6 +60,7 @@ class _ConversationCaller(Caller):
             dict.fromkeys([*caller.definition_files, *(user.definition_files if user else ())])
         )
         self.reusable = caller.reusable
+        self.max_steps = caller.max_steps
 
     def _with_user_code(self, code: str | None) -> str | None:
         return combined_fingerprint(code or "", self._user.fingerprint or "") if self._user else code

@@ -88,9 +88,9 @@ def test_too_few_iterations_are_refused_before_the_run(tmp_path):
     ],
 )
 def test_a_threshold_that_makes_no_sense_is_refused(tmp_path, name, objective, refusal):
-    with write_suite(tmp_path, targets=[], gate={"metrics": {name: objective}}) as workspace:
-        with pytest.raises(Refused, match=refusal):
-            workspace.suites.apply("suite.json")
+    workspace = write_suite(tmp_path, targets=[], gate={"metrics": {name: objective}})
+    with workspace, pytest.raises(Refused, match=refusal):
+        workspace.suites.apply("suite.json")
 
 
 def test_an_evaluator_keeps_the_name_pass_hat_k(tmp_path):
@@ -129,7 +129,7 @@ def test_dropping_the_baselines_threshold_does_not_help(tmp_path):
 
     first = run("-+++", 4, gate={"metrics": {"pass_at_k.2": {"at_least": 0.4}}})
     assert first.passed and "pass^2: 50.0% (" in repr(first) and "pass@k" in first._repr_html_()
-    with pytest.raises(Refused, match="pass_at_k.2, which a run of 1 iteration can't be checked against"):
+    with pytest.raises(Refused, match=r"pass_at_k\.2, which a run of 1 iteration can't be checked against"):
         run("+", 1, "1", min_pass_rate=0)
     # The baseline's third and fourth iterations would lift this run above the threshold.
     [failure] = run("--", 2, "1", min_pass_rate=0).targets[0].gate_failures

@@ -64,9 +64,9 @@ def test_its_failure_is_neither_a_pass_nor_a_worse_target(tmp_path, server):
     with suite(tmp_path, server, gate={"min_pass_rate": 0}) as workspace:
         run_suite(workspace, iterations=2)
     refusal = error(400, "No.")
-    with ModelServer(lambda request: refusal if request.body["model"] == "player" else completion("ok")) as down:
-        with suite(tmp_path, down, system="Help more.", gate={"min_pass_rate": 0}) as workspace:
-            run = run_suite(workspace, baseline="1")
+    down = ModelServer(lambda request: refusal if request.body["model"] == "player" else completion("ok"))
+    with down, suite(tmp_path, down, system="Help more.", gate={"min_pass_rate": 0}) as workspace:
+        run = run_suite(workspace, baseline="1")
     [target] = run.targets
     assert (target.errors, target.user_errors, run.passed) == (6, 6, False)
     assert run.baseline.verdicts["bot"].verdict == "inconclusive"
@@ -74,3 +74,16 @@ def test_its_failure_is_neither_a_pass_nor_a_worse_target(tmp_path, server):
     [explained] = ok(tmp_path, "run", "explain", 1, 2, "--json").json
     [cause] = explained["causes"]
     assert cause["cause"] == "unattributed" and cause["commands"] == ["evaltrail run resume 2 --errors"]
+
+
+def test_a_dry_run_counts_listed_turns_and_the_steps_of_each(tmp_path, server):
+    tools = [{"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}]
+    agent = {"model": "bot", "connection": "local", "tools": tools, "tool_results": {"look": "x"}, "max_steps": 4}
+    targets = [
+        {"name": name, "kind": "chat", "options": options, "conversation": {"turns": "case.turns"}}
+        for name, options in (("plain", {"model": "bot", "connection": "local"}), ("agent", agent))
+    ]
+    cases, connections = [{"turns": ["a", "b"]}, {"turns": ["c"]}], [{"name": "local", "base_url": server.url}]
+    with write_suite(tmp_path, cases=cases, targets=targets, connections=connections) as workspace:
+        estimate = workspace.runs.estimate("suite.json", RunOptions(iterations=2))
+    assert [each.calls_text for each in estimate.forecasts] == ["6", "6 to 24"] and not server.requests
