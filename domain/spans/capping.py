@@ -1,7 +1,6 @@
 """Keeps the spans that a trace stores within limits of number and size."""
 
 from collections.abc import Callable, Sequence
-from os.path import commonprefix
 from typing import NamedTuple
 
 from evaltrail.domain.spans.model import Span
@@ -87,7 +86,9 @@ class _Cutter(NamedTuple):
         if not isinstance(value, str | list | dict) or len(text := _as_text(value)) <= length:
             return value
         # The cut comes before any secret. A `[$NAME]` here would keep those in the messages from being restored.
-        return commonprefix([text[:length], _as_text(self.mask(value))[:length]]) + "…"  # noqa: RUF071
+        if (masked := _as_text(self.mask(value))[:length]) != text[:length]:
+            length = next(at for at in range(length) if text[at] != masked[at : at + 1])
+        return text[:length] + "…"
 
 
 def _as_text(value: Json) -> str:

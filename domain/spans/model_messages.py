@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evaltrail.domain.messages.calls import first, parsed, without
 from evaltrail.domain.messages.model import Message
 from evaltrail.domain.messages.reading import read_messages
+from evaltrail.domain.messages.single import role_of
 from evaltrail.domain.spans.attributes import in_order, indexed, recorded
 from evaltrail.domain.spans.model import Span
 from evaltrail.domain.text.jsontext import Json
@@ -12,14 +13,20 @@ from evaltrail.domain.text.jsontext import Json
 ROLES_BY_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
-def input_messages(span: Span) -> list[Message]:
-    """Return what a model was given, or an empty list if the span doesn't record it."""
+def input_messages(span: Span, *, only_new: bool = False) -> list[Message]:
+    """Return what a model was given, or an empty list if the span doesn't record it.
+
+    `only_new` leaves out all up to the model's last reply. Each of an agent's spans repeats the whole talk so far.
+    """
     items = (
         _listed(span, "user", "gen_ai.input.messages", "gen_ai.prompt")
         or list(map(_from_openinference, indexed(span["attributes"], "llm.input_messages")))
         or list(map(_from_indexed, indexed(span["attributes"], "gen_ai.prompt")))
         or [{"role": ROLES_BY_EVENT[name]} | body for name, body in _events(span) if name in ROLES_BY_EVENT]
     )
+    if only_new:
+        replies = (at for at, item in enumerate(items, 1) if isinstance(item, dict) and role_of(item) == "assistant")
+        return _read(items[max(replies, default=0) :], "user")
     messages = _read(items, "user")
     if (instructions := _stated(span, "gen_ai.system_instructions")) and not any(m.role == "system" for m in messages):
         parts = parsed(instructions)

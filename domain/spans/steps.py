@@ -37,6 +37,11 @@ class Step:
         return next((span["error"] for span in self.spans if span["error"]), None)
 
     @property
+    def failed(self) -> bool:
+        """True if the call ended with an error. A framework may have recovered from one in an inner span."""
+        return all(span["error"] and not span.get("unfinished") for span in self.spans)
+
+    @property
     def models(self) -> list[str]:
         # The innermost span knows best which model a router or a fallback chose.
         return list(dict.fromkeys(name for span in reversed(self.spans) for name in model_names(span)))
@@ -106,7 +111,8 @@ def _conflict(kind: SpanKind, one: Span, other: Span) -> bool:
     """True if two spans state things that can't both be true of one call."""
     if kind != "tool":
         ids, tokens = [_reply_id(each) for each in (one, other)], [_counts(each) for each in (one, other)]
-        return all(ids) and all(tokens) and ids[0] != ids[1] and tokens[0] != tokens[1]
+        is_another = (all(ids) and ids[0] != ids[1]) or not _may_be_one_model(model_names(one), model_names(other))
+        return is_another and all(tokens) and tokens[0] != tokens[1]
     if tool_name(one) != tool_name(other):
         return True
     if all(ids := [tool_call_id(one), tool_call_id(other)]):
@@ -123,9 +129,13 @@ def _is_second_record(span: Span, step: Step) -> bool:
         return not any(_conflict("tool", span, each) for each in step.spans)
     if (id := _reply_id(span)) and (ids := set(filter(None, map(_reply_id, step.spans)))):
         return id in ids
-    names, known = model_names(span), step.models
-    same_model = not (names and known) or any(name in known for name in names)
+    same_model = _may_be_one_model(model_names(span), step.models)
     return same_model and any(_counts(span) == _counts(each) for each in step.spans)
+
+
+def _may_be_one_model(names: Sequence[str], others: Sequence[str]) -> bool:
+    """True unless both are named and neither name holds the other, as `openai/gpt-4.1` holds `gpt-4.1`."""
+    return not (names and others) or any(one in other or other in one for one in names for other in others)
 
 
 def _instrumentation(span: Span) -> tuple[str | None, bool]:

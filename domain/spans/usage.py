@@ -19,7 +19,7 @@ class ModelCall(NamedTuple):
 
 def model_calls(steps: Steps) -> list[ModelCall]:
     """Return the calls that were paid for. As for a chat target, one that failed without using tokens is free."""
-    paid = [step for step in steps.models if step.tokens or not step.error or step.spans[0].get("unfinished")]
+    paid = [step for step in steps.models if step.tokens or not step.failed]
     stating = {span["id"]: span for span in [*steps.wrappers, *steps.of_kind("agent", "other")] if tokens_of(span)}
     totals = [span for span in stating.values() if not any(each["id"] in stating for each in steps.ancestors(span))]
     covered = [step for step in paid if any(_covers(total, step, steps) for total in totals)]

@@ -8,6 +8,7 @@ NOT_EXPECTED = {
     "custom_judge": "template",
     "faithfulness": "contexts",
     "json_schema": "schema",
+    "span": "name",
     "judge": "condition",
     "keywords": "keywords",
     "python": "function",

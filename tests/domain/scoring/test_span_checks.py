@@ -1,7 +1,7 @@
 import pytest
 
 from evaltrail.domain.errors import Refused
-from support.agent_spans import agent, asks, model, retrieval, span, tool, trace_of
+from support.agent_spans import agent, asks, model, retrieval, span, tool, trace_of, usage
 from support.scoring import scope, scorer
 
 SEARCH = tool("search_docs", 2, 4, {"q": "a"})
@@ -14,6 +14,7 @@ SPANS = [
     span("GET /items/[id]", 9, 10, {"http.status": 200, "url": "https://shop/items/7"}),
 ]
 WHOLE, PARTIAL = trace_of(*SPANS), trace_of(*SPANS, incomplete="Some are late.")
+ASKED = {"gen_ai.response.finish_reasons": ["tool_calls"]}
 PLAIN = trace_of(SPANS[-1])
 NO_CONTENT = trace_of(tool("rm", 0, 1), tool("ls", 1, 2, {"path": "/"}))
 
@@ -98,7 +99,12 @@ def test_an_empty_cell_does_not_widen_a_span_check():
         (PLAIN, "GenAI or OpenInference"),
         (PARTIAL, "Some are late."),
         (trace_of(model(0, 1)), "doesn't say which tools"),
-        (trace_of(model(0, 1, attributes={"gen_ai.response.finish_reasons": ["tool_calls"]})), "doesn't say which"),
+        (trace_of(agent(attributes=usage(5, 5))), "doesn't say which tools"),
+        (
+            trace_of(agent(), model(0, 1, attributes=ASKED), model(1, 2, attributes=ASKED), tool("ls", 2, 3)),
+            "which tools",
+        ),
+        (trace_of(model(0, 1, attributes=ASKED)), "doesn't say which"),
         (trace_of(model(0, 1, attributes={"gen_ai.output.messages": '[{"role": "assistant", "par'})), "can't be read"),
     ],
 )
@@ -107,9 +113,13 @@ def test_a_forbidden_tool_is_an_error_if_the_spans_could_hide_its_call(trace, wh
         assert why in check(trace, "tool_calls", inputs, forbidden=["rm"]).error
 
 
-def test_an_agent_that_called_no_tool_passes_even_without_content():
+def test_an_agent_that_called_no_forbidden_tool_passes_even_without_content():
     ended = model(0, 1, attributes={"gen_ai.response.finish_reasons": ["stop"]})
-    for trace in (trace_of(ended), trace_of(agent(), model(0, 1))):
+    for trace in (
+        trace_of(ended),
+        trace_of(agent(), model(0, 1)),
+        trace_of(model(0, 1, attributes=ASKED), tool("ls", 1, 2)),
+    ):
         assert check(trace, "tool_calls", forbidden=["rm"]).outcome == "passed"
 
 

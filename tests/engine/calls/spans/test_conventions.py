@@ -236,6 +236,11 @@ def test_each_real_call_of_a_model_counts_once(name):
     assert read(*spans).usage == pytest.approx(wanted)
 
 
+def test_another_model_that_is_called_inside_a_models_span_counts_too():
+    outer = model(0, 3, "x")
+    assert read(outer, model(1, 2, "safe", name="guard", tokens=(7, 1), parent=outer)).usage["input_tokens"] == 107
+
+
 def test_each_real_call_of_a_tool_counts_once():
     outer = tool("a", 0, 3, {"n": 2})
     assert len(calls(*_nested())) == len(calls(outer, tool("a", 1, 2, parent=outer))) == 1
