@@ -3,8 +3,10 @@
 import shlex
 import sys
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import zip_longest
 
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from evaltrail.cli.printing import console, say
@@ -12,8 +14,9 @@ from evaltrail.cli.tables import Cell, print_table
 from evaltrail.domain.results.figures import SYMBOLS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine import CaseChange, ComparedCase, Comparison, TrialView, Workspace
+from evaltrail.engine import CaseChange, ComparedCase, Comparison, StepComparison, TrialView, Workspace
 from evaltrail.engine.frontend import comparison_wording as wording
+from evaltrail.engine.frontend import step_findings, step_text
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 
@@ -39,6 +42,7 @@ def comparison_json(workspace: Workspace, comparison: Comparison, limit: int | N
         return comparison.as_json()
     cases = [
         vars(case) | {"first": case.first and case.first.as_json(), "second": case.second and case.second.as_json()}
+        | {"steps": (steps := workspace.runs.compared_steps(comparison, case)) and asdict(steps)}
         for change in _LISTED_CHANGES
         for case in _cases(workspace, comparison, change, limit)
         if case.change == change
@@ -72,6 +76,8 @@ def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -
                 say(what_if, STYLES["error"], indent=_INDENT)
             if change in ("regressed", "would_regress") and case.first and case.second:
                 _print_side_by_side(wording.side_names(comparison), case.first, case.second)
+            if steps := workspace.runs.compared_steps(comparison, case):
+                _print_steps(wording.side_names(comparison), steps)
     truncated = any(0 < limit < comparison.cases.count(change) for change in _LISTED_CHANGES)
     hints = ["--limit 0 lists them all."] if truncated else []
     if comparison.regressions or comparison.improved or any(comparison.unpaired):
@@ -103,14 +109,33 @@ def _case_title(comparison: Comparison, case: ComparedCase) -> Text:
     return title
 
 
+def _print_steps(names: tuple[str, str], steps: StepComparison) -> None:
+    labels = [one_line(name, 24) for name in names]
+    label_width = max(map(cell_len, labels)) + 2
+    room = 2 * (_width() - _INDENT - 2 - label_width)
+    for sentence, parting in step_findings(steps):
+        say(sentence, STYLES["error"] if steps.reason and not parting else "", indent=_INDENT)
+        if parting:
+            texts = _from_difference([step_text(parting.first), step_text(parting.second)], room // 2, room // 4)
+            for label, text in zip(labels, texts, strict=True):
+                say(Text.assemble((set_cell_size(label, label_width), "dim"), one_line(text, room)), indent=_INDENT + 2)
+
+
+def _width() -> int:
+    return console().width if sys.stdout.isatty() else _PIPE_WIDTH
+
+
+def _from_difference(texts: list[str], longer_than: int, kept: int) -> list[str]:
+    """If two texts have a long common prefix, keep only its last `kept` characters."""
+    common = next((at for at, (old, new) in enumerate(zip_longest(*texts)) if old != new), 0)
+    return [f"…{text[common - kept :]}" for text in texts] if common > longer_than else texts
+
+
 def _print_side_by_side(names: tuple[str, str], first: TrialView, second: TrialView) -> None:
     terminal = console()
-    width = max(((terminal.width if sys.stdout.isatty() else _PIPE_WIDTH) - _INDENT - len(_RULE)) // 2, 10)
+    width = max((_width() - _INDENT - len(_RULE)) // 2, 10)
     outputs = ["" if trial.error else as_text(trial.output) or "(empty)" for trial in (first, second)]
-    # Two outputs with a long common prefix are shown from just before their first difference.
-    common = next((at for at, (old, new) in enumerate(zip_longest(*outputs)) if old != new), 0)
-    if common > width * (_OUTPUT_LINES // 2):
-        outputs = [f"…{output[common - width :]}" for output in outputs]
+    outputs = _from_difference(outputs, width * (_OUTPUT_LINES // 2), width)
 
     def lines(text: str, most: int, style: str = "") -> list[Text]:
         if len(text) > (room := width * most * 4):

@@ -1,18 +1,22 @@
 """Prints trials, either as one table row each or in full."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 
 from rich.text import Text
 
-from evaltrail.cli.printing import say
+from evaltrail.cli.printing import console, say
 from evaltrail.cli.tables import Cell, print_table
+from evaltrail.domain.messages.labelling import conversation_in, steps
+from evaltrail.domain.results.span_wording import tree_summary
 from evaltrail.domain.results.figures import SYMBOLS, duration, measured, spent
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine import Check, TrialDetail, TrialView
-from evaltrail.engine.frontend import about_label
-from evaltrail.presentation.conversations import conversation_in, exchange_steps, messages_of, steps
+from evaltrail.engine.frontend import Chat, TrialParts, about_label, parts_of, went_wrong
+from evaltrail.presentation.exchanges import exchange_steps
+from evaltrail.presentation.span_lines import outline
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import (
     STYLES,
@@ -20,12 +24,15 @@ from evaltrail.presentation.trial_wording import (
     kind_to_show,
     model_calls,
     other_inputs,
+    user_calls,
     written_checks,
 )
 
 _INLINE_LENGTH = 60
 """The longest single-line value, in characters, that is printed beside its field name instead of below it."""
 _CELL_WIDTH = 200
+_PIPE_WIDTH = 120
+_MOST_SPANS = 200
 
 
 def trial_title(trial: TrialView, *, with_target: bool, with_iteration: bool) -> Text:
@@ -58,7 +65,7 @@ def trial_json(detail: TrialDetail) -> Json:
 
 
 def print_trial(detail: TrialDetail) -> None:
-    trial = detail.trial
+    trial, parts = detail.trial, parts_of(detail)
     outcome = trial.outcome or "pending"
     title = trial_title(trial, with_target=True, with_iteration=trial.iteration > 1)
     say(Text.assemble(title, " · ", (outcome, STYLES[outcome])))
@@ -68,27 +75,72 @@ def print_trial(detail: TrialDetail) -> None:
         say(f"Labelled {about_label(trial.label)}", indent=2)
     if detail.erasure:
         say(detail.erasure, indent=2)
-    _section("Case (must pass)" if detail.case.must_pass else "Case")
-    _values(detail.case.values, 2)
-    _section("Error" if trial.error else "Output")
-    if trial.error:
-        say(trial.error, STYLES["error"], indent=2)
-    elif messages := conversation_in(trial.output):
-        _fields(steps(messages), 2)
-    else:
-        say(_text(trial.output, 2), indent=2)
-    if detail.checks:
+    if parts.values or detail.case.must_pass or not parts.chat:
+        _section("Case (must pass)" if detail.case.must_pass else "Case")
+    _values(parts.values, 2)
+    if parts.chat:
+        _print_chat(parts.chat, detail.trace)
+    if not parts.result_in_chat:
+        _print_result(trial)
+    if parts.checks:
         _section("Evaluators")
     written = written_checks(detail)
-    for check in detail.checks:
-        _print_check(check, trial.output, written.get(check.evaluator))
-    _print_trace(detail.trace, failed=bool(trial.error))
+    for check in parts.checks:
+        _print_check(check, trial.output, written.get(check.evaluator), detail.trace)
+    _print_steps(parts)
+    _print_trace(parts.rest, failed=bool(trial.error))
+    if calls := user_calls(detail):
+        _section("Exchange of the simulated user")
+        _fields(exchange_steps(calls), 2)
     for check in detail.checks:
         if calls := model_calls(check):
             _section(f"Exchange of {one_line(check.evaluator)}")
             if about := exchange_summary(check):
                 say(about, "dim", indent=2)
             _fields(exchange_steps(calls), 2)
+
+
+def _print_result(trial: TrialView) -> None:
+    _section("Error of the simulated user" if trial.user_erred else "Error" if trial.error else "Output")
+    if trial.error:
+        say(trial.error, STYLES["error"], indent=2)
+    elif messages := conversation_in(trial.output):
+        _fields(steps(messages), 2)
+    else:
+        say(_text(trial.output, 2), indent=2)
+
+
+def _print_chat(chat: Chat, trace: Mapping[str, Json]) -> None:
+    for turn in chat.turns:
+        title = Text.assemble((f"Turn {turn.number}", "bold"), (f" · {turn.time}" if turn.time else "", "dim"))
+        say()
+        say(title if turn.outcome == "unscored" else Text.assemble(title, " · ", (turn.outcome, STYLES[turn.outcome])))
+        for line in turn.lines():
+            label = literal(f"{line.label}: ", "dim" if line.kind in ("step", "failed") else "bold")
+            text = literal(line.text.replace("\n", "\n  "), STYLES.get(line.kind, "dim" if line.kind == "step" else ""))
+            say(Text.assemble(label, text), indent=4 if line.kind in ("step", "failed") else 2)
+        for check, written in chat.checks_of(turn):
+            _print_check(check, turn.output, written, trace)
+    say()
+    say(chat.ending, "italic")
+    _fields((("not reached", message) for message in chat.unsaid), 2)
+
+
+def _print_steps(parts: TrialParts) -> None:
+    if parts.messages:
+        _section("Messages")
+        _fields(steps(parts.messages), 2)
+    if parts.documents:
+        _section("Documents")
+        _fields(((str(number), text) for number, text in enumerate(parts.documents, 1)), 2)
+    if parts.spans or parts.spans_note:
+        say()
+        say(Text.assemble(("Spans", "bold"), (f" · {tree_summary(parts.spans)}" if parts.spans else "", "dim")))
+    if parts.spans_note:
+        say(parts.spans_note, STYLES["error"], indent=2)
+    if parts.spans:
+        for line in outline(parts.spans, _MOST_SPANS, (console().width if sys.stdout.isatty() else _PIPE_WIDTH) - 2):
+            say(line, indent=2)
 
 
 def _section(title: str) -> None:
@@ -130,12 +182,12 @@ def _costs(trial: TrialView) -> Iterator[str]:
         yield f"first token {duration(trial.first_token)}"
     if trial.origin:
         yield "reused"
-    for who, usage in (("target", trial.usage), ("judges", trial.judge_usage)):
+    for who, usage in (("target", trial.usage), ("user", trial.user_usage), ("judges", trial.judge_usage)):
         if spending := Spending.of(usage):
             yield f"{who}: {spent(spending)}"
 
 
-def _print_check(check: Check, output: Value, written: str | None) -> None:
+def _print_check(check: Check, output: Value, written: str | None, trace: Mapping[str, Json]) -> None:
     mark = (SYMBOLS[check.outcome], STYLES[check.outcome])
     verdict = "skipped" if check.skipped else check.outcome
     kind = f" ({check.kind})" if kind_to_show(check) else ""
@@ -149,7 +201,7 @@ def _print_check(check: Check, output: Value, written: str | None) -> None:
     if check.error:
         say(check.error, STYLES["error"], indent=4)
     if not model_calls(check):  # a judge's calls, printed later, already show its inputs
-        _values(other_inputs(check, output), 4)
+        _values(other_inputs(check, output, trace), 4)
     elif written:
         _field("check", written, 4)
     _fields(check.notes.items(), 4)
@@ -160,20 +212,19 @@ def _print_check(check: Check, output: Value, written: str | None) -> None:
 
 
 def _print_trace(trace: Mapping[str, Json], *, failed: bool) -> None:
-    if messages := trace.get("messages"):
-        _section("Messages")
-        _fields(steps(messages_of(messages)), 2)
     for key in ("printed", "traceback"):
         if trace.get(key):
             _section(key.capitalize())
             say(trace[key].rstrip(), indent=2)
     # A single successful call adds nothing to the messages above.
-    if (calls := trace.get("calls")) and (failed or len(calls) > 1):
+    if (calls := trace.get("calls")) and (failed or len(calls) > 1 or went_wrong(calls[0])):
         _section("Calls")
-        _field("request", calls[-1].get("request"), 2)
+        if "request" in calls[-1]:
+            _field("request", calls[-1]["request"], 2)
         for attempt, call in enumerate(calls, 1):
             answer = f"status {call['status']}" if call.get("status") else "no answer"
-            say(f"Attempt {attempt}: {answer}, {duration(call.get('seconds'))}", indent=2)
+            name = f"Step {call['step']}" if "step" in call else f"Attempt {attempt}"
+            say(f"{name}: {answer}, {duration(call.get('seconds'))}", indent=2)
             for key in ("error", "response"):
                 if call.get(key):
                     _field(key, call[key], 4)

@@ -1,5 +1,8 @@
 """The styles and wording that the CLI and the TUI both use to show a trial."""
 
+from collections.abc import Mapping
+
+from evaltrail.domain.events.exchanges import unpack_calls
 from evaltrail.domain.results.figures import spent
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.text.jsontext import Json
@@ -15,15 +18,36 @@ def kind_to_show(check: Check) -> str:
     return "" if check.evaluator.partition("#")[0].removesuffix(" (check)") == check.kind else check.kind
 
 
-def other_inputs(check: Check, output: Value) -> dict[str, Value]:
-    """Return an evaluator's inputs, omitting `actual` if it only repeats the trial's output."""
-    return {name: value for name, value in check.inputs.items() if name != "actual" or value != output}
+def other_inputs(check: Check, output: Value, trace: Mapping[str, Json]) -> dict[str, Value]:
+    """Return an evaluator's inputs, omitting those that only repeat the output or a list that the trace shows."""
+    lists = [part for key in ("messages", "turns", "spans", "documents") if isinstance(part := trace.get(key), list)]
+
+    def repeats(name: str, value: Value) -> bool:
+        if name == "actual" and value == output:
+            return True
+        # A check on a turn reads only a stretch of such a list.
+        return name != "expected" and any(_is_stretch(value, of=part) for part in lists)
+
+    return {name: value for name, value in check.inputs.items() if not repeats(name, value)}
+
+
+def _is_stretch(value: Value, *, of: list[Json]) -> bool:
+    if not (isinstance(value, list) and value and value[0] in of):
+        return False
+    return of[of.index(value[0]) :][: len(value)] == value
 
 
 def written_checks(detail: TrialDetail) -> dict[str, str]:
     """Return each of the case's own checks as it is written, by the name of its result. Those results come last."""
     lines = named_checks(detail.case.checks).values()
-    return {check.evaluator: line for check, line in zip(reversed(detail.checks), reversed(lines), strict=False)}
+    results = [check for check in detail.checks if check.turn is None]
+    return {check.evaluator: line for check, line in zip(reversed(results), reversed(lines), strict=False)}
+
+
+def user_calls(detail: TrialDetail) -> list[Json]:
+    """Return a simulated user's last call to its model if the user erred. Its other calls only repeat the chat."""
+    calls = unpack_calls(detail.trace.get("user_calls") or []) if detail.trial.user_erred else []
+    return [call for call in calls[-1:] if "request" in call]
 
 
 def model_calls(check: Check) -> list[Json]:

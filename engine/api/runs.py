@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.analysis.comparing.comparison import Comparison
     from evaltrail.engine.analysis.comparing.default_sides import RunAndTarget
     from evaltrail.engine.analysis.comparing.sides import SideRef
+    from evaltrail.engine.analysis.comparing.step_comparison import StepComparison
     from evaltrail.engine.export.bundles.importing import Import
     from evaltrail.engine.export.reports.comparison_file import ComparisonExport
     from evaltrail.engine.runner.cost.estimate import Estimate
@@ -191,6 +192,12 @@ class Runs:
         from evaltrail.engine.analysis.comparing.case_listing import read_page
 
         return read_page(self._project.log, comparison.cases, offset, limit, only)
+
+    def compared_steps(self, comparison: Comparison, case: ComparedCase) -> StepComparison | None:
+        """Find where a compared case's steps first differ. Return None if it lacks a side, or if neither has steps."""
+        from evaltrail.engine.analysis.comparing.step_comparison import compared_steps
+
+        return compared_steps(self._project, comparison, case)
 
     def rank(self, run: RunRef | RunView) -> Ranking | None:
         """Rank a run's targets, and test each against the best. Return None if it is incomplete or has one target."""

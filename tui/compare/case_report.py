@@ -10,8 +10,8 @@ from rich.text import Text
 
 from evaltrail.domain.results.figures import DASH, measured
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine import ComparedCase, TrialView
-from evaltrail.engine.frontend import Row, Span, excerpt, outcome_marks, output_rows, value_rows
+from evaltrail.engine import ComparedCase, StepComparison, TrialDetail, TrialView
+from evaltrail.engine.frontend import Row, Span, case_rows, excerpt, outcome_marks, parting_row, step_findings
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 from evaltrail.tui.compare import marks
@@ -28,11 +28,12 @@ _MAX_LEAD_LENGTH = 300
 class CaseReport:
     case: ComparedCase
     names: tuple[str, str]
-    values: Sequence[Mapping[str, Value]]
-    """The case's column values on each of the two sides of the comparison."""
+    details: Sequence[TrialDetail | None]
+    """The case's trial on each of the two sides of the comparison."""
     causes: Sequence[str]
     limit: int
     what_if: str | None = None
+    steps: StepComparison | None = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         case, trials = self.case, (self.case.first, self.case.second)
@@ -43,8 +44,7 @@ class CaseReport:
         yield head + literal(f" · {', and '.join(self.causes)}" if self.causes else "")
         if self.what_if:
             yield literal(self.what_if, "yellow")
-        own = value_rows(self.values[0], self.values[1], self.limit)
-        outputs = output_rows(*trials, self.limit)
+        own, outputs = case_rows(self.details[0], self.details[1], self.limit)
         scores = list(self._scores())
         labels = [row.label for row in (*own, *outputs)] + [label for label, _, _ in scores]
         most = min(_MAX_LABEL_WIDTH, options.max_width // 4)
@@ -59,6 +59,8 @@ class CaseReport:
         yield Text()
         yield from grid.beside("", *map(self._heading, (0, 1)))
         yield grid.rule()
+        if self.steps:
+            yield from self._steps(grid, self.steps)
         for row in own:
             if not row.same and not one_sided:
                 yield from grid.beside(f"case.{row.label}", *self._sides(row))
@@ -75,6 +77,13 @@ class CaseReport:
             yield Text("\nCase", "bold")
         for row in below:
             yield from grid.across(row.label, _text(row.first or row.second, ""))
+
+    def _steps(self, grid: "_Grid", steps: StepComparison) -> Iterator[Text]:
+        for sentence, parting in step_findings(steps):
+            yield from grid.across("steps", literal(sentence, "bold" if parting else "yellow" if steps.reason else ""))
+            if parting:
+                yield from grid.beside("", *self._sides(parting_row(parting, self.limit // 3)))
+        yield grid.rule()
 
     def _heading(self, side: int) -> Text:
         trial = (self.case.first, self.case.second)[side]

@@ -16,6 +16,7 @@ from evaltrail.tui.compare.case_report import LIMITS, CaseReport
 from evaltrail.tui.compare.causes import cause_label
 from evaltrail.tui.compare.loading import ExplanationResult
 from evaltrail.tui.rendering.marks import outcome_mark
+from evaltrail.tui.spans.screen import TracedTrial, stored_trial
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
@@ -99,15 +100,22 @@ class ComparedCases:
         comparison, case = self.comparison, row.case
         if comparison is None:
             return Preview("", "")
-        values = [
-            self._workspace.trials.get(run, trial.key).case.values if trial else {}
+        details = [
+            self._workspace.trials.get(run, trial.key) if trial else None
             for run, trial in zip(comparison.runs, (case.first, case.second), strict=True)
         ]
         limit = LIMITS[self._limit_steps.get(row.position, 0)]
         causes = [cause.what for cause in self._causes(case)]
         names, note = side_names(comparison), what_if(comparison, case)
-        report = CaseReport(case, names=names, values=values, causes=causes, limit=limit, what_if=note)
-        return Preview(case.case, report)
+        steps = self._workspace.runs.compared_steps(comparison, case)
+        return Preview(case.case, CaseReport(case, names, details, causes, limit, what_if=note, steps=steps))
+
+    def traced_trials(self) -> list[TracedTrial]:
+        """Return the selected case's trials, with the second side's first."""
+        if not (self.comparison and (row := self.browser.table.current)):
+            return []
+        sides = zip(self.comparison.runs, (row.case.first, row.case.second), strict=True)
+        return [stored_trial(self._workspace, run, trial.key) for run, trial in sides if trial][::-1]
 
     def show_more(self) -> bool:
         """Raise the limit on how much of the selected case's values is shown. Return False if it is at its maximum."""

@@ -19,6 +19,7 @@ from evaltrail.tui.compare.picker import SidePicker
 from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
 from evaltrail.tui.compare.verdict import MetricComparisonTable, VerdictSummary
 from evaltrail.tui.export_forms import BaseExportForm, ExportResult
+from evaltrail.tui.spans.screen import SPANS_KEY, open_spans
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import TWO_PANE_WIDTH, Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.rich_view import RichView
@@ -47,9 +48,10 @@ class CompareTab(Tab):
         Binding("S", "swap", "swap", show=False, tooltip="Swap the two sides"),
         Binding("x", "export", "export", tooltip="Write the comparison to a file"),
         Binding("plus", "more", "more", show=False, tooltip="Show more of this case's long values"),
+        SPANS_KEY,
         Binding("escape", "back", "all cases", tooltip="Return to all the cases"),
     ]
-    read_only_actions = ("operation", "moved", "view", "regression", "pick", "target", "swap", "more", "back")
+    read_only_actions = ("operation", "moved", "view", "regression", "pick", "target", "swap", "more", "spans", "back")
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
@@ -234,6 +236,12 @@ class CompareTab(Tab):
     def action_more(self) -> None:
         if not self._cases.show_more():
             self.notify("A screen shows no more. The rest is in: evaltrail run results RUN --json")
+
+    def action_spans(self) -> None:
+        if self._view == "cases" and (trials := self._cases.traced_trials()):
+            open_spans(self.app, *trials)
+        else:
+            self.app.warn("Select a case to see its spans.")
 
     def action_pick(self, side_index: int) -> None:
         if not (sides := self._sides):

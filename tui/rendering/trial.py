@@ -1,7 +1,8 @@
 """Renders one trial in full: the case, the output, each evaluator's result and the trace."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -15,23 +16,28 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine import Check, TrialDetail
-from evaltrail.engine.frontend import named_checks
-from evaltrail.presentation.conversations import Step, conversation_in, exchange_steps, messages_of, steps
+from evaltrail.engine.frontend import Chat, ChatLine, ChatTurn, TrialParts, named_checks, parts_of
+from evaltrail.presentation.exchanges import exchange_steps
+from evaltrail.presentation.span_lines import outline
+from evaltrail.domain.messages.labelling import Step, conversation_in, steps
+from evaltrail.domain.results.span_wording import tree_summary
+from evaltrail.tui.rendering.labelled import MAX_ROWS, Row, Section, limit_rows, section_lines, shortened
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import (
     exchange_summary,
     kind_to_show,
     model_calls,
     other_inputs,
+    user_calls,
+    STYLES,
     written_checks,
 )
 from evaltrail.tui.rendering.marks import label_mark, outcome_mark, with_math_signs
 from evaltrail.tui.rendering.progress import DOT
 from evaltrail.tui.rendering.word_diff import word_diff
 
-_LABEL_WIDTH = 18
-_MAX_ROWS = 60
-_Row = tuple[str, Text]
+_CHARACTERS_PER_SPAN = 160
+"""A report shows one span for this many characters of its limit, so that showing more also shows more spans."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,10 @@ class TrialReport:
     """The maximum number of characters shown of one value. The report says how many more were cut off."""
     blind: bool = False
     """True to hide the evaluators' results, so that they don't influence a reviewer."""
+
+    @cached_property
+    def _parts(self) -> TrialParts:
+        return parts_of(self.detail)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         trial = self.detail.trial
@@ -66,63 +76,93 @@ class TrialReport:
         if trial.reason and not self.blind:
             # The reason is repeated here because the evaluators' results may be scrolled out of view.
             yield Text(one_line(trial.reason, 2 * options.max_width - 12))
-        sections = [(title, _limit_rows(rows)) for title, rows in self._sections()]
-        width = min(_LABEL_WIDTH, max((Text(label).cell_len for _, rows in sections for label, _ in rows), default=0))
-        for title, rows in sections:
-            yield Text()
-            yield title
-            for name, body in rows:
-                yield from _labelled_lines(console, name, width, body, options.max_width)
+        yield from section_lines(console, self._sections(options.max_width), options.max_width)
 
     def is_truncated(self) -> bool:
         """True if some value is cut short, so that a higher `limit` would show more."""
 
         def shown(page: TrialReport) -> list[str]:
-            return [body.plain for _, rows in page._sections() for _, body in _limit_rows(rows)]
+            return [body.plain for _, rows in page._sections(80) for _, body in limit_rows(rows)]
 
-        return shown(self) != shown(TrialReport(self.detail, self.limit + 40))
+        return shown(self) != shown(replace(self, limit=self.limit + _CHARACTERS_PER_SPAN))
 
-    def _sections(self) -> Iterator[tuple[Text, Iterable[_Row]]]:
-        detail, trial = self.detail, self.detail.trial
+    def _sections(self, width: int) -> Iterator[Section]:
+        detail, trial, parts = self.detail, self.detail.trial, self._parts
         checks = [] if self.blind else detail.checks
-        if detail.case.values:
-            yield Text("Case", "bold"), self._values(detail.case.values)
+        if parts.values:
+            yield Text("Case", "bold"), self._values(parts.values)
         if detail.case.checks and not checks:
             yield (
                 Text("Checks", "bold"),
                 [("", self._value(line)) for line in named_checks(detail.case.checks).values()],
             )
-        if trial.error:
-            yield outcome_mark("error", "The target erred"), [("", self._value(trial.error))]
-        elif isinstance(trial.output, dict) and trial.output:
-            yield Text("Output", "bold"), self._values(trial.output)
-        else:
-            yield Text("Output", "bold"), self._values({"": trial.output})
+        if parts.chat:
+            yield from self._chat(parts.chat)
+        if not parts.result_in_chat:
+            yield self._result()
         written = written_checks(detail)
-        for check in sorted(checks, key=lambda check: check.outcome not in ("failed", "error")):
-            title = outcome_mark(check.outcome, one_line(check.evaluator, 40))
-            title.stylize("bold")
-            if about := ", ".join(filter(None, [kind_to_show(check), "skipped" if check.skipped else ""])):
-                title.append(f"  {about}", "dim")
-            yield title, self._check(check, written.get(check.evaluator))
-        usage = [("usage", Text(spent(spending)))] if (spending := Spending.of(trial.usage)) else []
-        if trace := [*usage, *self._trace(detail.trace)]:
+        for check in sorted([] if self.blind else parts.checks, key=lambda check: not _went_wrong(check)):
+            yield _check_title(check), self._check(check, written.get(check.evaluator), trial.output)
+        if parts.spans or parts.spans_note:
+            yield self._spans(width)
+        if parts.documents:
+            yield Text("Documents", "bold"), self._steps((f"{at}", text) for at, text in enumerate(parts.documents, 1))
+        usages = {"usage": Spending.of(trial.usage), "user's usage": Spending.of(trial.user_usage)}
+        usage = [(label, Text(spent(spending))) for label, spending in usages.items() if spending]
+        if trace := [*usage, *self._messages(parts.messages), *self._trace(parts.rest)]:
             yield Text("Trace", "bold"), trace
+        if calls := user_calls(detail):
+            yield Text("Exchange of the simulated user", "bold"), self._steps(exchange_steps(calls))
         for check in checks:
             if calls := model_calls(check):
                 title = Text(f"Exchange of {one_line(check.evaluator, 40)}", "bold")
                 summary = [("", Text(words, "dim"))] if (words := exchange_summary(check)) else []
                 yield title, [*summary, *self._steps(exchange_steps(calls))]
 
-    def _steps(self, labelled: Iterable[Step]) -> Iterator[_Row]:
+    def _result(self) -> Section:
+        trial = self.detail.trial
+        if trial.error:
+            title = "The simulated user erred" if trial.user_erred else "The target erred"
+            return outcome_mark("error", title), [("", self._value(trial.error))]
+        fields = trial.output if isinstance(trial.output, dict) and trial.output else {"": trial.output}
+        return Text("Output", "bold"), self._values(fields)
+
+    def _chat(self, chat: Chat) -> Iterator[Section]:
+        for turn in chat.turns:
+            title = Text.assemble((f"Turn {turn.number}", "bold"), (f"  {turn.time}", "dim"))
+            if turn.error or (turn.checks and not self.blind):
+                title.append("  ").append(outcome_mark(turn.outcome, turn.outcome))
+            yield title, [*map(self._chat_line, turn.lines()), *([] if self.blind else self._turn_checks(chat, turn))]
+        yield Text(chat.ending, "italic"), [("not reached", self._value(message)) for message in chat.unsaid]
+
+    def _chat_line(self, line: ChatLine) -> Row:
+        body = self._value(line.text)
+        body.style = {"message": "bold", "step": "dim"}.get(line.kind) or STYLES.get(line.kind, "")
+        return line.label, body
+
+    def _turn_checks(self, chat: Chat, turn: ChatTurn) -> Iterator[Row]:
+        """Yield a row for each check, followed by the details of one that didn't pass."""
+        for check, written in chat.checks_of(turn):
+            yield "check", _check_title(check).append(f"  {one_line(written, 200)}" if written else "", "dim")
+            if _went_wrong(check):
+                yield from ((f"  {label}", body) for label, body in self._check(check, None, turn.output))
+
+    def _spans(self, width: int) -> Section:
+        tree, note = self._parts.spans, self._parts.spans_note
+        title = Text.assemble(("Spans", "bold"), (f"  {tree_summary(tree)} · T opens" if tree else "", "dim"))
+        rows = [outcome_mark("error").append(" ").append(literal(note, STYLES["error"]))] if note else []
+        rows += outline(tree, min(self.limit // _CHARACTERS_PER_SPAN, MAX_ROWS - 2), width - 2) if tree else []
+        return title, [("", row) for row in rows]
+
+    def _steps(self, labelled: Iterable[Step]) -> Iterator[Row]:
         return ((label, self._value(text)) for label, text in labelled)
 
-    def _messages(self, messages: list[Message]) -> Iterator[_Row]:
-        yield from self._steps(steps(messages[:_MAX_ROWS]))
-        if len(messages) > _MAX_ROWS:
-            yield "", Text(f"… {len(messages) - _MAX_ROWS:,} more messages", "dim")
+    def _messages(self, messages: list[Message]) -> Iterator[Row]:
+        yield from self._steps(steps(messages[:MAX_ROWS]))
+        if len(messages) > MAX_ROWS:
+            yield "", Text(f"… {len(messages) - MAX_ROWS:,} more messages", "dim")
 
-    def _values(self, values: Mapping[str, Value]) -> Iterator[_Row]:
+    def _values(self, values: Mapping[str, Value]) -> Iterator[Row]:
         for name, value in values.items():
             if messages := conversation_in(value):
                 yield from [(name, Text(counted(len(messages), "message"), "dim"))] if name else []
@@ -130,7 +170,7 @@ class TrialReport:
             else:
                 yield name, self._value(value)
 
-    def _check(self, check: Check, written: str | None) -> Iterator[_Row]:
+    def _check(self, check: Check, written: str | None, output: Value) -> Iterator[Row]:
         """Yield an evaluator's result. `written` is its text if it is one of the case's own checks."""
         shows_inputs = check.outcome != "passed" and not check.skipped and not model_calls(check)
         if written and not shows_inputs:
@@ -150,10 +190,10 @@ class TrialReport:
         if model_calls(check):
             return  # a judge's inputs and trace are shown in its "Exchange" section
         if shows_inputs:
-            yield from self._inputs(check)
+            yield from self._inputs(check, output)
         yield from self._trace(check.trace)
 
-    def _inputs(self, check: Check) -> Iterator[_Row]:
+    def _inputs(self, check: Check, output: Value) -> Iterator[Row]:
         inputs, kind = check.inputs, KINDS.get(check.kind)  # an old run's kind may no longer be installed
         if kind and kind.shows_diff and {"expected", "actual"} <= inputs.keys():
             expected, actual = inputs["expected"], inputs["actual"]
@@ -163,51 +203,28 @@ class TrialReport:
                 yield "diff", word_diff(old, new, self.limit)
                 yield "key", Text("[-only expected-] {+only in the output+}", "dim")
                 return
-        yield from self._values(other_inputs(check, self.detail.trial.output))
+        yield from self._values(other_inputs(check, output, self.detail.trace))
 
-    def _trace(self, trace: Mapping[str, Json]) -> Iterator[_Row]:
+    def _trace(self, trace: Mapping[str, Json]) -> Iterator[Row]:
         for name, part in trace.items():
             if name == "first_token":  # It is shown beside the latency.
                 continue
-            if name == "messages" and part:
-                yield from self._messages(messages_of(part))
-            elif name == "calls" and isinstance(part, list):
+            if name == "calls" and isinstance(part, list):
                 for call in part:
                     yield from ((key, self._value(value)) for key, value in call.items())
             elif part:
                 yield name, self._value(part, keep_end=name == "traceback")
 
     def _value(self, value: Value, *, keep_end: bool = False) -> Text:
-        text = "null" if value is None else as_text(value)
-        if not isinstance(value, str) and 60 < len(text) <= self.limit:
-            text = as_text(value, 2)
-        if not text:
-            return Text("(empty)", "dim")
-        # Lines cost more to lay out than characters do.
-        max_lines = self.limit // 40
-        if keep_end:
-            kept = "\n".join(text[-self.limit :].split("\n")[-max_lines:])
-        else:
-            kept = "\n".join(text[: self.limit].split("\n")[:max_lines])
-        shown = literal(kept.rstrip("\n"))
-        if not (rest := len(text) - len(kept)):
-            return shown
-        notice = Text(f"… {rest:,} more characters", "dim")
-        return Text("\n").join([notice, shown] if keep_end else [shown, notice])
+        return shortened(value, self.limit, keep_end=keep_end)
 
 
-def _limit_rows(rows: Iterable[_Row]) -> list[_Row]:
-    kept = [(one_line(label, 60), body) for label, body in islice(rows, 2 * _MAX_ROWS + 1)]
-    return [*kept[:-1], ("", Text("… the rest is left out", "dim"))] if len(kept) > 2 * _MAX_ROWS else kept
+def _went_wrong(check: Check) -> bool:
+    return check.outcome in ("failed", "error")
 
 
-def _labelled_lines(console: Console, label: str, label_width: int, body: Text, width: int) -> Iterator[Text]:
-    """Yield a label with a body that wraps beside it. A Rich table would be several times slower."""
-    head = Text.assemble("  ", (label, "dim"))
-    indent = label_width + 4 if label else 2
-    if head.cell_len > label_width + 2:
-        yield head
-        head = Text()
-    head.align("left", indent)
-    lines = body.wrap(console, max(8, width - indent), overflow="fold")
-    yield Text("\n" + " " * indent, no_wrap=True, overflow="crop").join([head + lines[0], *lines[1:]])
+def _check_title(check: Check) -> Text:
+    title = outcome_mark(check.outcome, one_line(check.evaluator, 40))
+    title.stylize("bold")
+    about = ", ".join(filter(None, [kind_to_show(check), "skipped" if check.skipped else ""]))
+    return title.append(f"  {about}", "dim") if about else title

@@ -13,6 +13,7 @@ from evaltrail.tui.rendering.marks import label_mark, outcome_mark
 from evaltrail.tui.rendering.target_names import short_names
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.review.forms import LabelsForm
+from evaltrail.tui.spans.screen import SPANS_KEY, open_spans, stored_trial
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import TWO_PANE_WIDTH, Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
@@ -48,6 +49,7 @@ def _one_line_summary(found: EvaluatorAgreement) -> str:
 class AgreementScreen(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("i", "import", "import labels", tooltip="Import labels from a file"),
+        SPANS_KEY,
         Binding("escape", "dismiss", "back", tooltip="Go back"),
     ]
 
@@ -125,6 +127,12 @@ class AgreementScreen(Page):
             return Preview(wording.title(row.evaluator), _matrix(row.evaluator))
         trial = row.disagreement.trial
         return Preview(trial.case, TrialReport(self.workspace.trials.get(self.run.id, trial.key)))
+
+    def action_spans(self) -> None:
+        if (row := self._browser.table.current) and row.disagreement:
+            open_spans(self.app, stored_trial(self.workspace, self.run.run, row.disagreement.trial.key))
+        else:
+            self.app.warn("There is no trial here.")
 
     def action_import(self) -> None:
         self.app.push_screen(LabelsForm(self.run))

@@ -17,6 +17,7 @@ from evaltrail.tui.rendering.progress import bar
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.review.forms import SampleForm
 from evaltrail.tui.review.labelling import TOO_QUICK, LabellingPage, label_keys
+from evaltrail.tui.spans.screen import SPANS_KEY, open_spans, stored_trial
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import PreviewPane
 from evaltrail.tui.widgets.rich_view import RichView
@@ -33,6 +34,7 @@ class QueueScreen(LabellingPage):
         Binding("left_square_bracket", "step(-1)", "previous", tooltip="Go back a trial, to see or correct its label"),
         Binding("right_square_bracket", "step(1)", "next", tooltip="Go on without a label"),
         Binding("a", "enlarge", "enlarge", show=False, tooltip="Add cases to the sample"),
+        SPANS_KEY,
         Binding("escape", "dismiss", "leave", tooltip="Leave the queue. It can be taken up again"),
     ]
 
@@ -151,6 +153,12 @@ class QueueScreen(LabellingPage):
             self._go_to(self._next_waiting(-1))
         else:
             self._go_to(keys[index] if index < len(keys) else None)
+
+    def action_spans(self) -> None:
+        if self._key:
+            open_spans(self.app, stored_trial(self.workspace, self.run.run, self._key))
+        else:
+            self.app.warn("There is no trial here.")
 
     def action_enlarge(self) -> None:
         def drawn(queue: Queue | None) -> None:

@@ -20,6 +20,7 @@ from evaltrail.tui.review.labelling import LabellingPage, label_keys
 from evaltrail.tui.review.queue import open_queue
 from evaltrail.tui.runs.actions import RunActions
 from evaltrail.tui.runs.trial_listing import trial_listing
+from evaltrail.tui.spans.screen import SPANS_KEY, open_spans, stored_trial
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Listing
@@ -48,6 +49,7 @@ class RunScreen(RunActions, LabellingPage):
         Binding("t", "target", "target", tooltip="Show only the next target"),
         Binding("m", "metrics", "metrics", tooltip="Show all metric tables, or return to the trials"),
         Binding("plus", "more", "more", tooltip="Show more of this trial's long values"),
+        SPANS_KEY,
         Binding("L", "review", "review", tooltip="Label a random sample, one trial at a time"),
         *label_keys(show=False),
         Binding("i", "import", "import labels", show=False, tooltip="Import labels from a file"),
@@ -209,6 +211,10 @@ class RunScreen(RunActions, LabellingPage):
         else:
             self._limit_steps = {trial.key: step}
             self._browser.reload()
+
+    def action_spans(self) -> None:
+        if trial := self._browser.current_or_warn("There is no trial here."):
+            open_spans(self.app, stored_trial(self.workspace, self.run.run, trial.key))
 
     async def action_review(self) -> None:
         await open_queue(self.app, self.run)

@@ -13,6 +13,7 @@ from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.setup.observed_paths import ObservedPaths
+from evaltrail.tui.spans.screen import SPANS_KEY, TracedTrial, open_spans
 from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.browser import PreviewPane
 from evaltrail.tui.widgets.rich_view import RichView
@@ -27,6 +28,7 @@ class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
         Binding("escape", "back", "back"),
         Binding("right_square_bracket", "step(1)", "next case"),
         Binding("left_square_bracket", "step(-1)", "previous case"),
+        SPANS_KEY,
     ]
 
     def __init__(self, suite: SuiteView, draft: Triable, replacing: str | None, observed: ObservedPaths) -> None:
@@ -67,6 +69,10 @@ class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
             self._detail = result
             self._observed.add_output(result)
             self._view.update(TrialReport(result))
+
+    def action_spans(self) -> None:
+        if (detail := self._detail) and not self._busy:
+            open_spans(self.app, TracedTrial("try", lambda: detail))
 
     def action_back(self) -> None:
         self.dismiss(self._detail)

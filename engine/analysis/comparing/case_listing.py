@@ -73,6 +73,8 @@ class CaseListing:
         if max(first.run.iterations, second.run.iterations) > 1:
             groups["flaky"] = [(a, b) for a, b in pairing.pairs if is_flaky(olds[a]) or is_flaky(news[b])]
         self._groups = groups
+        self.names_messages = bool(first.target.messages or second.target.messages)
+        """True if a side's target takes its messages from its output, so that its traces have no sign of them."""
 
     def _change(self, a: int, b: int) -> CaseChange:
         change = change_of(self._pairing.first.outcomes[a], self._pairing.second.outcomes[b])

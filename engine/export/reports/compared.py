@@ -10,7 +10,9 @@ from evaltrail.domain.results.explaining.wording import points
 from evaltrail.engine.analysis.comparing.case_listing import ComparedCase, read_page
 from evaltrail.engine.analysis.comparing.comparison import Comparison, compare
 from evaltrail.engine.analysis.comparing.comparison_wording import what_if
-from evaltrail.engine.analysis.comparing.side_by_side import Row, Span, output_rows, value_rows
+from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
+from evaltrail.engine.analysis.comparing.step_comparison import compared_steps
+from evaltrail.engine.analysis.comparing.step_wording import case_rows, parting_row, step_findings
 from evaltrail.engine.analysis.comparing.sides import SideRef
 from evaltrail.engine.analysis.explaining.explainer import explain
 from evaltrail.engine.export.reports.plain_text import excerpt
@@ -56,9 +58,14 @@ class ExplainedComparison:
         for case in read_page(self.project.log, self.comparison.cases, 0, min(most, self.comparison.regressions)):
             assert case.first and case.second
             sides = zip(self.comparison.runs, (case.first, case.second), strict=True)
-            old, new = (trials.get(run, trial.key).case.values for run, trial in sides)
-            rows = [row._replace(label=f"case.{row.label}") for row in value_rows(old, new, limit)]
-            rows += output_rows(case.first, case.second, limit)
+            old, new = (trials.get(run, trial.key) for run, trial in sides)
+            values, outputs = case_rows(old, new, limit)
+            rows = [row._replace(label=f"case.{row.label}") for row in values]
+            steps = compared_steps(self.project, self.comparison, case)
+            for sentence, parting in step_findings(steps) if steps else ():
+                said = [Span(excerpt(sentence, limit), "note")]
+                rows += [Row("steps", said, said, same=True), *([parting_row(parting, limit)] if parting else [])]
+            rows += outputs
             if case.second.reason:
                 rows.append(Row("reason", [], [Span(excerpt(case.second.reason, limit))]))
             if note := what_if(self.comparison, case):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from evaltrail.domain.results import figures
+from evaltrail.domain.results import figures, span_wording
 from evaltrail.domain.results.explaining.wording import case_line
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
@@ -53,7 +53,7 @@ def write(report: Report, file: Path) -> str | None:
         histograms=report.histograms(),
         listing=listing,
     )
-    return " ".join(filter(None, [listing.left_out, _unlisted_warning(comparisons)])) or None
+    return " ".join(filter(None, [listing.left_out, listing.steps_left_out, _unlisted_warning(comparisons)])) or None
 
 
 def write_comparison(found: Sequence[ExplainedComparison], file: Path) -> str | None:
@@ -83,7 +83,7 @@ def _write_page(file: Path, **context: object) -> None:
         lstrip_blocks=True,
         finalize=_escape_controls,
     )
-    templates.globals.update(figures=figures, plain_text=plain_text, comparing=comparing)
+    templates.globals.update(figures=figures, plain_text=plain_text, comparing=comparing, span_wording=span_wording)
     templates.globals.update(counted=counted, case_line=case_line, words=OUTCOME_LABELS)
     style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
     page = templates.get_template("page.html").generate(

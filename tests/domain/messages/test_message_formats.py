@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from evaltrail.domain.messages.model import Text, Thought
 from evaltrail.domain.messages.reading import read_messages
-from evaltrail.presentation.conversations import conversation_in, exchange_steps, steps
+from evaltrail.domain.messages.labelling import conversation_in, steps
+from evaltrail.presentation.exchanges import exchange_steps
 from support.scoring import result, scope, score, scorer
 
 ARGS = {"path": "a"}

@@ -1,0 +1,39 @@
+"""Tells a span's input and output from its other attributes."""
+
+from typing import NamedTuple
+
+from evaltrail.domain.messages.calls import parsed
+from evaltrail.domain.spans.model import Span
+from evaltrail.domain.text.jsontext import Json
+
+_KEYS = {
+    "input": (
+        "gen_ai.tool.call.arguments",
+        "tool_arguments",
+        "gen_ai.retrieval.query.text",
+        "gen_ai.input.messages",
+        "input.value",
+    ),
+    "output": (
+        "gen_ai.tool.call.result",
+        "tool_response",
+        "gen_ai.retrieval.documents",
+        "gen_ai.output.messages",
+        "output.value",
+    ),
+}
+
+
+class Content(NamedTuple):
+    values: dict[str, Json]
+    """The span's `input` and `output`, each only if it was recorded. The text of a JSON map or list is parsed."""
+    attributes: dict[str, Json]
+
+
+def content_of(span: Span) -> Content:
+    values, attributes = {}, dict(span["attributes"])
+    for name, keys in _KEYS.items():
+        if key := next((key for key in keys if key in attributes), None):
+            value = attributes.pop(key)
+            values[name] = structure if isinstance(structure := parsed(value), dict | list) else value
+    return Content(values, attributes)

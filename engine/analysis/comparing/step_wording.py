@@ -1,0 +1,109 @@
+"""Describes where two trials' steps differ, and lays out two conversations side by side."""
+
+from collections.abc import Iterator
+
+from evaltrail.domain.results.figures import SYMBOLS
+from evaltrail.domain.values.typed import Value, as_text
+from evaltrail.engine.analysis.comparing.side_by_side import Row, Span, output_rows, value_rows
+from evaltrail.engine.analysis.comparing.step_comparison import Parting, StepComparison
+from evaltrail.engine.analysis.comparing.trial_steps import TrialStep
+from evaltrail.engine.results.chat import Chat, chat_of
+from evaltrail.engine.results.trial_view import TrialDetail
+
+_VERBS = {
+    "message": "the user says",
+    "tool_call": "calls {}",
+    "tool_result": "{} returns",
+    "tool_error": "{} fails:",
+    "reply": "replies",
+    "error": "errs:",
+}
+_PLACES = {
+    "message": "the user's message",
+    "tool_call": "the arguments of {}",
+    "tool_result": "the result of {}",
+    "tool_error": "the result of {}",
+    "reply": "the reply",
+    "error": "the error",
+}
+_MOST_TURNS = 30
+
+
+def step_text(step: TrialStep | None) -> str:
+    if step is None:
+        return "(no further step)"
+    value = as_text(step.value) if step.recorded else "" if step.kind == "tool_call" else "(not recorded)"
+    return f"{_VERBS[step.kind].format(step.tool)} {value}".rstrip()
+
+
+def step_findings(found: StepComparison) -> Iterator[tuple[str, Parting | None]]:
+    """Yield each sentence about two trials' steps, with the difference that it introduces, if any."""
+    if found.status == "same":
+        yield "Both sides took the same steps.", None
+    elif found.status == "unknown":
+        yield f"Where the steps part is unknown: {found.reason}.", None
+    subjects = "The recorded steps" if found.reason else "The steps", "The tool calls"
+    for subject, parting in zip(subjects, found.partings, strict=False):
+        yield f"{subject} first part {_place(parting)}.", parting
+
+
+def _place(parting: Parting) -> str:
+    steps = [step for step in (parting.first, parting.second) if step]
+    turn = min((step.turn for step in steps if step.turn), default=None)
+    if len(steps) == 2 and len(places := {_PLACES[step.kind].format(step.tool) for step in steps}) == 1:
+        place = places.pop()
+    elif parting.is_of_tools:
+        place = "the choice of a tool"
+    else:
+        place = _PLACES["error" if any(step.kind == "error" for step in steps) else parting.step.kind]
+    return f"in turn {turn}, at {place}" if turn else f"at {place}"
+
+
+def parting_row(parting: Parting, limit: int) -> Row:
+    return value_rows({"step": step_text(parting.first)}, {"step": step_text(parting.second)}, limit)[0]
+
+
+def case_rows(first: TrialDetail | None, second: TrialDetail | None, limit: int) -> tuple[list[Row], list[Row]]:
+    """Return rows for a case's values on two sides, and rows for the outputs or for the conversations."""
+    details = first, second
+    chats = [chat_of(detail) if detail else None for detail in details]
+    values = [dict(detail.case.values) if detail else {} for detail in details]
+    if not all(chat for chat, detail in zip(chats, details, strict=True) if detail):
+        outputs = output_rows(first and first.trial, second and second.trial, limit)
+        return value_rows(values[0], values[1], limit), outputs
+    for chat, own in zip(chats, values, strict=True):
+        # A script that was edited stays, since the chat may not show the edit.
+        if chat and chat.column and all(each.get(chat.column, own[chat.column]) == own[chat.column] for each in values):
+            values = [{name: value for name, value in each.items() if name != chat.column} for each in values]
+            break
+    return value_rows(values[0], values[1], limit), list(_chat_rows(chats[0], chats[1], limit))
+
+
+def _chat_rows(first: Chat | None, second: Chat | None, limit: int) -> Iterator[Row]:
+    count = max(len(chat.turns) for chat in (first, second) if chat)
+    # The end is kept, since the output is the last reply.
+    shown = [number for number in range(1, count + 1) if number < _MOST_TURNS or number == count]
+    for number in shown:
+        if number > _MOST_TURNS and number == count:
+            note = [Span(f"… turns {_MOST_TURNS} to {count - 1} are left out", "note")]
+            yield Row("", note, note, same=True)
+        olds, news = (_turn_fields(chat, number) for chat in (first, second))
+        order = [name for name in ("user", "steps", "reply", "error", "checks") if name in olds or name in news]
+        rows = {row.label: row for row in value_rows(olds, news, limit)}
+        yield from (rows[name]._replace(label=f"{number} {name}") for name in order)
+    endings = [{"ended": chat.ending} if chat else {} for chat in (first, second)]
+    yield from value_rows(endings[0], endings[1], limit)
+
+
+def _turn_fields(chat: Chat | None, number: int) -> dict[str, Value]:
+    if not chat or number > len(chat.turns):
+        return {}
+    turn = chat.turns[number - 1]
+    lines = list(turn.lines())
+    fields = {
+        "user": turn.message,
+        "steps": "\n".join(f"{line.label} {line.text}" for line in lines if line.kind in ("step", "failed")),
+        "error" if turn.error else "reply": next(line.text for line in lines if line.kind in ("reply", "error")),
+        "checks": "\n".join(f"{SYMBOLS[check.outcome]} {check.evaluator}" for check in turn.checks),
+    }
+    return {name: text for name, text in fields.items() if text}

@@ -1,0 +1,1 @@
+"""The screen that shows a trial's spans as a tree."""

@@ -1,0 +1,32 @@
+"""Renders one span: when it ran, and its error, input, output, attributes and events."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from evaltrail.domain.results.span_wording import span_facts, span_sections
+from evaltrail.domain.spans.tree import Node, SpanTree
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.tui.rendering.labelled import Section, section_lines, shortened
+from evaltrail.tui.rendering.marks import outcome_mark
+
+
+@dataclass(frozen=True)
+class SpanReport:
+    tree: SpanTree
+    node: Node
+    limit: int
+    """The maximum number of characters shown of one value."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield literal(span_facts(self.tree, self.node))
+        # The names of attributes are long, so they get more room than a trial's labels do.
+        yield from section_lines(console, self._sections(), options.max_width, most=options.max_width // 2 - 4)
+
+    def _sections(self) -> Iterator[Section]:
+        for title, fields in span_sections(self.tree, self.node):
+            heading = outcome_mark("failed", title) if title == "Error" else Text(one_line(title, 200))
+            heading.stylize("bold")
+            yield heading, [(name, shortened(value, self.limit, keep_end="stacktrace" in name)) for name, value in fields]
