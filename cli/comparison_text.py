@@ -41,7 +41,8 @@ def comparison_json(workspace: Workspace, comparison: Comparison, limit: int | N
     if limit is None:
         return comparison.as_json()
     cases = [
-        vars(case) | {"first": case.first and case.first.as_json(), "second": case.second and case.second.as_json()}
+        vars(case)
+        | {"first": case.first and case.first.as_json(), "second": case.second and case.second.as_json()}
         | {"steps": (steps := workspace.runs.compared_steps(comparison, case)) and asdict(steps)}
         for change in _LISTED_CHANGES
         for case in _cases(workspace, comparison, change, limit)

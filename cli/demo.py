@@ -39,6 +39,10 @@ def demo(
         note(f"  evaltrail -C {place} run explain 1:v2 2:v2")
         note(f"Edit {place}/bot.py, then run it again:")
         note(f"  evaltrail -C {place} run start suite.yaml")
+        if (workspace.root / "agent.yaml").exists():  # An earlier release's demo has no agent.
+            note("\nA second suite, orders, holds conversations with an agent. Its steps show why two fail:")
+            note(f"  evaltrail -C {place} run compare 3 4")
+            note(f"  evaltrail -C {place} run results 4 --case carrier-down")
         if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
             from evaltrail.tui.app import run_tui
 

@@ -8,16 +8,16 @@ from rich.text import Text
 from evaltrail.cli.printing import console, say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.domain.messages.labelling import conversation_in, steps
-from evaltrail.domain.results.span_wording import tree_summary
 from evaltrail.domain.results.figures import SYMBOLS, duration, measured, spent
+from evaltrail.domain.results.span_wording import tree_summary
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine import Check, TrialDetail, TrialView
 from evaltrail.engine.frontend import Chat, TrialParts, about_label, parts_of, went_wrong
 from evaltrail.presentation.exchanges import exchange_steps
-from evaltrail.presentation.span_lines import outline
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.span_lines import outline
 from evaltrail.presentation.trial_wording import (
     STYLES,
     exchange_summary,
@@ -120,7 +120,13 @@ def _print_chat(chat: Chat, trace: Mapping[str, Json]) -> None:
             text = literal(line.text.replace("\n", "\n  "), STYLES.get(line.kind, "dim" if line.kind == "step" else ""))
             say(Text.assemble(label, text), indent=4 if line.kind in ("step", "failed") else 2)
         for check, written in chat.checks_of(turn):
-            _print_check(check, turn.output, written, trace)
+            if check.outcome == "passed" and not check.notes:
+                say(
+                    _check_title(check).append(f" · {one_line(written, _CELL_WIDTH)}" if written else "", "dim"),
+                    indent=2,
+                )
+            else:
+                _print_check(check, turn.output, written, trace)
     say()
     say(chat.ending, "italic")
     _fields((("not reached", message) for message in chat.unsaid), 2)
@@ -187,11 +193,15 @@ def _costs(trial: TrialView) -> Iterator[str]:
             yield f"{who}: {spent(spending)}"
 
 
-def _print_check(check: Check, output: Value, written: str | None, trace: Mapping[str, Json]) -> None:
+def _check_title(check: Check) -> Text:
     mark = (SYMBOLS[check.outcome], STYLES[check.outcome])
     verdict = "skipped" if check.skipped else check.outcome
     kind = f" ({check.kind})" if kind_to_show(check) else ""
-    say(Text.assemble(mark, " ", literal(check.evaluator, "bold"), f"{kind} · {verdict}"), indent=2)
+    return Text.assemble(mark, " ", literal(check.evaluator, "bold"), f"{kind} · {verdict}")
+
+
+def _print_check(check: Check, output: Value, written: str | None, trace: Mapping[str, Json]) -> None:
+    say(_check_title(check), indent=2)
     if check.skipped:
         return
     for name, value in check.metrics.items():

@@ -40,6 +40,9 @@ from evaltrail.engine.analysis.comparing.case_listing import ComparedCase as Com
 from evaltrail.engine.analysis.comparing.comparison import Comparison as Comparison
 from evaltrail.engine.analysis.comparing.metrics import MetricComparison as MetricComparison
 from evaltrail.engine.analysis.comparing.sides import SideRef as SideRef
+from evaltrail.engine.analysis.comparing.step_comparison import Parting as Parting
+from evaltrail.engine.analysis.comparing.step_comparison import StepComparison as StepComparison
+from evaltrail.engine.analysis.comparing.trial_steps import TrialStep as TrialStep
 from evaltrail.engine.analysis.reviews.views import Agreement as Agreement
 from evaltrail.engine.analysis.reviews.views import CorrectedRate as CorrectedRate
 from evaltrail.engine.analysis.reviews.views import Disagreement as Disagreement

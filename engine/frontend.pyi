@@ -12,8 +12,10 @@ from evaltrail.engine.analysis.comparing.ranking_table import ranking_note as ra
 from evaltrail.engine.analysis.comparing.ranking_table import ranking_title as ranking_title
 from evaltrail.engine.analysis.comparing.side_by_side import Row as Row
 from evaltrail.engine.analysis.comparing.side_by_side import Span as Span
-from evaltrail.engine.analysis.comparing.side_by_side import output_rows as output_rows
-from evaltrail.engine.analysis.comparing.side_by_side import value_rows as value_rows
+from evaltrail.engine.analysis.comparing.step_wording import case_rows as case_rows
+from evaltrail.engine.analysis.comparing.step_wording import parting_row as parting_row
+from evaltrail.engine.analysis.comparing.step_wording import step_findings as step_findings
+from evaltrail.engine.analysis.comparing.step_wording import step_text as step_text
 from evaltrail.engine.analysis.reviews import review_wording as review_wording
 from evaltrail.engine.analysis.reviews.review_wording import about_import as about_import
 from evaltrail.engine.analysis.reviews.review_wording import about_label as about_label
@@ -51,6 +53,12 @@ from evaltrail.engine.project.specs import FILE_SETTINGS as FILE_SETTINGS
 from evaltrail.engine.project.specs import LOCATION_SETTINGS as LOCATION_SETTINGS
 from evaltrail.engine.project.specs import NamedSpec as NamedSpec
 from evaltrail.engine.project.specs import Spec as Spec
+from evaltrail.engine.results.chat import Chat as Chat
+from evaltrail.engine.results.chat import ChatLine as ChatLine
+from evaltrail.engine.results.chat import ChatTurn as ChatTurn
+from evaltrail.engine.results.trial_parts import TrialParts as TrialParts
+from evaltrail.engine.results.trial_parts import parts_of as parts_of
+from evaltrail.engine.results.trial_parts import went_wrong as went_wrong
 from evaltrail.engine.results.verdict_wording import membership_in_words as membership_in_words
 from evaltrail.engine.results.verdict_wording import points as points
 from evaltrail.engine.results.verdict_wording import sentence as sentence

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from evaltrail.domain.events.exchanges import message_delta
-from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.messages.labelling import Step, messages_of, steps
+from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.results.figures import duration
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text

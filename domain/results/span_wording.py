@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from evaltrail.domain.messages.labelling import Step, conversation_in, steps
 from evaltrail.domain.results.figures import duration
 from evaltrail.domain.spans.content import content_of
+from evaltrail.domain.spans.model_messages import input_messages, output_messages
 from evaltrail.domain.spans.tree import MAX_INDENT, Node, SpanTree
 from evaltrail.domain.text.wording import counted
-from evaltrail.domain.spans.model_messages import input_messages, output_messages
 
 _MESSAGES = {"input": (input_messages, "llm.input_messages."), "output": (output_messages, "llm.output_messages.")}
 """How to read a model's messages, and the prefix of the attributes in which OpenInference spells them out."""

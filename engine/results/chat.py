@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from evaltrail.domain.messages.model import Message, ToolCall, ToolResult
 from evaltrail.domain.messages.labelling import conversation_in, messages_of, steps
+from evaltrail.domain.messages.model import Message, ToolCall, ToolResult
 from evaltrail.domain.results.span_wording import span_time
 from evaltrail.domain.scoring.evaluation import Outcome, worst
 from evaltrail.domain.suite.turns import ListedTurn, read_turns

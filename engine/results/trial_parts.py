@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from evaltrail.domain.messages.model import Message, Text, ToolResult, known_calls
 from evaltrail.domain.messages.labelling import conversation_in, messages_of
+from evaltrail.domain.messages.model import Message, Text, ToolResult, known_calls
 from evaltrail.domain.spans.tree import SpanTree, tree_of
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text

@@ -11,7 +11,7 @@ def demo(tmp_path_factory):
 
 def test_the_demo_shows_two_bots_with_failures_of_several_kinds_and_exits_with_0(demo):
     folder, result = demo
-    v1, v2 = ok(folder, "run", "show", "--json").json["targets"]
+    v1, v2 = ok(folder, "run", "show", "2", "--json").json["targets"]
     assert (v1["gate"], v2["gate"]) == (False, True)
     for reason in ('fact: missing ["14 days"]', "Customers may not know TOTP", "ZeroDivisionError"):
         assert reason in result.out
@@ -26,11 +26,12 @@ def test_the_demo_is_a_project_of_its_own_that_git_ignores(demo):
 
 def test_the_demo_has_a_history_that_ends_at_its_files(demo):
     folder, _ = demo
-    assert ok(folder, "history", "--json").json[0]["message"] == "A first look"
-    kinds = [each["kind"] for each in ok(folder, "history", "--json").json]
+    history = ok(folder, "history", "helpdesk", "--json").json
+    assert history[0]["message"] == "A first look"
+    kinds = [each["kind"] for each in history]
     assert kinds == ["run start", "apply", "apply", "apply", "run start", "apply"]
     assert not ok(folder, "apply", "suite.yaml", "--json").json["changed"]
-    after, before = (run["targets"][1]["passed"] for run in ok(folder, "run", "list", "--json").json)
+    after, before = (run["targets"][1]["passed"] for run in ok(folder, "run", "list", "helpdesk", "--json").json)
     assert before < after
 
 
@@ -43,6 +44,29 @@ def test_the_demos_runs_have_a_gain_that_is_mostly_an_easier_test(demo):
     assert [(each["regressed"], each["improved"]) for each in compared["same_rules"].values()] == [(1, 3), (1, 3)]
     causes = {each["cause"]: each["operations"] for each in explained["causes"]}
     assert causes == {"objectives": [4], "case_edits": [3], "target": [5]}
+
+
+def test_the_agents_reply_is_unchanged_and_its_steps_show_that_it_refunded_the_wrong_order(demo):
+    folder, _ = demo
+    [compared] = ok(folder, "run", "compare", "3", "4", "--json", "--limit", "0").json
+    [case] = compared["cases"]
+    assert (case["case"], case["first"]["output"]) == ("corrected-number", case["second"]["output"])
+    call = {"kind": "tool_call", "turn": 2, "tool": "find_order", "recorded": True}
+    parting = {"first": call | {"value": {"order": "1042"}}, "second": call | {"value": {"order": "1041"}}}
+    assert case["steps"] == {"status": "different", "reason": None, "partings": [parting]}
+    said = ok(folder, "run", "compare", "3", "4").out
+    assert "The steps first part in turn 2, at the arguments of find_order.\n      run 3  calls find_order" in said
+    assert not ok(folder, "apply", "agent.yaml", "--json").json["changed"]
+
+
+def test_a_failed_tool_explains_the_agents_other_failure(demo):
+    shown = ok(demo[0], "run", "results", "4", "--case", "carrier-down").out
+    assert "fails: TimeoutError: Northway did not answer\n  reply: It arrives tomorrow.\n  ✗ keywords#turn2" in shown
+    assert "└ ✗ execute_tool track_parcel" in shown
+
+
+def test_a_comparison_of_runs_without_steps_says_nothing_of_them(demo):
+    assert "steps" not in ok(demo[0], "run", "compare", "1:v2", "2:v2").out
 
 
 def test_a_second_demo_changes_nothing(demo):

@@ -1,6 +1,6 @@
 """Renders one case of a comparison: why its result changed, then both sides' values, outputs and scores."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -9,7 +9,6 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from evaltrail.domain.results.figures import DASH, measured
-from evaltrail.domain.values.typed import Value
 from evaltrail.engine import ComparedCase, StepComparison, TrialDetail, TrialView
 from evaltrail.engine.frontend import Row, Span, case_rows, excerpt, outcome_marks, parting_row, step_findings
 from evaltrail.presentation.literal import literal, one_line

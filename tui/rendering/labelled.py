@@ -16,7 +16,9 @@ Row: TypeAlias = tuple[str, Text]
 Section: TypeAlias = tuple[Text, Iterable[Row]]
 
 
-def section_lines(console: Console, sections: Iterable[Section], width: int, most: int = _LABEL_WIDTH) -> Iterator[Text]:
+def section_lines(
+    console: Console, sections: Iterable[Section], width: int, most: int = _LABEL_WIDTH
+) -> Iterator[Text]:
     """Yield each section after a blank line. A label wider than `most` cells goes above its value."""
     kept = [(title, limit_rows(rows)) for title, rows in sections]
     label_width = min(most, max((Text(label).cell_len for _, rows in kept for label, _ in rows), default=0))
@@ -37,9 +39,9 @@ def shortened(value: Value, limit: int, *, keep_end: bool = False) -> Text:
     # Lines cost more to lay out than characters do.
     max_lines = limit // 40
     if keep_end:
-        kept = "\n".join(text[-limit :].split("\n")[-max_lines:])
+        kept = "\n".join(text[-limit:].split("\n")[-max_lines:])
     else:
-        kept = "\n".join(text[: limit].split("\n")[:max_lines])
+        kept = "\n".join(text[:limit].split("\n")[:max_lines])
     shown = literal(kept.rstrip("\n"))
     if not (rest := len(text) - len(kept)):
         return shown

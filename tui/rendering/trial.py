@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from evaltrail.domain.messages.labelling import Step, conversation_in, steps
 from evaltrail.domain.messages.model import Message
 from evaltrail.domain.results.figures import duration, measured, spent
+from evaltrail.domain.results.span_wording import tree_summary
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.scoring.evaluators.registry import KINDS
 from evaltrail.domain.text.jsontext import Json
@@ -18,20 +19,18 @@ from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine import Check, TrialDetail
 from evaltrail.engine.frontend import Chat, ChatLine, ChatTurn, TrialParts, named_checks, parts_of
 from evaltrail.presentation.exchanges import exchange_steps
-from evaltrail.presentation.span_lines import outline
-from evaltrail.domain.messages.labelling import Step, conversation_in, steps
-from evaltrail.domain.results.span_wording import tree_summary
-from evaltrail.tui.rendering.labelled import MAX_ROWS, Row, Section, limit_rows, section_lines, shortened
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.span_lines import outline
 from evaltrail.presentation.trial_wording import (
+    STYLES,
     exchange_summary,
     kind_to_show,
     model_calls,
     other_inputs,
     user_calls,
-    STYLES,
     written_checks,
 )
+from evaltrail.tui.rendering.labelled import MAX_ROWS, Row, Section, limit_rows, section_lines, shortened
 from evaltrail.tui.rendering.marks import label_mark, outcome_mark, with_math_signs
 from evaltrail.tui.rendering.progress import DOT
 from evaltrail.tui.rendering.word_diff import word_diff
@@ -67,6 +66,8 @@ class TrialReport:
             facts.append(Text("reused"))
         if self.detail.case.must_pass:
             facts.append(Text("must pass"))
+        if (tree := self._parts.spans) and tree.failed:
+            facts.append(outcome_mark("failed", f"{counted(tree.failed, 'span')} failed"))
         yield DOT.join(facts)
         if label := trial.label:
             by = Text.assemble(label_mark(label), (f" by {one_line(label.actor, 40)}", "dim"))
@@ -143,13 +144,15 @@ class TrialReport:
     def _turn_checks(self, chat: Chat, turn: ChatTurn) -> Iterator[Row]:
         """Yield a row for each check, followed by the details of one that didn't pass."""
         for check, written in chat.checks_of(turn):
-            yield "check", _check_title(check).append(f"  {one_line(written, 200)}" if written else "", "dim")
             if _went_wrong(check):
-                yield from ((f"  {label}", body) for label, body in self._check(check, None, turn.output))
+                yield "check", _check_title(check)
+                yield from ((f"  {label}", body) for label, body in self._check(check, written, turn.output))
+            else:
+                yield "check", _check_title(check).append(f"  {one_line(written, 200)}" if written else "", "dim")
 
     def _spans(self, width: int) -> Section:
         tree, note = self._parts.spans, self._parts.spans_note
-        title = Text.assemble(("Spans", "bold"), (f"  {tree_summary(tree)} · T opens" if tree else "", "dim"))
+        title = Text.assemble(("Spans", "bold"), (f"  {tree_summary(tree)} · T opens them" if tree else "", "dim"))
         rows = [outcome_mark("error").append(" ").append(literal(note, STYLES["error"]))] if note else []
         rows += outline(tree, min(self.limit // _CHARACTERS_PER_SPAN, MAX_ROWS - 2), width - 2) if tree else []
         return title, [("", row) for row in rows]

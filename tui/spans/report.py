@@ -1,15 +1,16 @@
 """Renders one span: when it ran, and its error, input, output, attributes and events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from evaltrail.domain.messages.labelling import Step
 from evaltrail.domain.results.span_wording import span_facts, span_sections
 from evaltrail.domain.spans.tree import Node, SpanTree
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.rendering.labelled import Section, section_lines, shortened
+from evaltrail.tui.rendering.labelled import Row, Section, section_lines, shortened
 from evaltrail.tui.rendering.marks import outcome_mark
 
 
@@ -29,4 +30,11 @@ class SpanReport:
         for title, fields in span_sections(self.tree, self.node):
             heading = outcome_mark("failed", title) if title == "Error" else Text(one_line(title, 200))
             heading.stylize("bold")
-            yield heading, [(name, shortened(value, self.limit, keep_end="stacktrace" in name)) for name, value in fields]
+            yield heading, self._rows(fields)
+
+    def _rows(self, fields: Iterable[Step]) -> Iterator[Row]:
+        for name, value in fields:
+            if name == "exception.stacktrace":  # It needs the whole width.
+                yield from [(name, Text()), ("", shortened(value, self.limit, keep_end=True))]
+            else:
+                yield name, shortened(value, self.limit)

@@ -26,6 +26,8 @@ from evaltrail.tui.widgets.page import Page
 
 SPANS_KEY = Binding("T", "spans", "spans", show=False, tooltip="Open the trial's spans as a tree")
 _VALUE_LIMITS = (4_000, 50_000)
+_OTHER_CELLS = 24
+"""The width of the list that is neither a name nor the timeline: borders, gaps, marks and the time taken."""
 
 
 class TracedTrial(NamedTuple):
@@ -50,9 +52,9 @@ def open_spans(app: BaseApp, *trials: TracedTrial) -> None:
 
 class SpansScreen(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "toggle_fold", "fold", tooltip="Fold the span, or unfold it"),
-        Binding("left,h", "fold", show=False, tooltip="Fold the span, or go to its parent"),
-        Binding("right,l", "unfold", show=False, tooltip="Unfold the span"),
+        Binding("space", "toggle_fold", show=False, tooltip="Fold the span, or unfold it"),
+        Binding("left,h", "fold", "fold", tooltip="Fold the span, or go to its parent"),
+        Binding("right,l", "unfold", "unfold", tooltip="Unfold the span"),
         Binding("z", "fold_all", "fold all", tooltip="Fold every span, or unfold them all"),
         Binding("n", "failure(1)", "failure", tooltip="Go to the next span that failed"),
         Binding("N", "failure(-1)", show=False, tooltip="Go to the previous span that failed"),
@@ -67,6 +69,7 @@ class SpansScreen(Page):
         self._trials = list(trials)
         self._detail: TrialDetail | None = None
         self._tree = SpanTree([])
+        self._label_width = 0
         self._folded: set[int] = set()
         self._expanded: Node | None = None
         self._summary = Static(id="span-summary")
@@ -89,6 +92,7 @@ class SpansScreen(Page):
             return
         parts, trial = parts_of(detail), detail.trial
         self._detail, self._tree, self._folded = detail, parts.spans or SpanTree([]), set()
+        self._label_width = max((span_label(node).cell_len for node in self._tree.nodes), default=0)
         self.set_breadcrumbs([self._trials[0].name, trial.target, trial.case, "spans"])
         note = parts.spans_note or detail.erasure
         lines = [Text(tree_summary(self._tree))]
@@ -104,13 +108,14 @@ class SpansScreen(Page):
     def _listing(self, text: str) -> Listing[Node]:
         tree, sought, screen = self._tree, text.casefold(), self.app.size.width
         nodes = [node for node in tree.nodes if sought in dumps(node.span).casefold()] if text else None
-        width = max((screen if screen < TWO_PANE_WIDTH else screen // 2) // 3, 8)
+        room = (screen if screen < TWO_PANE_WIDTH else screen // 2) - _OTHER_CELLS
+        width = max(room - self._label_width, room // 3, 10)
         axis = f"0 {span_time(tree.seconds):>{width - 2}}"
-        columns = Column("span"), Column("took", right=True, min_width=8), Column(axis, min_width=width)
+        columns = Column("span", min_width=16), Column("took", right=True, min_width=8), Column(axis, min_width=width)
 
         def cells(node: Node) -> list[Cell]:
             folded = node.place in self._folded and not text
-            label = span_label(node, "" if not node.children else "▸ " if folded else "▾ ")
+            label = span_label(node, "· " if not node.children else "▸ " if folded else "▾ ")
             if folded:
                 label.append(f" +{node.descendants:,}", "dim")
                 label.append(f" {outcome_mark('failed', f'{node.failed_below:,}')}" if node.failed_below else "", "red")

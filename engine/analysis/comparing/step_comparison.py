@@ -122,7 +122,11 @@ class _Matcher:
         return None
 
     def _likeness(self, old: Action, new: Action) -> tuple[bool, bool, bool]:
-        return self._are_same(old, new), self._is_same(old.steps[0], new.steps[0]), old.steps[0].tool == new.steps[0].tool
+        return (
+            self._are_same(old, new),
+            self._is_same(old.steps[0], new.steps[0]),
+            old.steps[0].tool == new.steps[0].tool,
+        )
 
     def _are_same(self, old: Action, new: Action) -> bool:
         return all(map(self._is_same, old.steps, new.steps))

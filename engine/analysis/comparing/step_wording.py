@@ -60,7 +60,7 @@ def _place(parting: Parting) -> str:
 
 
 def parting_row(parting: Parting, limit: int) -> Row:
-    return value_rows({"step": step_text(parting.first)}, {"step": step_text(parting.second)}, limit)[0]
+    return value_rows({"": step_text(parting.first)}, {"": step_text(parting.second)}, limit)[0]
 
 
 def case_rows(first: TrialDetail | None, second: TrialDetail | None, limit: int) -> tuple[list[Row], list[Row]]:
@@ -90,7 +90,7 @@ def _chat_rows(first: Chat | None, second: Chat | None, limit: int) -> Iterator[
         olds, news = (_turn_fields(chat, number) for chat in (first, second))
         order = [name for name in ("user", "steps", "reply", "error", "checks") if name in olds or name in news]
         rows = {row.label: row for row in value_rows(olds, news, limit)}
-        yield from (rows[name]._replace(label=f"{number} {name}") for name in order)
+        yield from (rows[name]._replace(label=f"turn {number}" if name == "user" else f"  {name}") for name in order)
     endings = [{"ended": chat.ending} if chat else {} for chat in (first, second)]
     yield from value_rows(endings[0], endings[1], limit)
 

@@ -2,14 +2,14 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from evaltrail.domain.spans.documents import retrieved
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from evaltrail.domain.messages.calls import parsed
-from evaltrail.domain.messages.model import Message, ToolCall, ToolResult, Unknown, known_calls
 from evaltrail.domain.messages.labelling import conversation_in, messages_of
+from evaltrail.domain.messages.model import Message, ToolCall, ToolResult, Unknown, known_calls
 from evaltrail.domain.spans.content import content_of
+from evaltrail.domain.spans.documents import retrieved
 from evaltrail.domain.spans.tree import Node, tree_of
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import plain

@@ -10,7 +10,8 @@ from evaltrail.engine.api.workspace import Workspace
 from evaltrail.engine.results.run_view import RunView
 
 SUITE = "helpdesk"
-FILES = ("suite.yaml", "questions.jsonl", "articles.jsonl", "bot.py", "checks.py")
+AGENT_SUITE = "orders"
+FILES = ("suite.yaml", "questions.jsonl", "articles.jsonl", "bot.py", "checks.py", "agent.yaml", "agent.py")
 
 _FIRST_MESSAGE = "Compare the two bots on 30 customer questions"
 _ELSEWHERE = "Name an empty folder: evaltrail demo FOLDER"
@@ -39,6 +40,12 @@ _CHANGES = (
         "Tell v2 which plan the customer is on",
     ),
 )
+_AGENT_CHANGE = _Change(
+    "agent.py",
+    "ORDER_BY_SESSION[session] = number[0]",
+    "ORDER_BY_SESSION.setdefault(session, number[0])",
+    "Don't let a postcode replace the order's number",
+)
 
 
 def demo_workspace(folder: Path) -> Workspace:
@@ -53,18 +60,20 @@ def demo_workspace(folder: Path) -> Workspace:
 
 
 def create_demo(workspace: Workspace, message: str | None = None) -> RunView:
-    """Create the demo and return its latest run. An existing demo is left alone, and is run only if it has no run."""
+    """Create the demo and return its first suite's latest run. An existing demo is run only if that has no run."""
     root = workspace.root
     if any(suite.name == SUITE for suite in workspace.suites.list(archived=True)):
         if workspace.history.list(SUITE)[-1].message != _FIRST_MESSAGE:
             raise Refused(f"There is already a suite named {SUITE!r} in {root}, and it is not the demo.", _ELSEWHERE)
         runs = workspace.runs.list(SUITE, limit=1)
         return runs[0] if runs else workspace.runs.start(SUITE, message=message)
+    if any(suite.name == AGENT_SUITE for suite in workspace.suites.list(archived=True)):
+        raise Refused(f"There is already a suite named {AGENT_SUITE!r} in {root}, and it is not the demo.", _ELSEWHERE)
     if taken := [name for name in FILES if os.path.lexists(root / name)]:
         raise Refused(f"The demo would overwrite {root / taken[0]}.", _ELSEWHERE)
 
     texts = {name: (files(__package__) / "project" / name).read_text("utf-8") for name in FILES}
-    for change in _CHANGES:
+    for change in (*_CHANGES, _AGENT_CHANGE):
         texts[change.file] = texts[change.file].replace(change.new, change.old)
     for name, text in texts.items():
         _write(root / name, text)
@@ -75,7 +84,13 @@ def create_demo(workspace: Workspace, message: str | None = None) -> RunView:
         texts[change.file] = texts[change.file].replace(change.old, change.new)
         _write(root / change.file, texts[change.file])
         workspace.suites.apply(root / "suite.yaml", message=change.message)
-    return workspace.runs.start(SUITE, message=message or "Is v2 ready to ship?")
+    run = workspace.runs.start(SUITE, message=message or "Is v2 ready to ship?")
+
+    workspace.suites.apply(root / "agent.yaml", message="Test the support agent in five conversations")
+    workspace.runs.start(AGENT_SUITE, message="Record the agent's steps")
+    _write(root / _AGENT_CHANGE.file, texts[_AGENT_CHANGE.file].replace(_AGENT_CHANGE.old, _AGENT_CHANGE.new))
+    workspace.runs.start(AGENT_SUITE, message=_AGENT_CHANGE.message)
+    return run
 
 
 def _write(file: Path, text: str) -> None:

@@ -11,9 +11,9 @@ from evaltrail.engine.analysis.comparing.case_listing import ComparedCase, read_
 from evaltrail.engine.analysis.comparing.comparison import Comparison, compare
 from evaltrail.engine.analysis.comparing.comparison_wording import what_if
 from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
+from evaltrail.engine.analysis.comparing.sides import SideRef
 from evaltrail.engine.analysis.comparing.step_comparison import compared_steps
 from evaltrail.engine.analysis.comparing.step_wording import case_rows, parting_row, step_findings
-from evaltrail.engine.analysis.comparing.sides import SideRef
 from evaltrail.engine.analysis.explaining.explainer import explain
 from evaltrail.engine.export.reports.plain_text import excerpt
 from evaltrail.engine.export.reports.report import Report

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.messages.labelling import Step, steps
 from evaltrail.domain.results import span_wording
+from evaltrail.domain.results.figures import measured
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.spans.tree import MAX_INDENT, Node, SpanTree
 from evaltrail.domain.text.wording import counted
@@ -25,7 +26,7 @@ class TurnRow(NamedTuple):
     lines: list[tuple[str, str, str]]
     """The kind, label and text of each line."""
     checks: list[tuple[Outcome, str, str]]
-    """The outcome and name of each check, and what it asks for or why it didn't pass."""
+    """The outcome and name of each check, and what it asks for with its numbers and notes."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,9 @@ class Steps:
     def _turn(self, chat: Chat, turn: ChatTurn) -> TurnRow:
         checks = []
         for check, written in chat.checks_of(turn):
-            why = "" if check.outcome == "passed" else check.error or "; ".join(check.notes.values())
-            checks.append((check.outcome, check.evaluator, self._text("\n".join(filter(None, [written, why])))))
+            numbers = [f"{name} = {measured(value)}" for name, value in check.metrics.items() if type(value) is not bool]
+            said = filter(None, [written, *numbers, check.error, *check.notes.values()])
+            checks.append((check.outcome, check.evaluator, self._text("\n".join(said))))
         return TurnRow(turn, [(line.kind, line.label, self._text(line.text)) for line in turn.lines()], checks)
 
     def _spans(self, tree: SpanTree) -> list[SpanRow]:

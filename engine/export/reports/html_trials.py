@@ -9,9 +9,9 @@ from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text
+from evaltrail.engine.export.reports.html_steps import Steps
 from evaltrail.engine.export.reports.plain_text import excerpt, labelled_checks, one_line, trial_name
 from evaltrail.engine.export.reports.report import Entry, Report
-from evaltrail.engine.export.reports.html_steps import Steps
 from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.engine.results.trials import TrialReader
 from evaltrail.eventstore.queries.steps import may_have_steps
@@ -130,7 +130,9 @@ def _rows(report: Report, outcome: Outcome, share: int, budget: int) -> Iterator
 def _row(report: Report, entry: Entry, outcome: Outcome, limit: int) -> Row:
     trial = entry.trial
     results = [
-        ("simulated user's error" if trial.user_erred else "error", trial.error) if trial.error else ("output", trial.output),
+        ("simulated user's error" if trial.user_erred else "error", trial.error)
+        if trial.error
+        else ("output", trial.output),
         *((f"{name} error", text) for name, text in trial.evaluator_errors.items()),
         *trial.notes.items(),
     ]

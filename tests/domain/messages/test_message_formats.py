@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evaltrail.domain.messages.labelling import conversation_in, steps
 from evaltrail.domain.messages.model import Text, Thought
 from evaltrail.domain.messages.reading import read_messages
-from evaltrail.domain.messages.labelling import conversation_in, steps
 from evaltrail.presentation.exchanges import exchange_steps
 from support.scoring import result, scope, score, scorer
 
