@@ -78,7 +78,9 @@ class Steps:
     def _turn(self, chat: Chat, turn: ChatTurn) -> TurnRow:
         checks = []
         for check, written in chat.checks_of(turn):
-            numbers = [f"{name} = {measured(value)}" for name, value in check.metrics.items() if type(value) is not bool]
+            numbers = [
+                f"{name} = {measured(value)}" for name, value in check.metrics.items() if type(value) is not bool
+            ]
             said = filter(None, [written, *numbers, check.error, *check.notes.values()])
             checks.append((check.outcome, check.evaluator, self._text("\n".join(said))))
         return TurnRow(turn, [(line.kind, line.label, self._text(line.text)) for line in turn.lines()], checks)
