@@ -126,7 +126,7 @@ def _print_chat(chat: Chat, trace: Mapping[str, Json]) -> None:
                     indent=2,
                 )
             else:
-                _print_check(check, turn.output, written, trace)
+                _print_check(check, turn.reply, written, trace)
     say()
     say(chat.ending, "italic")
     _fields((("not reached", message) for message in chat.unsaid), 2)

@@ -146,7 +146,7 @@ class TrialReport:
         for check, written in chat.checks_of(turn):
             if _went_wrong(check):
                 yield "check", _check_title(check)
-                yield from ((f"  {label}", body) for label, body in self._check(check, written, turn.output))
+                yield from ((f"  {label}", body) for label, body in self._check(check, written, turn.reply))
             else:
                 yield "check", _check_title(check).append(f"  {one_line(written, 200)}" if written else "", "dim")
 

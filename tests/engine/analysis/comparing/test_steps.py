@@ -123,12 +123,13 @@ def test_a_conversations_own_session_is_no_difference(said):
 
 
 def test_the_steps_of_a_pruned_run_are_unknown(tmp_path):
-    target = {"name": "t", "kind": "recorded", "inputs": {"output": "case.output", "spans": "case.spans"}}
-    for output in "ab":
-        case = {"output": output, "expected": "a", "spans": [tool("a", 0)]}
-        with write_suite(tmp_path, cases=[case], targets=[target], evaluators=[MATCH]) as workspace:
+    target = {"name": "t", "kind": "python", "options": {"function": "bot.py:reply"}}
+    suite = {"targets": [target | {"conversation": {"turns": "case.turns"}}], "evaluators": [MATCH]}
+    for output in ("a", "bb"):
+        code, case = f"def reply(message): return {output!r}", {"turns": ["hi"], "expected": "a"}
+        with write_suite(tmp_path, code, cases=[case], **suite) as workspace:
             run_suite(workspace)
-    assert SAME[0] in ok(tmp_path, "run", "compare", "1", "2").out
+    assert "The steps first part in turn 1, at the reply." in ok(tmp_path, "run", "compare", "1", "2").out
     ok(tmp_path, "run", "prune", "1", "2", "--yes")
     [case] = ok(tmp_path, "run", "compare", "1", "2", "--json", "--limit", "1").json[0]["cases"]
     reason = "the steps of run 1 and run 2 were pruned or redacted"
