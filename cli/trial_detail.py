@@ -14,7 +14,7 @@ from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine import Check, TrialDetail, TrialView
-from evaltrail.engine.frontend import Chat, TrialParts, about_label, parts_of, went_wrong
+from evaltrail.engine.frontend import Chat, ChatLine, TrialParts, about_label, parts_of, went_wrong
 from evaltrail.presentation.exchanges import exchange_steps
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.span_lines import outline
@@ -80,6 +80,9 @@ def print_trial(detail: TrialDetail) -> None:
     _values(parts.values, 2)
     if parts.chat:
         _print_chat(parts.chat, detail.trace)
+    if parts.steps:
+        _section("Steps")
+        _print_lines(parts.steps)
     if not parts.result_in_chat:
         _print_result(trial)
     if parts.checks:
@@ -87,7 +90,7 @@ def print_trial(detail: TrialDetail) -> None:
     written = written_checks(detail)
     for check in parts.checks:
         _print_check(check, trial.output, written.get(check.evaluator), detail.trace)
-    _print_steps(parts)
+    _print_parts(parts)
     _print_trace(parts.rest, failed=bool(trial.error))
     if calls := user_calls(detail):
         _section("Exchange of the simulated user")
@@ -115,10 +118,7 @@ def _print_chat(chat: Chat, trace: Mapping[str, Json]) -> None:
         title = Text.assemble((f"Turn {turn.number}", "bold"), (f" · {turn.time}" if turn.time else "", "dim"))
         say()
         say(title if turn.outcome == "unscored" else Text.assemble(title, " · ", (turn.outcome, STYLES[turn.outcome])))
-        for line in turn.lines():
-            label = literal(f"{line.label}: ", "dim" if line.kind in ("step", "failed") else "bold")
-            text = literal(line.text.replace("\n", "\n  "), STYLES.get(line.kind, "dim" if line.kind == "step" else ""))
-            say(Text.assemble(label, text), indent=4 if line.kind in ("step", "failed") else 2)
+        _print_lines(turn.lines())
         for check, written in chat.checks_of(turn):
             if check.outcome == "passed" and not check.notes:
                 say(
@@ -129,10 +129,19 @@ def _print_chat(chat: Chat, trace: Mapping[str, Json]) -> None:
                 _print_check(check, turn.reply, written, trace)
     say()
     say(chat.ending, "italic")
+    if chat.user_error:
+        say(chat.user_error, STYLES["error"], indent=2)
     _fields((("not reached", message) for message in chat.unsaid), 2)
 
 
-def _print_steps(parts: TrialParts) -> None:
+def _print_lines(lines: Iterable[ChatLine]) -> None:
+    for line in lines:
+        label = literal(f"{line.label}: ", "dim" if line.kind in ("step", "failed") else "bold")
+        text = literal(line.text.replace("\n", "\n  "), STYLES.get(line.kind, "dim" if line.kind == "step" else ""))
+        say(Text.assemble(label, text), indent=2)
+
+
+def _print_parts(parts: TrialParts) -> None:
     if parts.messages:
         _section("Messages")
         _fields(steps(parts.messages), 2)

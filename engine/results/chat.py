@@ -73,7 +73,7 @@ class ChatTurn:
 
     def lines(self) -> Iterator[ChatLine]:
         yield ChatLine("message", "simulated user" if self.simulated else "user", self.message)
-        yield from _step_lines(self.steps)
+        yield from step_lines(self.steps)
         if self.error:
             yield ChatLine("error", "error", self.error)
             return
@@ -90,6 +90,7 @@ class Chat:
     turns: list[ChatTurn]
     ending: str
     """A sentence that says how the conversation ended."""
+    user_error: str | None
     column: str | None
     """The name of the case's value that lists the turns, if one does."""
     script: list[ListedTurn]
@@ -116,7 +117,8 @@ def chat_of(detail: TrialDetail) -> Chat | None:
     if not (turns := [_turn(number, each, detail.checks) for number, each in enumerate(stored, 1)]):
         return None
     column, script = _find_script(detail, turns)
-    return Chat(turns, _ending(detail, turns), column, script)
+    user_error = detail.trial.error if detail.trial.user_erred else None
+    return Chat(turns, _ending(detail, turns), user_error, column, script)
 
 
 def _turn(number: int, stored: _StoredTurn, checks: Sequence[Check]) -> ChatTurn:
@@ -161,7 +163,8 @@ def _asks(written: Json) -> str:
     return as_text(*written.values()) if is_short else as_text(written)
 
 
-def _step_lines(messages: Sequence[Message]) -> Iterator[ChatLine]:
+def step_lines(messages: Sequence[Message]) -> Iterator[ChatLine]:
+    """Yield a line for each text, thought, tool call and tool result."""
     names: dict[str | None, str] = {}
     pending: list[str] = []
     for message in messages:
@@ -181,4 +184,6 @@ def _step_lines(messages: Sequence[Message]) -> Iterator[ChatLine]:
                         yield ChatLine("step", "returns", part.content, name)
                 case _:
                     for label, content in steps([Message(message.role, (part,))]):
-                        yield ChatLine("step", label.removeprefix("assistant "), content)
+                        yield ChatLine(
+                            "message" if label == "user" else "step", label.removeprefix("assistant "), content
+                        )

@@ -124,8 +124,8 @@ def test_a_simulated_users_failure_is_not_worded_as_the_targets(workspace):
 
 def test_a_chat_targets_tools_show_once_without_its_requests(workspace):
     for shown in everywhere(workspace, 3, "erred"):
-        assert re.search(r"assistant calls find.*find returns:?\s+42", shown, re.S)
-        assert [shown.count(text) for text in ("It is found.", "calls find", "request")] == [1, 1, 0]
+        assert re.search(r"user:?\s+Go\s+calls:?\s+find {}\s+returns:?\s+42", shown, re.S)
+        assert [shown.count(text) for text in ("It is found.", "find {}", "request")] == [1, 1, 0]
 
 
 def test_capped_spans_have_their_note(workspace):
@@ -168,6 +168,7 @@ async def test_compare_shows_both_chats_and_opens_either_sides_spans(workspace):
         await tui.sees("run 1 › bot › erred › spans")
 
 
+@pytest.mark.integration
 def test_the_pages_tree_folds_without_scripts(workspace, tmp_path):
     with open_browser(tmp_path) as browser:
         browser.call("Emulation.setScriptExecutionDisabled", value=True)

@@ -35,8 +35,9 @@ from evaltrail.tui.rendering.marks import label_mark, outcome_mark, with_math_si
 from evaltrail.tui.rendering.progress import DOT
 from evaltrail.tui.rendering.word_diff import word_diff
 
-_CHARACTERS_PER_SPAN = 160
-"""A report shows one span for this many characters of its limit, so that showing more also shows more spans."""
+_CHARACTERS_PER_ROW = 160
+"""A report shows one more span or step for this many characters of its limit, so that `+` shows more of them."""
+_MOST_CHAT_LINES = 90
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class TrialReport:
         def shown(page: TrialReport) -> list[str]:
             return [body.plain for _, rows in page._sections(80) for _, body in limit_rows(rows)]
 
-        return shown(self) != shown(replace(self, limit=self.limit + _CHARACTERS_PER_SPAN))
+        return shown(self) != shown(replace(self, limit=self.limit + _CHARACTERS_PER_ROW))
 
     def _sections(self, width: int) -> Iterator[Section]:
         detail, trial, parts = self.detail, self.detail.trial, self._parts
@@ -99,6 +100,8 @@ class TrialReport:
             )
         if parts.chat:
             yield from self._chat(parts.chat)
+        if parts.steps:
+            yield Text("Steps", "bold"), self._chat_lines(parts.steps)
         if not parts.result_in_chat:
             yield self._result()
         written = written_checks(detail)
@@ -133,8 +136,18 @@ class TrialReport:
             title = Text.assemble((f"Turn {turn.number}", "bold"), (f"  {turn.time}", "dim"))
             if turn.error or (turn.checks and not self.blind):
                 title.append("  ").append(outcome_mark(turn.outcome, turn.outcome))
-            yield title, [*map(self._chat_line, turn.lines()), *([] if self.blind else self._turn_checks(chat, turn))]
-        yield Text(chat.ending, "italic"), [("not reached", self._value(message)) for message in chat.unsaid]
+            checks = [] if self.blind else self._turn_checks(chat, turn)
+            yield title, [*self._chat_lines(list(turn.lines())), *checks]
+        rest = [ChatLine("error", "error", chat.user_error)] if chat.user_error else []
+        rest += [ChatLine("step", "not reached", message) for message in chat.unsaid]
+        yield Text(chat.ending, "italic"), self._chat_lines(rest)
+
+    def _chat_lines(self, lines: list[ChatLine]) -> list[Row]:
+        """Return a row for each line. Of too many, the middle is left out, so that the reply stays in view."""
+        half = min(self.limit // _CHARACTERS_PER_ROW, _MOST_CHAT_LINES // 2)
+        if (rest := len(lines) - 2 * half) > 1:
+            lines = [*lines[:half], ChatLine("step", "…", counted(rest, "more step")), *lines[-half:]]
+        return list(map(self._chat_line, lines))
 
     def _chat_line(self, line: ChatLine) -> Row:
         body = self._value(line.text)
@@ -154,7 +167,7 @@ class TrialReport:
         tree, note = self._parts.spans, self._parts.spans_note
         title = Text.assemble(("Spans", "bold"), (f"  {tree_summary(tree)} · T opens them" if tree else "", "dim"))
         rows = [outcome_mark("error").append(" ").append(literal(note, STYLES["error"]))] if note else []
-        rows += outline(tree, min(self.limit // _CHARACTERS_PER_SPAN, MAX_ROWS - 2), width - 2) if tree else []
+        rows += outline(tree, min(self.limit // _CHARACTERS_PER_ROW, MAX_ROWS - 2), width - 2) if tree else []
         return title, [("", row) for row in rows]
 
     def _steps(self, labelled: Iterable[Step]) -> Iterator[Row]:

@@ -26,8 +26,9 @@ from evaltrail.tui.widgets.page import Page
 
 SPANS_KEY = Binding("T", "spans", "spans", show=False, tooltip="Open the trial's spans as a tree")
 _VALUE_LIMITS = (4_000, 50_000)
-_OTHER_CELLS = 24
-"""The width of the list that is neither a name nor the timeline: borders, gaps, marks and the time taken."""
+_OTHER_CELLS = 18
+"""The width of the list that is neither a name nor the timeline: borders, gaps and the time taken."""
+_MARK_CELLS = 8
 
 
 class TracedTrial(NamedTuple):
@@ -53,8 +54,8 @@ def open_spans(app: BaseApp, *trials: TracedTrial) -> None:
 class SpansScreen(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "toggle_fold", show=False, tooltip="Fold the span, or unfold it"),
-        Binding("left,h", "fold", "fold", tooltip="Fold the span, or go to its parent"),
-        Binding("right,l", "unfold", "unfold", tooltip="Unfold the span"),
+        Binding("left,h", "fold", "fold", key_display="←", tooltip="Fold the span, or go to its parent"),
+        Binding("right,l", "unfold", "unfold", key_display="→", tooltip="Unfold the span"),
         Binding("z", "fold_all", "fold all", tooltip="Fold every span, or unfold them all"),
         Binding("n", "failure(1)", "failure", tooltip="Go to the next span that failed"),
         Binding("N", "failure(-1)", show=False, tooltip="Go to the previous span that failed"),
@@ -109,7 +110,7 @@ class SpansScreen(Page):
         tree, sought, screen = self._tree, text.casefold(), self.app.size.width
         nodes = [node for node in tree.nodes if sought in dumps(node.span).casefold()] if text else None
         room = (screen if screen < TWO_PANE_WIDTH else screen // 2) - _OTHER_CELLS
-        width = max(room - self._label_width, room // 3, 10)
+        width = max(room - self._label_width - _MARK_CELLS, room // 3, 10)
         axis = f"0 {span_time(tree.seconds):>{width - 2}}"
         columns = Column("span", min_width=16), Column("took", right=True, min_width=8), Column(axis, min_width=width)
 
@@ -119,6 +120,8 @@ class SpansScreen(Page):
             if folded:
                 label.append(f" +{node.descendants:,}", "dim")
                 label.append(f" {outcome_mark('failed', f'{node.failed_below:,}')}" if node.failed_below else "", "red")
+            # The padding keeps the timeline from moving when a folded span gets its counts.
+            label.pad_right(max(room - width - label.cell_len, 0))
             return [label, Text(time_taken(node), "dim"), span_bar(tree, node, width)]
 
         listed = list(tree.unfolded(self._folded)) if nodes is None else nodes

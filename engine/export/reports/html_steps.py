@@ -51,7 +51,9 @@ class Steps:
         self.turns = [self._turn(parts.chat, turn) for turn in parts.chat.turns] if parts.chat else []
         self.unsaid = [self._text(message) for message in parts.chat.unsaid] if parts.chat else []
         self.roots = self._spans(parts.spans) if parts.spans else []
-        self.messages = self._within_room(list(steps(parts.messages)), "step")
+        labelled = [*((line.label, line.text) for line in parts.steps), *steps(parts.messages)]
+        self.messages = self._within_room(labelled, "step")
+        self.user_error = self._text(parts.chat.user_error) if parts.chat and parts.chat.user_error else ""
         self.documents = self._within_room([(str(at), text) for at, text in enumerate(parts.documents, 1)], "document")
 
     @property

@@ -98,7 +98,7 @@ def test_a_retrieval_is_a_step(said):
 
 def test_what_was_not_recorded_is_unknown_and_never_the_same(said):
     whole, bare, cut = traced(tool("a", 0)), traced(tool("a", 0, result=None)), traced(tool("a", 0), incomplete="Late.")
-    capped = traced(*(tool("a", 2 * at) for at in range(1001)))
+    capped = traced(tool("a", 0), *(tool("b", at) | {"attributes": {}} for at in range(1000)))
     turns_only = {"turns": [{"message": "hi", "output": "x"}]}
     for first, second, why in [
         (whole, {}, "no steps of new were recorded"),
