@@ -69,7 +69,7 @@ def case_rows(first: TrialDetail | None, second: TrialDetail | None, limit: int)
     chats = [chat_of(detail) if detail else None for detail in details]
     values = [dict(detail.case.values) if detail else {} for detail in details]
     if not all(chat for chat, detail in zip(chats, details, strict=True) if detail):
-        outputs = output_rows(first and first.trial, second and second.trial, limit)
+        outputs = output_rows(first.trial if first else None, second.trial if second else None, limit)
         return value_rows(values[0], values[1], limit), outputs
     for chat, own in zip(chats, values, strict=True):
         # A script that was edited stays, since the chat may not show the edit.
