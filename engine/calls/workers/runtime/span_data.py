@@ -31,7 +31,7 @@ def span_data(span: Any, began: int, root: Path) -> dict[str, Any]:
         "name": valid_text(str(span.name)),
         "start": _seconds(span.start_time - began),
         "duration": _seconds(max(0, (span.end_time or 0) - span.start_time)),
-        "error": None if span.status.is_ok else _error(span.status.description, events),
+        "error": None if span.status.is_ok else readable_traceback(_error(span.status.description, events), root),
         "attributes": _json(span.attributes or {}),
         "events": events,
         "scope": valid_text(str(span.instrumentation_scope.name)),
@@ -44,7 +44,7 @@ def _seconds(nanoseconds: int) -> float:
 
 
 def _error(description: str | None, events: list[dict[str, Any]]) -> str:
-    raised = next((event["attributes"] for event in reversed(events) if event["name"] == "exception"), {})
+    raised: dict[str, Any] = next((event["attributes"] for event in reversed(events) if event["name"] == "exception"), {})
     parts = (str(raised[key]) for key in ("exception.type", "exception.message") if raised.get(key))
     return valid_text(description or "") or ": ".join(parts) or "Error"
 

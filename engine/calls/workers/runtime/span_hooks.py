@@ -85,8 +85,8 @@ def _see_spans() -> None:
             if running:
                 span_ended(self)
 
-    sdk.Tracer.start_span = start_span  # type: ignore[method-assign, assignment]
-    sdk.Span.end = end_span  # type: ignore[method-assign, assignment]
+    sdk.Tracer.start_span = start_span  # type: ignore[method-assign]
+    sdk.Span.end = end_span  # type: ignore[method-assign]
 
 
 def _record_without_a_provider() -> None:
@@ -102,7 +102,7 @@ def _record_without_a_provider() -> None:
 
 def _follow_thread_pools() -> None:
     """Tell a pool's thread which call each job comes from. Its other context variables stay as they are."""
-    submit = ThreadPoolExecutor.submit
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
 
     @wraps(submit)
     def submit_job(self: ThreadPoolExecutor, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

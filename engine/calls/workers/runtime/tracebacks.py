@@ -14,9 +14,10 @@ from pathlib import Path
 
 UNFOLD = "EVALTRAIL_FULL_TRACEBACKS"
 # In an exception group, each line has a margin that ends in a bar. A frame's source lines are indented further.
+# LangChain's instrumentation puts blank lines between frames.
 _FRAME = re.compile(
     r'^(?P<margin>(?: +\| )?)  File "(?P<file>.+)", line -?\d+.*\n(?:(?P=margin)    .*\n)*'
-    r"(?:(?P=margin)  \[Previous line repeated (?P<repeats>\d+) more times?\]\n)?",
+    r"(?:(?P=margin)  \[Previous line repeated (?P<repeats>\d+) more times?\]\n)?\n*",
     re.MULTILINE,
 )
 _STACK = re.compile(f"(?:{_FRAME.pattern})+", re.MULTILINE)
