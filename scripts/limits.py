@@ -20,6 +20,7 @@ class Limit(NamedTuple):
 
 _FORMATS = "engine.sources.formats"
 _GIT = "engine.editing.authorship"
+_NOT_RECORDED = "the rest count as missing"
 _ERROR = "the trial is an error"
 _MB = 10**6
 
@@ -75,6 +76,8 @@ LIMITS = {
             "cut",
         ),
         Limit("A command's stderr, in the trace", "engine.calls.targets.command:_KEPT_IN_TRACE", "characters", "cut"),
+        Limit("The spans of a function's call", "engine.calls.workers.runtime.spans:MAX_SPANS", "spans", _NOT_RECORDED),
+        Limit("Their size", "engine.calls.workers.runtime.spans:MAX_SPANS_MB", "MB", _NOT_RECORDED),
         Limit("The spans stored for one call", "domain.spans.capping:MAX_SPANS", "spans", "left out, with a note"),
         Limit("A text in a stored span", "domain.spans.capping:MAX_SPAN_TEXT", "characters", "cut, with a note"),
         Limit(

@@ -292,3 +292,23 @@ def test_an_address_that_is_none_is_refused(tmp_path, address):
     gated(tmp_path, 1, gate=9)
     refused = cli(tmp_path, "run", "start", "suite.json", "--cluster", address)
     assert refused.code == 2 and "tcp://HOST:8786" in refused.err
+
+
+def test_a_functions_spans_come_back_masked_from_calls_that_return_or_raise(cluster, tmp_path):
+    code = """
+        import os
+        from opentelemetry import trace
+        def answer(n):
+            attributes = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": n}
+            attributes["key"] = os.environ["WORKERS_KEY"]
+            with trace.get_tracer("bot").start_as_current_span(f"chat {n}", attributes=attributes):
+                return 1 / (n - 1)
+    """
+    target = {"name": "bot", "kind": "python", "options": {"function": "bot.py:answer", "spans": True}}
+    workspace = write_suite(tmp_path, code, cases=[{"n": n} for n in (1, 2, 3)], targets=[target])
+    run = run_suite(workspace, cluster=cluster.address)
+    for n, trial in enumerate(workspace.trials.page(run.run, 0, 3), 1):
+        [span] = workspace.trials.get(run.run, trial.key).trace["spans"]
+        assert (span["name"], bool(span["error"]), trial.usage["input_tokens"]) == (f"chat {n}", n == 1, n)
+        assert span["attributes"]["key"] == "[$WORKERS_KEY]"
+    assert n == 3
