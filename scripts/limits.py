@@ -21,6 +21,7 @@ class Limit(NamedTuple):
 _FORMATS = "engine.sources.formats"
 _GIT = "engine.editing.authorship"
 _NOT_RECORDED = "the rest count as missing"
+_EXPORT_REFUSED = "the export is refused, and its spans count as missing"
 _ERROR = "the trial is an error"
 _MB = 10**6
 
@@ -78,6 +79,16 @@ LIMITS = {
         Limit("A command's stderr, in the trace", "engine.calls.targets.command:_KEPT_IN_TRACE", "characters", "cut"),
         Limit("The spans of a function's call", "engine.calls.workers.runtime.spans:MAX_SPANS", "spans", _NOT_RECORDED),
         Limit("Their size", "engine.calls.workers.runtime.spans:MAX_SPANS_MB", "MB", _NOT_RECORDED),
+        Limit(
+            "The spans of a service's or command's call", "engine.calls.spans.inbox:MAX_SPANS", "spans", _NOT_RECORDED
+        ),
+        Limit("Their size", "engine.calls.spans.inbox:MAX_SPANS_MB", "MB", _NOT_RECORDED),
+        Limit("One OTLP export, also once unpacked", "engine.calls.spans.exports:MAX_EXPORT_MB", "MB", _EXPORT_REFUSED),
+        Limit("Nesting in an exported attribute", "domain.spans.otlp:MAX_NESTING", "levels", _EXPORT_REFUSED),
+        Limit("Waiting for a service's spans", "engine.calls.spans.recorder:SERVICE_SECONDS", "s", _NOT_RECORDED),
+        Limit(
+            "Waiting for a function's or command's spans", "domain.spans.model:LATE_SPANS_SECONDS", "s", _NOT_RECORDED
+        ),
         Limit("The spans stored for one call", "domain.spans.capping:MAX_SPANS", "spans", "left out, with a note"),
         Limit("A text in a stored span", "domain.spans.capping:MAX_SPAN_TEXT", "characters", "cut, with a note"),
         Limit(

@@ -3,15 +3,15 @@
 import math
 import re
 from base64 import b64decode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from evaltrail.domain.spans.model import Span, SpanEvent
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.values.typed import quoted
 
 MAX_NESTING = 32
-_NANOSECONDS = 1e9
+NANOSECONDS = 1e9
 _HEX = re.compile(r"[0-9a-fA-F]*")
 _WHOLE = re.compile(r"-?\d{1,20}", re.ASCII)
 _ENTRY_KINDS = (2, 5, "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
@@ -59,7 +59,7 @@ def read_span(span: dict[str, Json], scope: str) -> Exported:
     events = [
         SpanEvent(
             name=_text(event, "name"),
-            time=(_whole(event.get("timeUnixNano") or began) - began) / _NANOSECONDS,
+            time=(_whole(event.get("timeUnixNano") or began) - began) / NANOSECONDS,
             attributes=_attributes(_objects(event, "attributes")),
         )
         for event in _objects(span, "events")
@@ -70,7 +70,7 @@ def read_span(span: dict[str, Json], scope: str) -> Exported:
         parent=parent if parent.strip("0") else None,
         name=_text(span, "name"),
         start=0.0,
-        duration=round(max(ended - began, 0) / _NANOSECONDS, 6),
+        duration=round(max(ended - began, 0) / NANOSECONDS, 6),
         error=_error(span.get("status") or {}, attributes, events),
         attributes=attributes,
         events=events,
@@ -85,16 +85,6 @@ def read_span(span: dict[str, Json], scope: str) -> Exported:
     return Exported(trace_id(span), began, read, is_entry)
 
 
-def timed_from(origin: int, exported: Sequence[Exported]) -> list[Span]:
-    """Return the spans in the order of their starts, with their times in seconds since `origin`."""
-    spans: list[Span] = []
-    for each in sorted(exported, key=lambda each: each.began):
-        start = (each.began - origin) / _NANOSECONDS
-        events: list[SpanEvent] = [{**event, "time": round(start + event["time"], 6)} for event in each.span["events"]]
-        spans.append({**each.span, "start": round(start, 6), "events": events})
-    return spans
-
-
 def _objects(holder: dict[str, Json], name: str) -> list[dict[str, Json]]:
     if (items := holder.get(name)) is None:
         return []
@@ -106,7 +96,7 @@ def _objects(holder: dict[str, Json], name: str) -> list[dict[str, Json]]:
 def _text(holder: dict[str, Json], name: str) -> str:
     if not isinstance(text := holder.get(name) or "", str):
         raise NotOtlp(f"`{name}` is {quoted(text)}, which is not text")
-    return text
+    return valid_text(text)
 
 
 def _id(span: dict[str, Json], name: str, size: int) -> str:
@@ -145,11 +135,13 @@ def _value(value: Json, depth: int) -> Json:
     if depth > MAX_NESTING:
         raise NotOtlp(f"an attribute is nested more than {MAX_NESTING} levels deep")
     match value:
-        case {"stringValue": str(plain)} | {"boolValue": bool(plain)} | {"bytesValue": str(plain)}:
-            return plain
+        case {"stringValue": str(text)} | {"bytesValue": str(text)}:
+            return valid_text(text)
+        case {"boolValue": bool(flag)}:
+            return flag
         case {"intValue": str() | int() | float() as number}:
             return _whole(number)
-        case {"doubleValue": str() | int() | float() as number}:
+        case {"doubleValue": {"$float": str(number)}} | {"doubleValue": str() | int() | float() as number}:
             return _double(number)
         case {"arrayValue": dict(items)}:
             return [_value(item, depth + 1) for item in _objects(items, "values")]

@@ -11,10 +11,8 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from evaltrail.domain.errors import Refused
 from evaltrail.domain.spans.otlp import Exported, NotOtlp, read_span, spans_in, trace_id
 from evaltrail.domain.text.jsontext import Json, dumps
-from evaltrail.domain.values.typed import encode
 
 MAX_EXPORT_MB = 32
 JSON = "application/json"
@@ -36,8 +34,11 @@ def decode_export(
         raise NotOtlp("it is compressed, but not with gzip")
     if media_type != JSON and media_type not in PROTOBUF:
         raise NotOtlp("its Content-Type is neither protobuf nor JSON")
-    spans = starmap(read_span, (_from_json if media_type == JSON else _from_protobuf)(body, is_wanted))
-    return [(each, len(dumps(each.span))) for each in spans]
+    read = _from_json if media_type == JSON else _from_protobuf
+    try:
+        return [(each, len(dumps(each.span))) for each in starmap(read_span, read(body, is_wanted))]
+    except RecursionError:
+        raise NotOtlp("it is nested too deeply") from None
 
 
 def _decompress(body: bytes) -> bytes:
@@ -53,8 +54,8 @@ def _decompress(body: bytes) -> bytes:
 def _from_json(body: bytes, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Json, str]]:
     try:
         # JavaScript writes half of a surrogate pair where it cuts a long text, which only this parser takes.
-        export = encode(json.loads(body))
-    except (ValueError, RecursionError, Refused):
+        export = json.loads(body)
+    except ValueError:
         raise NotOtlp("it is not valid JSON") from None
     return ((span, scope) for span, scope in spans_in(export) if is_wanted(trace_id(span)))
 

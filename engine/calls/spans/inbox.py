@@ -5,7 +5,8 @@ import secrets
 import time
 
 from evaltrail.domain.spans.model import Span
-from evaltrail.domain.spans.otlp import Exported, timed_from
+from evaltrail.domain.spans.otlp import Exported
+from evaltrail.domain.spans.timing import timed_from
 
 MAX_SPANS = 10_000
 MAX_SPANS_MB = 50

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from evaltrail.domain.spans.otlp import Exported, NotOtlp, is_export, read_span, spans_in, timed_from
+from evaltrail.domain.spans.otlp import Exported, NotOtlp, is_export, read_span, spans_in
 from evaltrail.domain.spans.outcome import outcome_of, why_incomplete
+from evaltrail.domain.spans.timing import timed_from
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import encode
