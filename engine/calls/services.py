@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -74,7 +75,8 @@ class Services:
         if key not in self._pools:
             check_file(self.root, function)
             interpreter = find_interpreter(self.root, python, self.environ)
-            settings = WorkerSettings(function, interpreter, self.root, self.environ, self.timeout, spans)
+            warn = partial(self._warn_of_stray_spans, function)
+            settings = WorkerSettings(function, interpreter, self.root, self.environ, self.timeout, spans, warn)
             self._pools[key] = WorkerPool(settings, self.scrub, concurrency=self.concurrency, isolated=isolated)
             self.at_end(self._pools[key].close)
         await self._pools[key].open()
@@ -90,11 +92,23 @@ class Services:
             from evaltrail.engine.calls.callables.pool import CallablePool
 
             pool = CallablePool(
-                self.host, function, self.root, timeout=self.timeout, concurrency=self.concurrency, spans=spans
+                self.host,
+                function,
+                self.root,
+                timeout=self.timeout,
+                concurrency=self.concurrency,
+                spans=spans,
+                on_stray_span=partial(self._warn_of_stray_spans, "A callable"),
             )
             self._callables[function, spans] = pool
             self.at_end(pool.close)
         return self._callables[function, spans]
+
+    def _warn_of_stray_spans(self, function: str) -> None:
+        self.warnings[function, "stray spans"] = (
+            f"{function} started spans that no trial has, after its call had ended or outside the call's context. "
+            "A tool that ran there was not seen. Have the function wait for the work that it starts."
+        )
 
     def client(self, connection: str | None) -> "ModelClient":
         """Return a connection's model client. None means the endpoint in the OPENAI_* variables. Raises Refused."""

@@ -61,7 +61,15 @@ class CallablePool(FunctionPool):
     """A thread can't be killed, so a sync call that times out is left to run on. An async one is cancelled."""
 
     def __init__(
-        self, host: Host, reference: str, root: Path, *, timeout: float, concurrency: int, spans: bool
+        self,
+        host: Host,
+        reference: str,
+        root: Path,
+        *,
+        timeout: float,
+        concurrency: int,
+        spans: bool,
+        on_stray_span: Callable[[], None],
     ) -> None:
         self._function, self.signature, found, _ = host.callables[reference]
         self.fingerprint, self.definition_files = found.text, found.files
@@ -77,6 +85,7 @@ class CallablePool(FunctionPool):
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._awaited: set[Future[Any]] = set()
         self._collectors: dict[int, SpanCollector] = {}
+        self._on_stray_span = on_stray_span
         if spans:
             if problem := watch_sdk():
                 raise cannot_record(problem, sys.executable)
@@ -176,8 +185,9 @@ class CallablePool(FunctionPool):
         self._answers.post(partial(self._collect, line))
 
     def _collect(self, line: bytes) -> None:
-        report = loads(line)
-        if collector := self._collectors.get(report["call"]):
+        if not (report := loads(line)):
+            self._on_stray_span()
+        elif collector := self._collectors.get(report["call"]):
             collector.add(report)
 
     def _cancel_task(self, id: int) -> None:

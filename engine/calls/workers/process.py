@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -40,7 +40,8 @@ class WorkerSettings:
     root: Path
     environ: Mapping[str, str]
     timeout: float
-    spans: bool = False
+    spans: bool
+    on_stray_span: Callable[[], None]
 
 
 class WorkerLost(Exception):
@@ -196,7 +197,9 @@ class Worker(asyncio.SubprocessProtocol):
         self._kill_if_done()
 
     def _collect(self, report: dict[str, Json]) -> None:
-        if collector := self._collectors.get(report["call"]):
+        if not report:
+            self._settings.on_stray_span()
+        elif collector := self._collectors.get(report["call"]):
             collector.add(report)
             if "closed" in report:
                 del self._collectors[report["call"]]

@@ -177,4 +177,5 @@ def main(spec: str, mode: str, analysis: str, span_wait: str, preloaded: Collect
     if function and function.recorder:
         from .span_hooks import flush
 
+        function.recorder.close()
         flush()

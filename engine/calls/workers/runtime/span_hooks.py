@@ -2,7 +2,7 @@
 
 A span processor would see only the sampled spans of one provider, and setting a global provider would keep the user's
 code from setting its own later. So this wraps the SDK's classes instead, and leaves providers and exporters alone.
-The wrappers change nothing while no call is being recorded.
+The wrappers change nothing outside a run.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Decision, StaticSampler
 
-from .spans import Origin, origin, running, span_ended, span_started
+from .spans import Origin, origin, recorders, span_ended, span_started
 
 _NO_LIMIT = 1_000_000
 _processors: WeakValueDictionary[int, sdk.SpanProcessor] = WeakValueDictionary()
@@ -67,7 +67,7 @@ def _see_spans() -> None:
     @wraps(start)
     def start_span(self: sdk.Tracer, name: str, context: Any = None, *args: Any, **kwargs: Any) -> trace.Span:
         span = start(self, name, context, *args, **kwargs)
-        if not running:
+        if not recorders:
             return span
         _processors[id(self.span_processor)] = self.span_processor
         if not isinstance(span, sdk.Span):
@@ -82,7 +82,7 @@ def _see_spans() -> None:
         try:
             end(self, *args, **kwargs)
         finally:
-            if running:
+            if recorders:
                 span_ended(self)
 
     sdk.Tracer.start_span = start_span  # type: ignore[method-assign]
@@ -95,7 +95,7 @@ def _record_without_a_provider() -> None:
 
     def tracer(self: trace.ProxyTracer) -> Any:
         found = chosen(self)
-        return own(self._instrumenting_module_name) if running and found is self._noop_tracer else found
+        return own(self._instrumenting_module_name) if recorders and found is self._noop_tracer else found
 
     trace.ProxyTracer._tracer = property(tracer)  # type: ignore[method-assign, assignment]
 
@@ -106,7 +106,7 @@ def _follow_thread_pools() -> None:
 
     @wraps(submit)
     def submit_job(self: ThreadPoolExecutor, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if not running or not (source := origin.get()):
+        if not recorders or not (source := origin.get()):
             return submit(self, job, *args, **kwargs)
         source = Origin(source.recording, _span_id(None) or source.parent)
         return submit(self, _run_for, source, job, *args, **kwargs)

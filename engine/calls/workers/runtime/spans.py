@@ -2,6 +2,7 @@
 
 Reports are sent at once, so that the spans of a call that hangs or crashes are known. Each is a JSON object with the
 call's id as `call`, and one of `span`, `note` (why spans may be missing) and `closed` (nothing more will follow).
+A report without a `call` says that a span belongs to no call.
 """
 
 from __future__ import annotations
@@ -44,11 +45,13 @@ class Origin(NamedTuple):
 origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
 running: list[Recording] = []
 """The recordings that are not closed."""
+recorders: list[Recorder] = []
+"""The recorders that are not closed. While there is none, spans aren't looked at."""
 # It is re-entrant because the garbage collector can end a span at any moment, by finalizing a generator.
 _lock = threading.RLock()
 _this_thread = threading.local()
 # A forked process must not write to its parent's pipe.
-os.register_at_fork(after_in_child=running.clear)
+os.register_at_fork(after_in_child=recorders.clear)
 
 
 class Recorder:
@@ -58,6 +61,8 @@ class Recorder:
         self.send, self.root, self.wait = send, root, wait
         self._serial = serial
         self._first = True
+        self._saw_stray = False
+        recorders.append(self)
 
     def begin(self, call: int) -> Recording:
         """Record the spans of the call that this thread or task is about to make."""
@@ -70,7 +75,13 @@ class Recorder:
             running.append(recording)
         return recording
 
+    def report_stray(self) -> None:
+        if not self._saw_stray:
+            self._saw_stray = True
+            self.send(b"{}")
+
     def close(self) -> None:
+        recorders.remove(self)
         for recording in list(running):
             if recording.recorder is self:
                 recording.close()
@@ -114,6 +125,13 @@ class Recording:
 
     def returned(self) -> None:
         """Close the recording, at once if no span is open, and otherwise when the last ends or the wait is over."""
+        if isinstance(self.runner, asyncio.Task):
+            # A task that the call created just before it returned gets to start its first span.
+            self.runner.get_loop().call_soon(self._close_or_wait)
+        else:
+            self._close_or_wait()
+
+    def _close_or_wait(self) -> None:
         with _lock:
             if not self.open:
                 self.close()
@@ -198,6 +216,8 @@ def span_started(span: Any, parent: int) -> None:
         else:
             for recording in list(running):
                 recording.note(_STRAY)
+            for recorder in recorders:
+                recorder.report_stray()
 
 
 def span_ended(span: Any) -> None:

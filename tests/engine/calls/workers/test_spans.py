@@ -7,6 +7,7 @@ import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
+from support.projects import run_suite, write_suite
 from tests.support.targets import function
 
 PRELUDE = """
@@ -194,6 +195,32 @@ async def test_a_late_span_is_waited_for_outside_the_latency_and_the_timeout(tmp
     [span] = endless.trace["spans"]
     assert (span["unfinished"], span["attributes"]) == (True, {"set": "later"})
     assert "1 span had not ended 2 s after the call." in endless.trace["spans_note"]
+
+
+def test_work_that_a_call_leaves_behind_is_recorded_if_it_starts_at_once_and_else_warned_of(tmp_path):
+    source = """
+    async def send(name):
+        step(name)
+
+    async def answer(question):
+        asyncio.create_task(send("at once"))
+        asyncio.get_running_loop().call_later(0.05, lambda: (step("too late"), open("sent", "w").close()))
+
+    def sent(actual):
+        while not os.path.exists("sent"):
+            time.sleep(0.01)
+        return True
+    """
+    workspace = write_suite(
+        tmp_path,
+        PRELUDE + source,
+        cases=[{"question": "hi"}],
+        targets=[{"name": "bot", "kind": "python", "options": {"function": "bot.py:answer", "spans": True}}],
+        evaluators=[{"name": "sent", "kind": "python", "options": {"function": "bot.py:sent"}}],
+    )
+    run = run_suite(workspace)
+    assert tree(workspace.trials.get(1, next(workspace.trials.list(1)).key)) == {"at once": None}
+    assert any(warning.startswith("bot.py:answer started spans that no trial has") for warning in run.warnings)
 
 
 async def test_awkward_spans_are_stored_or_noted(tmp_path):
