@@ -252,9 +252,12 @@ def _check(
     # Nothing else in a trial says what one of its case's checks asks for.
     shown = ("expected", settings.kind.main_parameter() if is_check(id) else None)
     inputs = {name: value for name, value in settings.options.items() if name in shown}
+    reads = settings.reads
+    if settings.kind.default_inputs.get("actual") == "trace":  # The trial shows its trace once, for all evaluators.
+        inputs, reads = dict(settings.options), {name: path for name, path in reads.items() if name != "actual"}
     with suppress(Refused):  # The turn is gone if the trace was pruned.
         seen = scope_of_turn(scope, turn) if (turn := turn_of(id)) else scope
-        for name, path in settings.reads.items():
+        for name, path in reads.items():
             with suppress(Missing):
                 inputs[path.display(scope.columns) if name == str(path) and path.column else name] = path.read(seen)
     for name in inputs.keys() & evaluator.extract.keys():

@@ -8,6 +8,7 @@ from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.runs import TrialCrossScored, TrialExecuted, TrialJudged
 from evaltrail.domain.results.figures import dollars
 from evaltrail.domain.results.summary import TargetSummary
+from evaltrail.domain.scoring.defaults import records_spans
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json
@@ -39,12 +40,19 @@ def _how_to_price(suite: Suite, use: ModelUse) -> str:
     return f"`{command}` sets it, in US dollars a million tokens."
 
 
-def _known_cost(targets: Iterable[TargetSummary]) -> float:
-    return sum(each.known_cost for target in targets for each in target.spendings)
+def _recorded(suite: Suite) -> list[Target]:
+    """Return the targets that call nothing. The cost in their spans was paid when those were made, not by a run."""
+    return [target for target in suite.targets if not stored_target_kind(target.kind).calls_out]
 
 
-def check_left(run: int, targets: Iterable[TargetSummary], limit: float) -> None:
-    if _reached(spent := _known_cost(targets), limit):
+def _known_cost(targets: Iterable[TargetSummary], suite: Suite) -> float:
+    free = {target.name for target in _recorded(suite)}
+    paid = (each for it in targets for each in it.spendings if not (it.name in free and each is it.usage))
+    return sum(each.known_cost for each in paid)
+
+
+def check_left(run: int, targets: Iterable[TargetSummary], suite: Suite, limit: float) -> None:
+    if _reached(spent := _known_cost(targets, suite), limit):
         raise Refused(
             f"Run {run} has spent {dollars(spent)}, and its limit is {dollars(limit)}.",
             "Give a higher one with --max-cost: what was spent counts.",
@@ -61,20 +69,23 @@ class Budget:
     """Adds up a run's costs and stops the run at its limit. Calls already in flight can still overshoot the limit."""
 
     def __init__(self, limit: float, run: RunView, suite: Suite, stop: StopSignal) -> None:
-        self._limit, self._spent, self._run, self._stop = limit, _known_cost(run.targets), run.run, stop
+        self._limit, self._spent, self._run, self._stop = limit, _known_cost(run.targets, suite), run.run, stop
         self._names = suite.names()
         summaries = {target.name: target for target in run.targets}
         ours = [target for target in suite.targets if target.name in summaries]
         self._billed = {
-            target.id for target in ours if stored_target_kind(target.kind).calls_model or summaries[target.name].usage
+            target.id
+            for target in ours
+            if stored_target_kind(target.kind).calls_model or records_spans(target) or summaries[target.name].usage
         }
+        self._recorded = {target.id for target in _recorded(suite)}
         # A target that never reports a cost is left out of the limit, unless the limit would then cover nothing.
         if not any(target_uses(suite, target) for target in ours):
             self._billed = {target.id for target in ours}
 
     def count(self, events: Iterable[Event]) -> None:
         for event in events:
-            if isinstance(event, TrialExecuted) and not event.origin:
+            if isinstance(event, TrialExecuted) and not (event.origin or event.target in self._recorded):
                 if event.usage:
                     self._billed.add(event.target)
                 if event.usage or (event.latency is not None and event.target in self._billed):

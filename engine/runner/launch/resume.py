@@ -56,7 +56,7 @@ def resume_run(
     limit = None if options.no_max_cost else options.max_cost or last.max_cost
     if limit is not None:
         check_priced(suite, targets, pinned=True, rescoring=bool(started.parent))
-        check_left(started.number, view_run(project, record).targets, limit)
+        check_left(started.number, view_run(project, record).targets, suite, limit)
     actor = project.actor
     retry_errors = options.errors or (record.ended and record.ended.retry_errors)
     earlier_errors = resuming.failed_calls(project.log, started) if retry_errors or record.retrying else 0

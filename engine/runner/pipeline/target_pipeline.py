@@ -343,6 +343,6 @@ def _reads_trace(opened: OpenScorer, target: Target) -> bool:
         return True
     when = opened.scorer.evaluator.when
     paths = [*opened.scorer.reads.values(), *([parse_path(when)] if when else [])]
-    erasable = [(), ("tool_calls",), ("turns",), ("ended",), ("spans",), ("documents",)]
+    erasable = [(), ("tool_calls",), ("turns",), ("ended",), ("spans",), ("documents",), ("document_ids",)]
     erasable += [] if target.messages and not target.conversation else [("messages",)]
     return any(path.root == "trace" and path.steps[:1] in erasable for path in paths)

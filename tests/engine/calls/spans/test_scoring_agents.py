@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evaltrail.engine import Refused
-from support.agent_spans import PRICES
+from support.agent_spans import PRICES, asks, model, retrieval
 from support.model_server import ModelServer, completion, tool_call
 from support.projects import run_suite, write_suite
 
@@ -76,7 +76,10 @@ def ran(tmp_path_factory):
             targets=targets,
             evaluators=EVALUATORS,
             judge=JUDGE,
-            connections=[{"name": "local", "base_url": server.url}, {"name": "prices", "prices": PRICES}],
+            connections=[
+                {"name": "local", "base_url": server.url, "prices": {"m": {"input": 1}}},
+                {"name": "prices", "prices": PRICES},
+            ],
         )
         run = run_suite(workspace)
         details = {
@@ -118,9 +121,29 @@ def test_a_call_without_spans_passes_nothing(ran, target):
 
 
 def test_a_model_without_a_price_is_named(ran):
-    checks = ran[2]
+    _, run, checks = ran
+    assert sum("The model 'new' has no price." in warning for warning in run.warnings) == 1
     assert "--price new=IN,OUT" in checks["agent", "unpriced"]["cheap"].error
     assert "--price new=IN,OUT" in checks["talk", "unpriced"]["cheap"].error
+
+
+def test_a_limit_on_cost_stops_at_an_agents_call_without_spans(ran):
+    run = run_suite(ran[0], targets=["agent"], cases=["silent"], max_cost=1, concurrency=1, iterations=50)
+    assert run.status != "completed"
+    assert "states no usage that can be priced" in run.reason
+
+
+def test_recorded_spans_are_scored_and_their_cost_is_not_the_runs(tmp_path):
+    spans = [model(0, 1, asks("search")), retrieval(1, 2, {"d1": "A"}), model(2, 3, "Done.")]
+    workspace = write_suite(
+        tmp_path,
+        cases=[{"spans": spans}] * 20,
+        targets=[{"name": name, "kind": "recorded", "inputs": {"spans": "case.spans"}} for name in ("agent", "talk")],
+        evaluators=[each for each in EVALUATORS if each["name"] in ("tools", "found", "cheap")],
+        connections=[{"name": "prices", "prices": PRICES}],
+    )
+    run = run_suite(workspace, max_cost=1e-6)
+    assert (run.status, run.targets[0].pass_rate) == ("completed", 1)
 
 
 def test_contexts_must_still_be_mapped_for_a_target_without_steps(tmp_path):
