@@ -68,14 +68,15 @@ targets:
     options: {function: "agent.py:reply", spans: true}
     conversation: {turns: case.turns, user: {connection: local, model: small, goal: Get a refund.}, max_turns: 3}
 cases:
-  - {name: refund, values: {turns: [{say: Hello, checks: [tool_calls: [find]]}, {say: Thanks, checks: [keywords: [Bye]]}]}}
+  - name: refund
+    values: {turns: [{say: Hello, checks: [tool_calls: [find]]}, {say: Thanks, checks: [keywords: [Bye]]}]}
 gate: {metrics: {pass_hat_k.2: {at_least: 0.5}}}
 """
 AGENT = """
 from opentelemetry import trace
 
 def reply(message):
-    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "find", "gen_ai.tool.call.arguments": "{}"}
+    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "find"}
     with trace.get_tracer("agent").start_as_current_span("execute_tool find", attributes=attributes):
         return "Found it."
 """

@@ -6,11 +6,11 @@ from evaltrail.domain.scoring.kind_registry import KindRegistry
 from evaltrail.domain.scoring.kinds import option_values, stand_in
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.values.typed import decode
-from evaltrail.engine.calls.conversations.caller import open_conversation, with_turn_inputs
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
 from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.engine.calls.targets.command import Command
+from evaltrail.engine.calls.targets.conversations.caller import open_conversation, with_turn_inputs
 from evaltrail.engine.calls.targets.http import Http
 from evaltrail.engine.calls.targets.plugin import open_plugin_target
 from evaltrail.engine.calls.targets.pytest_tests import Pytest

@@ -7,7 +7,7 @@ from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Connection
 from evaltrail.domain.suite.paths import Missing
 from evaltrail.domain.suite.templates import bind_template
-from evaltrail.engine.calls.conversations.users import open_user
+from evaltrail.engine.calls.targets.conversations.users import open_user
 from support.targets import COLUMNS, scope, services, write
 
 GOAL = bind_template("{question}", COLUMNS)

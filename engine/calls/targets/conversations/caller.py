@@ -14,10 +14,10 @@ from evaltrail.domain.suite.paths import SAID, TURN, TURN_FIELDS, Missing, Path,
 from evaltrail.domain.suite.turns import DEFAULT_MAX_TURNS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine.calls.conversations.transcript import Transcript
-from evaltrail.engine.calls.conversations.users import SimulatedUser, open_user
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
+from evaltrail.engine.calls.targets.conversations.transcript import Transcript
+from evaltrail.engine.calls.targets.conversations.users import SimulatedUser, open_user
 
 _logger = logging.getLogger("evaltrail.conversations")
 _MESSAGE = Path(TURN, None, ("message",))
