@@ -164,9 +164,9 @@ def _double(written: str | float) -> float | str:
 def _error(status: Json, attributes: dict[str, Json], events: list[SpanEvent]) -> str | None:
     if not isinstance(status, dict):
         raise NotOtlp(f"`status` is {quoted(status)}, which is not an object")
-    if status.get("code") in (None, 0, 1, "STATUS_CODE_UNSET", "STATUS_CODE_OK"):
+    if status.get("code") in (None, 0, 1, "0", "1", "STATUS_CODE_UNSET", "STATUS_CODE_OK"):
         return None
-    if status["code"] not in (2, "STATUS_CODE_ERROR"):
+    if status["code"] not in (2, "2", "STATUS_CODE_ERROR"):
         raise NotOtlp(f"{quoted(status['code'])} is not a status code")
     raised = next((event["attributes"] for event in reversed(events) if event["name"] == "exception"), {})
     exception = ": ".join(str(raised[key]) for key in ("exception.type", "exception.message") if raised.get(key))

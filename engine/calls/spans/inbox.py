@@ -5,11 +5,12 @@ import secrets
 import time
 
 from evaltrail.domain.spans.model import Span
-from evaltrail.domain.spans.otlp import Exported
+from evaltrail.domain.spans.otlp import NANOSECONDS, Exported
 from evaltrail.domain.spans.timing import timed_from
 
 MAX_SPANS = 10_000
 MAX_SPANS_MB = 50
+_EARLY_SECONDS = 0.25
 
 
 class Inbox:
@@ -24,7 +25,8 @@ class Inbox:
         self._changed = asyncio.Event()
         self._is_full = False
         self._began = time.time_ns()
-        self._lacks_entry = needs_entry
+        self._needs_entry = needs_entry
+        self._entry: Exported | None = None
         self._spans: dict[tuple[str, str], Exported] = {}
         self._missing_parents: set[tuple[str, str]] = set()
         self._size = 0
@@ -36,7 +38,7 @@ class Inbox:
     @property
     def is_complete(self) -> bool:
         """True if nothing shows that a span is still to come. A span is exported when it ends, so parents come last."""
-        return not (self.is_empty or self._lacks_entry or self._missing_parents)
+        return not (self.is_empty or self._missing_parents or (self._needs_entry and not self._entry))
 
     def add(self, exported: Exported, size: int) -> None:
         trace, span = exported.trace, exported.span
@@ -51,7 +53,7 @@ class Inbox:
         self._spans[trace, span["id"]] = exported
         self._missing_parents.discard((trace, span["id"]))
         if span["parent"] == self._parent:
-            span["parent"], self._lacks_entry = None, False
+            span["parent"], self._entry = None, exported
         elif span["parent"] and (trace, span["parent"]) not in self._spans:
             self._missing_parents.add((trace, span["parent"]))
         if span.get("lost_attributes"):
@@ -61,6 +63,18 @@ class Inbox:
     def lose(self, sentence: str) -> None:
         self.losses[sentence] = None
         self._changed.set()
+
+    async def wait_if_entry_ended_early(self) -> None:
+        """Wait for one more export if the service's span ended well before the reply did, as it may for a stream.
+
+        The spans of the time between may then still be queued, although nothing shows that they are missing.
+        """
+        if self._needs_entry and (entry := self._entry):
+            since_end = (time.time_ns() - entry.began) / NANOSECONDS - entry.span["duration"]
+            # A span from before the call began only shows that the service's clock is behind.
+            if since_end > _EARLY_SECONDS and entry.began > self._began - _EARLY_SECONDS * NANOSECONDS:
+                self._changed.clear()
+                await self._changed.wait()
 
     async def wait(self) -> None:
         """Return when the spans are complete, or no more would be kept."""

@@ -36,6 +36,7 @@ class Receiver:
                 field="options.spans_port",
             ) from None
         self.url = f"http://{HOST}:{self._socket.getsockname()[1]}"
+        self.has_fixed_port = bool(port)
         self.saw_other_traces = False
         self.exports: set[asyncio.Future[None]] = set()
         """A future for each export that is being received."""

@@ -47,7 +47,9 @@ class Recording:
         """Return a command's environment, with the variables that make an SDK export to the current attempt."""
         inbox = self.attempts[-1]
         url = self._receiver.url_for(inbox)
-        defaults = {"OTEL_BSP_SCHEDULE_DELAY": "100", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "10000"}
+        # Beyond its limits, an SDK drops spans and attributes.
+        defaults = dict.fromkeys(("OTEL_BSP_MAX_QUEUE_SIZE", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"), "10000")
+        defaults["OTEL_BSP_SCHEDULE_DELAY"] = "100"
         ours = {
             "TRACEPARENT": inbox.traceparent,
             "OTEL_TRACES_EXPORTER": "otlp",
@@ -69,7 +71,8 @@ class SpanRecorder:
     def __init__(self, name: str, receiver: Receiver, services: Services, *, is_service: bool) -> None:
         self._name, self._receiver, self._services, self._is_service = name, receiver, services, is_service
         self._seconds = SERVICE_SECONDS if is_service else LATE_SPANS_SECONDS
-        self._settle_seconds = _SETTLE_SECONDS
+        # Nothing shows when the spans of a service that a command has called are complete.
+        self._settle_seconds = self._seconds if receiver.has_fixed_port and not is_service else _SETTLE_SECONDS
         self._has_exported = False
         self._waited_in_vain = False
         self._late_calls = 0
@@ -115,6 +118,7 @@ class SpanRecorder:
         ended = clock.now()
         with suppress(TimeoutError):
             async with clock.timeout(self._seconds):
+                await inbox.wait_if_entry_ended_early()
                 await inbox.wait()
                 if self._is_service and clock.now() - ended > _SLOW_SECONDS:
                     self._warn(

@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import threading
+import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -107,6 +108,19 @@ async def test_a_call_waits_for_its_entry_span_and_counts_a_repeated_export_once
         reply = await calling
     assert [each["name"] for each in reply.trace["spans"]] == ["agent", "look", "chat"]
     assert reply.usage == {"input_tokens": 100, "output_tokens": 10}
+
+
+async def test_a_reply_that_outlasts_its_entry_span_waits_for_the_spans_of_the_time_between(tmp_path, server, port):
+    def stream(request):
+        now = dict.fromkeys(("startTimeUnixNano", "endTimeUnixNano"), time.time_ns())
+        post(port, export(spans_for(request)[-1] | now))
+        return Response(200, (b"Hel", 0.3, b"lo"))
+
+    async with service(tmp_path, server, port, stream) as call:
+        calling = asyncio.create_task(call("q"))
+        assert not (await asyncio.wait([calling], timeout=0.7))[0]
+        await asyncio.to_thread(post, port, export(*spans_for(server.requests[0])[:2]))
+        assert len((await calling).trace["spans"]) == 3
 
 
 async def test_a_failed_call_keeps_its_spans(tmp_path, server, port):
