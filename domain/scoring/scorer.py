@@ -18,6 +18,7 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.plugin_scores import checked_score
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.spans.talk import TURN_ON_CONTENT
 from evaltrail.domain.suite.checks import turn_of
 from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.suite.model import Evaluator
@@ -259,6 +260,8 @@ class Scorer:
             return _error_evaluation(Refused(str(cause)), inputs)
         if str(path) == "trace.cost" and (gap := scope.trace.get("gaps", {}).get("cost")):
             return _error_evaluation(Refused(f"The cost is unknown. {gap}"), inputs)
+        if str(path) == "trace.messages" and "spans" in scope.trace and inputs.get(name) == []:
+            return _error_evaluation(Refused("The spans record no messages.", TURN_ON_CONTENT), inputs)
         if unmeasured := _UNMEASURED.get(str(path)):
             return _error_evaluation(Refused(unmeasured), inputs)
         if not _is_output(name, path):

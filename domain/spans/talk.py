@@ -112,8 +112,7 @@ class _Builder:
     def _check_reply(self, step: Step, reply: Sequence[Message]) -> None:
         name, parts = step.spans[0]["name"], [part for message in reply for part in message.parts]
         if unknown := next((part for part in parts if isinstance(part, Unknown)), None):
-            problem = f"{unknown.problem}: {quoted(unknown.value, 200)}"
-            self._gap = f"The reply in the span {quoted(name)} can't be read: {problem}."
+            self._gap = f"The reply in the span {quoted(name)} can't be read: {unknown.problem}."
         elif not (known_calls(reply) or step.failed):
             reasons = _finish_reasons(step, "gen_ai.response.finish_reasons")
             # OpenInference's reason can show only that there was a call. It is `stop` for all of the Responses API.

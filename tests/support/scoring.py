@@ -33,7 +33,7 @@ def scorer(kind, **settings):
     return Scorer(made, "bot")
 
 
-def score(kind, output, **parameters):
+def score(kind, output, /, **parameters):
     """Score `output`, with every parameter mapped to a column that holds its value."""
     inputs = {"actual": "output"} | {name: f"case.@{name}" for name in parameters}
     return scorer(kind, inputs=inputs).evaluate(scope(output, **parameters))

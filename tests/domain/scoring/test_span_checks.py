@@ -149,6 +149,11 @@ def test_a_path_into_arguments_that_were_not_recorded_is_an_error():
     assert list(outcomes.values()) == ["error", "error", "passed", "failed"]
 
 
+def test_a_judge_of_steps_does_not_fail_an_agent_whose_messages_were_not_recorded():
+    judge = scorer("trajectory", options={"model": "m", "question": "q"})
+    assert "record no messages" in judge.evaluate(scope("out", trace_of(agent(), model(0, 1)))).error
+
+
 def test_a_cost_limit_says_why_the_cost_is_unknown():
     limited = scorer("cost", objectives={"usd": {"at_most": 1}})
     for trace, why in ((PLAIN, "No span records"), (trace_of(model(0, 1, "x", name="new")), "'new' has no price")):

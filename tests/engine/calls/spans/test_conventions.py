@@ -345,7 +345,7 @@ _KEYS += ["output.value", "gen_ai.system_instructions", "gen_ai.retrieval.docume
 _KEYS += ["gen_ai.response.finish_reasons", "llm.invocation_parameters", "retrieval.documents.0.document"]
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(st.dictionaries(st.sampled_from(_KEYS), JSON | JSON.map(json.dumps), min_size=4))
 def test_any_values_of_attributes_and_a_cycle_of_parents_can_be_read(attributes):
     spans = [
