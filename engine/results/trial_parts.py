@@ -16,7 +16,7 @@ _CONVERSATION_FIELDS = ("turns", "ended", "user_calls")
 @dataclass(frozen=True)
 class TrialParts:
     values: dict[str, Value]
-    """The case's values, without the turns that the chat shows."""
+    """The case's values, without the turns that the chat shows and the spans that the tree does."""
     chat: Chat | None
     result_in_chat: bool
     """True if the chat holds the trial's output or error."""
@@ -51,8 +51,10 @@ def parts_of(detail: TrialDetail) -> TrialParts:
     if (spans := tree_of(rest)) or rest.get("spans") == []:
         del rest["spans"]
         rest.pop("gaps", None)  # The note, and the errors of evaluators, say what matters of them.
+    shown = [name for name, value in detail.case.values.items() if spans and _lists_spans(value, spans)]
+    shown += [chat.column] if chat and chat.column else []
     return TrialParts(
-        values={name: value for name, value in detail.case.values.items() if not chat or name != chat.column},
+        values={name: value for name, value in detail.case.values.items() if name not in shown},
         chat=chat,
         result_in_chat=bool(turns and (turns[-1].error or trial.user_erred or not trial.error)),
         checks=[check for check in detail.checks if not (check.turn and check.turn <= len(turns))],
@@ -68,6 +70,12 @@ def parts_of(detail: TrialDetail) -> TrialParts:
 def went_wrong(call: Json) -> bool:
     """True if a request in a trace's `calls` got an error or no answer."""
     return bool(call.get("error") or (call.get("status") or 0) >= 400)
+
+
+def _lists_spans(value: Value, tree: SpanTree) -> bool:
+    """True if a case's value is where a recorded target got the spans from."""
+    first = tree.nodes[0].span["id"]
+    return isinstance(value, list) and any(isinstance(item, dict) and item.get("id") == first for item in value)
 
 
 def _before_output(messages: list[Message], output: Value) -> list[Message]:

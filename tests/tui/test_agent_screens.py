@@ -7,6 +7,8 @@ import pytest
 from rich.console import Console
 
 from evaltrail.engine import TrialFilter
+from evaltrail.engine.export.reports.html_steps import Steps
+from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.runs.screen import RunScreen
 from support.browser import open_browser
@@ -180,3 +182,19 @@ def test_the_pages_tree_folds_without_scripts(workspace, tmp_path):
         assert browser.value(visible) == 4
         assert browser.value("[document.scripts.length, document.querySelectorAll('.span').length]") == [1, 1012]
         assert not browser.told("Log.entryAdded")
+
+
+def test_a_recorded_cases_spans_show_as_a_tree_alone_and_a_page_keeps_failures_when_short_of_room(tmp_path):
+    def span(at):
+        known = {"id": f"id-{at}", "parent": None, "name": f"step {at}", "start": at, "duration": 1, "events": []}
+        return known | {"error": "broken" if at == 59 else None, "attributes": {"text": "x" * 400}}
+
+    target = {"name": "t", "kind": "recorded", "inputs": {"output": "case.output", "spans": "case.spans"}}
+    with write_suite(tmp_path, cases=[{"output": "a", "spans": list(map(span, range(60)))}], targets=[target]) as made:
+        run_suite(made)
+        for shown in everywhere(made, 1, "c1"):
+            assert "✗ step 59" in shown and "id-0" not in shown
+        steps = Steps(parts_of(made.trials.get(1, made.trials.keys(1)[0])), 8_000)
+    assert steps.size < 9_000
+    assert (len(steps.roots), steps.roots[-1].sections[0]) == (10, ("Error", [("", "broken")]))
+    assert steps.left_out.startswith("To stay quick, the page leaves out 50 spans and the details of")

@@ -13,13 +13,16 @@ from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.rendering.labelled import Row, Section, section_lines, shortened
 from evaltrail.tui.rendering.marks import outcome_mark
 
+_ATTRIBUTE_LIMIT, _LIMIT, _EXPANDED_LIMIT = 240, 4_000, 50_000
+"""The most characters that are shown of one value."""
+
 
 @dataclass(frozen=True)
 class SpanReport:
     tree: SpanTree
     node: Node
-    limit: int
-    """The maximum number of characters shown of one value."""
+    expanded: bool
+    """True to show much more of long values."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield literal(span_facts(self.tree, self.node))
@@ -30,11 +33,13 @@ class SpanReport:
         for title, fields in span_sections(self.tree, self.node):
             heading = outcome_mark("failed", title) if title == "Error" else Text(one_line(title, 200))
             heading.stylize("bold")
-            yield heading, self._rows(fields)
+            # A long attribute, such as a tool's schema, would push the others out of view.
+            limit = _ATTRIBUTE_LIMIT if title == "Attributes" else _LIMIT
+            yield heading, self._rows(fields, _EXPANDED_LIMIT if self.expanded else limit)
 
-    def _rows(self, fields: Iterable[Step]) -> Iterator[Row]:
+    def _rows(self, fields: Iterable[Step], limit: int) -> Iterator[Row]:
         for name, value in fields:
             if name == "exception.stacktrace":  # It needs the whole width.
-                yield from [(name, Text()), ("", shortened(value, self.limit, keep_end=True))]
+                yield from [(name, Text()), ("", shortened(value, limit, keep_end=True))]
             else:
-                yield name, shortened(value, self.limit)
+                yield name, shortened(value, limit)

@@ -25,7 +25,6 @@ from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
 
 SPANS_KEY = Binding("T", "spans", "spans", show=False, tooltip="Open the trial's spans as a tree")
-_VALUE_LIMITS = (4_000, 50_000)
 _OTHER_CELLS = 18
 """The width of the list that is neither a name nor the timeline: borders, gaps and the time taken."""
 _MARK_CELLS = 8
@@ -128,8 +127,7 @@ class SpansScreen(Page):
         return Listing.of(listed, columns, cells, key=lambda node: node.place, empty="The spans are gone.")
 
     def _preview(self, node: Node) -> Preview:
-        limit = _VALUE_LIMITS[node is self._expanded]
-        return Preview(one_line(node.span["name"], 200), SpanReport(self._tree, node, limit))
+        return Preview(one_line(node.span["name"], 200), SpanReport(self._tree, node, expanded=node is self._expanded))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return len(self._trials) > 1 if action == "swap" else True

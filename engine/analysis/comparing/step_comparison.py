@@ -48,7 +48,7 @@ class Parting:
 class StepComparison:
     status: Literal["same", "different", "unknown"]
     reason: str | None = None
-    """Why the status is `unknown`."""
+    """Why the status is `unknown`, or why the steps may differ earlier than `partings` says."""
     partings: list[Parting] = field(default_factory=list)
     """The first difference. If it is in what was said, the first difference between tool calls follows it.
 
@@ -91,11 +91,10 @@ def compare_steps(first: TrialDetail, second: TrialDetail, names: tuple[str, str
     # Two conversations whose targets tell of no tools differ in their turns, which are all the steps that they have.
     if reasons and not (only_turns and partings and olds.gap == news.gap):
         return StepComparison("unknown", ", and ".join(reasons), partings)
+    is_whole = all(step.recorded for action in (*olds.actions, *news.actions) for step in action.steps)
     if partings:
-        return StepComparison("different", None, partings)
-    if all(step.recorded for action in (*olds.actions, *news.actions) for step in action.steps):
-        return StepComparison("same")
-    return StepComparison("unknown", _UNRECORDED)
+        return StepComparison("different", None if is_whole else _UNRECORDED, partings)
+    return StepComparison("same") if is_whole else StepComparison("unknown", _UNRECORDED)
 
 
 class _Matcher:

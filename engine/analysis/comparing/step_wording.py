@@ -7,7 +7,8 @@ from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine.analysis.comparing.side_by_side import Row, Span, output_rows, value_rows
 from evaltrail.engine.analysis.comparing.step_comparison import Parting, StepComparison
 from evaltrail.engine.analysis.comparing.trial_steps import TrialStep
-from evaltrail.engine.results.chat import Chat, chat_of
+from evaltrail.engine.results.chat import Chat
+from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.engine.results.trial_view import TrialDetail
 
 _VERBS = {
@@ -65,18 +66,20 @@ def parting_row(parting: Parting, limit: int) -> Row:
 
 def case_rows(first: TrialDetail | None, second: TrialDetail | None, limit: int) -> tuple[list[Row], list[Row]]:
     """Return rows for a case's values on two sides, and rows for the outputs or for the conversations."""
-    details = first, second
-    chats = [chat_of(detail) if detail else None for detail in details]
-    values = [dict(detail.case.values) if detail else {} for detail in details]
-    if not all(chat for chat, detail in zip(chats, details, strict=True) if detail):
+    sides = [(detail, parts_of(detail)) for detail in (first, second) if detail]
+    has_chats = all(parts.chat for _, parts in sides)
+    olds, news = (detail.case.values if detail else {} for detail in (first, second))
+    hidden = {name for detail, parts in sides for name in detail.case.values.keys() - parts.values.keys()}
+    for column in {parts.chat.column for _, parts in sides if parts.chat and parts.chat.column}:
+        # A script stays if no chat is shown, or if it was edited, since the chat may not show the edit.
+        if not has_chats or (first and second and olds.get(column) != news.get(column)):
+            hidden.discard(column)
+    olds, news = ({name: value for name, value in side.items() if name not in hidden} for side in (olds, news))
+    if has_chats:
+        outputs = list(_chat_rows(sides[0][1].chat if first else None, sides[-1][1].chat if second else None, limit))
+    else:
         outputs = output_rows(first.trial if first else None, second.trial if second else None, limit)
-        return value_rows(values[0], values[1], limit), outputs
-    for chat, own in zip(chats, values, strict=True):
-        # A script that was edited stays, since the chat may not show the edit.
-        if chat and chat.column and all(each.get(chat.column, own[chat.column]) == own[chat.column] for each in values):
-            values = [{name: value for name, value in each.items() if name != chat.column} for each in values]
-            break
-    return value_rows(values[0], values[1], limit), list(_chat_rows(chats[0], chats[1], limit))
+    return value_rows(olds, news, limit), outputs
 
 
 def _chat_rows(first: Chat | None, second: Chat | None, limit: int) -> Iterator[Row]:

@@ -10,6 +10,7 @@ from evaltrail.domain.messages.labelling import conversation_in, messages_of
 from evaltrail.domain.messages.model import Message, ToolCall, ToolResult, Unknown, known_calls
 from evaltrail.domain.spans.content import content_of
 from evaltrail.domain.spans.documents import retrieved
+from evaltrail.domain.spans.tools import tool_result
 from evaltrail.domain.spans.tree import Node, tree_of
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import plain
@@ -126,13 +127,15 @@ def _tool_calls(messages: Sequence[Message], nodes: Sequence[Node], turn: int | 
     for node in nodes:
         spans[node.span.get("tool")].append(node)
     for at, (call, number, results_before) in enumerate(calls):
-        result = results.get(at)
+        result, span = results.get(at), spans[call.name].popleft() if spans[call.name] else None
+        if span and result and not (result.failed or result.content) and tool_result(span.span) is None:
+            result = None  # With content capture off, a prompt still lists each result, but empty.
         kind: StepKind = "tool_error" if result and result.failed else "tool_result"
         asked = TrialStep("tool_call", turn, call.name, call.arguments, not (call.as_text or call.arguments_unknown))
         answer = TrialStep(kind, turn, call.name, result and parsed(result.content), result is not None)
         # Some formats give each of several parallel calls a message of its own, with all the results after them.
         batches = {(turn, "message", number), *([(turn, "results", results_before)] if result else [])}
-        yield Action((asked, answer), frozenset(batches), spans[call.name].popleft() if spans[call.name] else None)
+        yield Action((asked, answer), frozenset(batches), span)
 
 
 def _answered(result: ToolResult, calls: Mapping[int, ToolCall]) -> int:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from markupsafe import escape
+
 from evaltrail.domain.messages.labelling import Step, steps
 from evaltrail.domain.results import span_wording
 from evaltrail.domain.results.figures import measured
@@ -62,7 +64,7 @@ class Steps:
 
     def _text(self, value: object) -> str:
         text = "null" if value is None else excerpt(value, self._limit if self.size < self._room else _MIN_VALUE_LENGTH)
-        self.size += len(text) + _MARKUP
+        self.size += len(escape(text)) + _MARKUP
         return text
 
     def _pairs(self, pairs: Iterable[Step]) -> _Pairs:

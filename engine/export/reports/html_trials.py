@@ -13,6 +13,7 @@ from evaltrail.engine.export.reports.html_steps import Steps
 from evaltrail.engine.export.reports.plain_text import excerpt, labelled_checks, one_line, trial_name
 from evaltrail.engine.export.reports.report import Entry, Report
 from evaltrail.engine.results.trial_parts import parts_of
+from evaltrail.engine.results.trial_view import TrialDetail
 from evaltrail.engine.results.trials import TrialReader
 from evaltrail.eventstore.queries.steps import may_have_steps
 from evaltrail.eventstore.queries.trials import TrialKey
@@ -21,7 +22,7 @@ MOST_TRIALS = 3_000
 _MOST_CHARACTERS = 15_000_000
 _MIN_PER_OUTCOME = 250
 _MIN_VALUE_LENGTH, _MAX_VALUE_LENGTH = 2_000, 100_000
-_MIN_STEPS_LENGTH, _MAX_STEPS_LENGTH = 30_000, 1_000_000
+_MIN_STEPS_LENGTH, _MAX_STEPS_LENGTH = 15_000, 1_000_000
 OUTCOME_LABELS: dict[Outcome, str] = {"failed": "failed", "error": "erred", "passed": "passed", "unscored": "unscored"}
 
 
@@ -86,17 +87,18 @@ def _add_steps(report: Report, rows: dict[Outcome, list[Row]]) -> str | None:
                 "`run results --full` shows them."
             )
         share = min(max(room // (len(places) - done), _MIN_STEPS_LENGTH), _MAX_STEPS_LENGTH)
-        steps = Steps(parts_of(reader.get(run, group[at].key)), share)
-        group[at] = _with_steps(group[at], steps)
-        room -= steps.size
+        row = group[at]
+        steps = Steps(parts_of(detail := reader.get(run, row.key)), share)
+        group[at] = _with_steps(row, detail, steps)
+        room -= steps.size + group[at].size - row.size
     return None
 
 
-def _with_steps(row: Row, steps: Steps) -> Row:
-    """Add the steps to a row, and take from it what their chat shows."""
-    if not (chat := steps.parts.chat):
-        return replace(row, steps=steps)
-    in_chat = {check.evaluator for turn in chat.turns for check in turn.checks}
+def _with_steps(row: Row, detail: TrialDetail, steps: Steps) -> Row:
+    """Add the steps to a row, and take from it what they show."""
+    parts = steps.parts
+    in_steps = detail.case.values.keys() - parts.values.keys()
+    in_chat = {check.evaluator for check in detail.checks} - {check.evaluator for check in parts.checks}
 
     def kept(label: str) -> bool:
         return label.rpartition(".")[0] not in in_chat and label.removesuffix(" error") not in in_chat
@@ -104,8 +106,8 @@ def _with_steps(row: Row, steps: Steps) -> Row:
     return replace(
         row,
         steps=steps,
-        values=[(name, text) for name, text in row.values if name != chat.column],
-        results=[(label, text) for label, text in row.results[steps.parts.result_in_chat :] if kept(label)],
+        values=[(name, text) for name, text in row.values if name not in in_steps],
+        results=[(label, text) for label, text in row.results[parts.result_in_chat :] if kept(label)],
         metrics=[metric for metric in row.metrics if kept(metric[0])],
     )
 
