@@ -7,7 +7,7 @@ from rich.text import Text
 
 from evaltrail.domain.results.figures import SYMBOLS
 from evaltrail.domain.results.span_wording import span_position, span_tokens, time_taken
-from evaltrail.domain.spans.tree import MAX_INDENT, Node, SpanTree
+from evaltrail.domain.spans.tree import DEEPEST_INDENT, Node, SpanTree
 from evaltrail.domain.text.wording import counted
 from evaltrail.presentation.literal import one_line
 from evaltrail.presentation.trial_wording import STYLES
@@ -60,8 +60,8 @@ def outline(tree: SpanTree, most: int, width: int) -> Iterator[Text]:
 
 
 def _guides(node: Node) -> str:
-    if node.depth > MAX_INDENT:
-        return "┆ " * MAX_INDENT
+    if node.depth > DEEPEST_INDENT:
+        return "┆ " * DEEPEST_INDENT
     guides, above = "", node
     while above.parent:
         is_last = above is above.parent.children[-1]

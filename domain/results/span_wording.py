@@ -6,7 +6,7 @@ from evaltrail.domain.messages.labelling import Step, conversation_in, steps
 from evaltrail.domain.results.figures import duration
 from evaltrail.domain.spans.content import content_of
 from evaltrail.domain.spans.model_messages import input_messages, output_messages
-from evaltrail.domain.spans.tree import MAX_INDENT, Node, SpanTree
+from evaltrail.domain.spans.tree import DEEPEST_INDENT, Node, SpanTree
 from evaltrail.domain.text.wording import counted
 
 _MESSAGES = {"input": (input_messages, "llm.input_messages."), "output": (output_messages, "llm.output_messages.")}
@@ -29,7 +29,7 @@ def tree_summary(tree: SpanTree) -> str:
 
 def span_position(node: Node) -> str:
     """Return what indentation can't show: the turn of a root, or the level of a very deep span. It may be empty."""
-    if node.depth > MAX_INDENT:
+    if node.depth > DEEPEST_INDENT:
         return f"level {node.depth + 1:,}"
     return f"turn {node.span['turn']}" if "turn" in node.span and not node.parent else ""
 

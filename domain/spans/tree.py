@@ -10,7 +10,7 @@ import msgspec
 from evaltrail.domain.spans.model import Span
 from evaltrail.domain.text.jsontext import Json
 
-MAX_INDENT = 10
+DEEPEST_INDENT = 10
 """The deepest level that is indented further than its parent. A deeper span shows its level as a number."""
 
 

@@ -10,7 +10,7 @@ from evaltrail.domain.messages.labelling import Step, steps
 from evaltrail.domain.results import span_wording
 from evaltrail.domain.results.figures import measured
 from evaltrail.domain.scoring.evaluation import Outcome
-from evaltrail.domain.spans.tree import MAX_INDENT, Node, SpanTree
+from evaltrail.domain.spans.tree import DEEPEST_INDENT, Node, SpanTree
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.export.reports.plain_text import excerpt, one_line
 from evaltrail.engine.results.chat import Chat, ChatTurn
@@ -111,7 +111,7 @@ class Steps:
             while above and not _is_inside(node, above[-1].node):
                 above.pop()
             (above[-1].children if above else roots).append(row)
-            if node.depth < MAX_INDENT:
+            if node.depth < DEEPEST_INDENT:
                 above.append(row)
         return roots
 
