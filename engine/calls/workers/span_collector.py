@@ -8,7 +8,7 @@ from evaltrail.domain.spans.model import LATE_SPANS_SECONDS, Span
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.calls.awake_clock import awake_clock
-from evaltrail.engine.calls.workers.runtime.spans import DISABLED
+from evaltrail.engine.calls.workers.runtime.span_setup import DISABLED
 
 _SLACK_SECONDS = 5
 """The call's own process ends the wait for late spans. This much later, that process is taken to be stuck."""

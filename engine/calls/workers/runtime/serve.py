@@ -20,7 +20,8 @@ from .definitions import digest_definitions
 from .function import Function, describe_error
 from .prints import capture_streams, check_streams
 from .project import Project
-from .spans import Recorder, running, watch_sdk
+from .span_setup import watch_sdk
+from .spans import Recorder, running
 from .threads import ensure_event_loop, own_event_loop
 from .toolbox import TOOLBOX, Toolbox
 

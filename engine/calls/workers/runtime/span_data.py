@@ -44,9 +44,8 @@ def _seconds(nanoseconds: int) -> float:
 
 
 def _error(description: str | None, events: list[dict[str, Any]]) -> str:
-    raised: dict[str, Any] = next(
-        (event["attributes"] for event in reversed(events) if event["name"] == "exception"), {}
-    )
+    exceptions = [event["attributes"] for event in events if event["name"] == "exception"]
+    raised = exceptions[-1] if exceptions else {}
     parts = (str(raised[key]) for key in ("exception.type", "exception.message") if raised.get(key))
     return valid_text(description or "") or ": ".join(parts) or "Error"
 

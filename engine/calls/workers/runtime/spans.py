@@ -21,7 +21,6 @@ from .span_data import span_data
 
 MAX_SPANS = 10_000
 MAX_SPANS_MB = 50
-DISABLED = "disabled"
 _TOO_MANY = f"Recording stopped at {MAX_SPANS:,} spans or {MAX_SPANS_MB} MB."
 _STRAY = (
     "A span started in a thread or task that no running call could be matched with, and may have been this call's. "
@@ -151,7 +150,7 @@ class Recording:
                 self._report(*entry)
             self.open.clear()
             self.ids.clear()
-            if _sdk_is_disabled():
+            if sdk_is_disabled():
                 self.note("OTEL_SDK_DISABLED was set during the run.")
             self._send(closed=True)
 
@@ -182,20 +181,7 @@ class Recording:
         return json.dumps({"call": self._call, **report}).encode()
 
 
-def watch_sdk() -> str | None:
-    """Start watching the SDK's spans. If that can't be done, return `DISABLED` or the error of importing the SDK."""
-    if _sdk_is_disabled():
-        return DISABLED
-    try:
-        from .span_hooks import install
-
-        install()
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return None
-
-
-def _sdk_is_disabled() -> bool:
+def sdk_is_disabled() -> bool:
     return os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
 
 
