@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from io import BytesIO
@@ -36,9 +37,15 @@ def decode_export(
         raise NotOtlp("its Content-Type is neither protobuf nor JSON")
     read = _from_json if media_type == JSON else _from_protobuf
     try:
-        return [(each, len(dumps(each.span))) for each in starmap(read_span, read(body, is_wanted))]
+        return list(starmap(_sized, read(body, is_wanted)))
     except RecursionError:
         raise NotOtlp("it is nested too deeply") from None
+
+
+def _sized(span: Json, scope: str) -> tuple[Exported, int]:
+    time.sleep(0)  # This releases the GIL, which the calls that are being timed would otherwise wait 5 ms for.
+    exported = read_span(span, scope)
+    return exported, len(dumps(exported.span))
 
 
 def _decompress(body: bytes) -> bytes:
