@@ -85,7 +85,9 @@ LIMITS = {
         Limit("Their size", "engine.calls.spans.inbox:MAX_SPANS_MB", "MB", _NOT_RECORDED),
         Limit("One OTLP export, also once unpacked", "engine.calls.spans.exports:MAX_EXPORT_MB", "MB", _EXPORT_REFUSED),
         Limit("Nesting in an exported attribute", "domain.spans.otlp:MAX_NESTING", "levels", _EXPORT_REFUSED),
-        Limit("Waiting for a service's spans", "engine.calls.spans.recorder:SERVICE_SECONDS", "s", _NOT_RECORDED),
+        Limit(
+            "Waiting for a service's spans", "engine.calls.targets.span_recorder:SERVICE_SECONDS", "s", _NOT_RECORDED
+        ),
         Limit(
             "Waiting for a function's or command's spans", "domain.spans.model:LATE_SPANS_SECONDS", "s", _NOT_RECORDED
         ),

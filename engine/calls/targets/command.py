@@ -29,7 +29,7 @@ from evaltrail.engine.calls.targets.structures import TextItems
 from evaltrail.engine.project.file_values import checked_path
 
 if TYPE_CHECKING:
-    from evaltrail.engine.calls.spans.recorder import Recording, SpanRecorder
+    from evaltrail.engine.calls.targets.span_recorder import Recording, SpanRecorder
 
 _KEPT_IN_TRACE = 20_000
 _KEPT_IN_ERROR = 400
@@ -70,7 +70,7 @@ class Command(TargetKind):
         _check_program(parse_template(self.argv[0]).expand(Scope({}, {})), services)
         recorder = None
         if self.spans:
-            from evaltrail.engine.calls.spans.recorder import open_recorder  # protobuf is slow to import.
+            from evaltrail.engine.calls.targets.span_recorder import open_recorder  # protobuf is slow to import.
 
             recorder = await open_recorder(target.name, self.spans_port or 0, services, is_service=False)
         caller = _CommandCaller(self.argv, target, recorder, services)

@@ -74,7 +74,7 @@ class Http(TargetKind):
 
             stream = StreamReader(self.stream, services.scrub)
         if self.spans:
-            from evaltrail.engine.calls.spans.recorder import open_recorder  # protobuf is slow to import.
+            from evaltrail.engine.calls.targets.span_recorder import open_recorder  # protobuf is slow to import.
 
             recorder = await open_recorder(target.name, self.spans_port or OTLP_PORT, services, is_service=True)
         return HttpCaller(builder, stream, recorder, target.name, services)

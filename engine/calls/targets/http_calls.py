@@ -30,7 +30,7 @@ from evaltrail.engine.calls.targets.http_replies import Chunk, Received, is_brok
 from evaltrail.engine.calls.targets.http_requests import Request, RequestBuilder
 
 if TYPE_CHECKING:
-    from evaltrail.engine.calls.spans.recorder import Recording, SpanRecorder
+    from evaltrail.engine.calls.targets.span_recorder import Recording, SpanRecorder
     from evaltrail.engine.calls.targets.stream_text import StreamReader
 
 _KEPT_OF_FAILURE = 20_000
