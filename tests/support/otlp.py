@@ -42,7 +42,7 @@ def said(role, text):
 def agent_spans(question, *, trace=TRACE, parent=None):
     """Return the spans of an agent that looks the question up and answers, in the order in which they end."""
     tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "look"}
-    tool |= {"gen_ai.tool.call.arguments": json.dumps({"q": question})}
+    tool |= {"gen_ai.tool.call.arguments": json.dumps({"q": question}), "gen_ai.tool.call.result": "It left."}
     model = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "small"}
     model |= {"gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 10}
     model |= {"gen_ai.input.messages": said("user", question), "gen_ai.output.messages": said("assistant", "Done.")}

@@ -6,7 +6,8 @@ import pytest
 
 import evaltrail
 from evaltrail.domain.errors import Refused
-from evaltrail.engine import Workspace
+from evaltrail.engine import RunOptions, Workspace
+from support.model_server import ModelServer
 from support.otlp import TRACE, agent_spans, export, said, span
 from support.projects import run_suite, write_suite
 
@@ -137,6 +138,7 @@ def test_a_recorded_target_scores_traces_and_passes_none_that_lacks_spans(tmp_pa
         targets=[{"name": "bot", "kind": "recorded", "inputs": {"spans": "case.spans"}}],
         evaluators=[
             {"name": "tools", "kind": "tool_calls", "options": {"expected": ["look"]}},
+            {"name": "quick", "kind": "span", "options": {"tool": "look", "max_seconds": 1}},
             {"name": "cost", "kind": "cost", "objectives": {"usd": {"at_most": 0.001}}},
         ],
     )
@@ -148,6 +150,22 @@ def test_a_recorded_target_scores_traces_and_passes_none_that_lacks_spans(tmp_pa
     assert cut.output is None and "lacks the parents" in cut.evaluator_errors["tools"]
     assert crashed.error == "The recorded call failed: Crashed"
     assert len(workspace.trials.get(run.id, crashed.key).trace["spans"]) == 3
+
+
+def test_a_judge_gets_the_recorded_tools_results(tmp_path):
+    (tmp_path / "traces.json").write_text(lines(export(*agent_spans("Why?"))))
+    with ModelServer(json.dumps({"claims": [], "score": 5})) as server:
+        workspace = write_suite(
+            tmp_path,
+            sources=[{"name": "production", "path": "traces.json"}],
+            connections=[{"name": "local", "base_url": server.url}],
+            judge={"connection": "local", "model": "judge"},
+            targets=[{"name": "bot", "kind": "recorded", "inputs": {"output": "case.output", "spans": "case.spans"}}],
+            evaluators=[{"name": "grounded", "kind": "faithfulness", "inputs": {"question": "case.input"}}],
+        )
+        assert workspace.runs.estimate("suite.json", RunOptions()).trials == 1
+        run_suite(workspace)
+    assert all(text in server.requests[0].prompt for text in ("Why?", "It left.", "Done."))
 
 
 def test_a_cell_that_holds_no_spans_is_an_error(tmp_path):
