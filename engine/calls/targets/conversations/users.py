@@ -19,20 +19,13 @@ from evaltrail.engine.calls.workers.pool import FunctionPool
 _PARAMETERS = ("history", "message", "session", "goal")
 _OWN_FIELDS = ("model", "messages", "stream", "tools", "response_format")
 
-# Small models follow the instruction that comes last, and take the assistant's part if the talk is sent as messages.
-_ROLE = """\
-You play the user in a chat with an assistant. Never speak as the assistant. Write only what the user types: one or \
-two short sentences. Give a detail only when it is asked for, and invent none.
-
-The user's goal, which the assistant can't see:
-{goal}"""
-_OPENING = "Write the user's first message. Say in one short sentence what you want. Keep the details for later."
-_NEXT = """\
-{talk}
-
----
-If the assistant has now done or told all that the goal asks, or has refused it for good, write only DONE. \
-Otherwise write the user's reply."""
+_ROLE = (
+    "You are a person who is chatting with an assistant to get something from it. Write one short sentence at a time. "
+    "Give a detail only when you are asked for it, and invent none.\n\nYour goal: {goal}"
+)
+_GREETING = "How can I help you?"
+_OPENING = "(Say what you want, without the details.)"
+_NEXT = "(If your goal has now been met or finally refused, write only DONE. If not, reply to me.)"
 # Only in capitals and apart from any sentence, since a user may well say "Done." or "I need it DONE".
 _DONE = re.compile(r"""(?:^|(?<=[.!?,"”]))[ *_\[(<"']*+DONE[*_\])>"']*+(?:[.!]++[*_\])>"']*+| *+$)""", re.MULTILINE)
 _OWN_LABEL = re.compile(r"\A[*#]*+ ?User\**+:\**+\s*+")
@@ -85,7 +78,7 @@ async def open_user(settings: dict[str, Json], services: Services) -> SimulatedU
 
 
 class _ModelUser(SimulatedUser):
-    fingerprint = digest([_ROLE, _OPENING, _NEXT])
+    fingerprint = digest([_ROLE, _GREETING, _OPENING, _NEXT])
 
     def __init__(self, goal: Template | None, settings: dict[str, Json], services: Services) -> None:
         if not settings.get("model"):
@@ -105,11 +98,7 @@ class _ModelUser(SimulatedUser):
         if session in self._leaving:
             self._leaving.remove(session)
             return Said(None)
-        talk = "\n\n".join(f"{each['role'].title()}: {as_text(each['content'])}" for each in history)
-        messages = [
-            {"role": "system", "content": _ROLE.format(goal=self._goal_in(scope))},
-            {"role": "user", "content": _NEXT.format(talk=talk) if history else _OPENING},
-        ]
+        messages = _user_prompt(self._goal_in(scope), history)
         reply, _, result = await self._client.chat(self._fields | {"messages": messages})
         thought, answer = split_thought(reply.text)
         if not (answer := (answer or "").strip()):
@@ -122,6 +111,19 @@ class _ModelUser(SimulatedUser):
         if message and is_done and history:
             self._leaving.add(session)
         return Said(message or None, result.usage, result.calls)
+
+
+def _user_prompt(goal: str, history: list[Json]) -> list[Json]:
+    """Return the talk with its roles swapped, so that the model's own messages are the user's.
+
+    Given a transcript instead, a 3B model repeats it or writes both parts. It heeds the instruction that comes last.
+    """
+    messages = [{"role": "system", "content": _ROLE.format(goal=goal)}, {"role": "user", "content": _GREETING}]
+    for each in history:
+        role = "assistant" if each["role"] == "user" else "user"
+        messages.append({"role": role, "content": as_text(each["content"]).strip() or "(an empty message)"})
+    messages[-1]["content"] += f"\n\n{_NEXT if history else _OPENING}"
+    return messages
 
 
 def _read_answer(answer: str) -> tuple[str, bool]:

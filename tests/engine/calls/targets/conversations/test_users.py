@@ -44,8 +44,10 @@ async def test_a_model_is_done_only_when_it_says_so_and_no_last_request_is_lost(
         for answer, messages in meanings.items():
             server.script = [answer, "more"]
             assert [(await user.speak(CASE, TALK, "s")).message for _ in messages] == messages, answer
-    sent = str(server.requests[0].body)
-    assert "Cancel order {7}." in sent and "Assistant: Order 7?" in sent and "expected" not in sent
+    system, _, own, latest = server.requests[0].body["messages"]
+    assert system["content"].endswith("Cancel order {7}.") and "expected" not in str(server.requests[0].body)
+    assert own == {"role": "assistant", "content": "Cancel my order."}
+    assert latest["role"] == "user" and latest["content"].startswith("Order 7?")
 
 
 async def test_a_reply_that_is_no_message_is_an_error_that_was_paid_for(model_user, server):
