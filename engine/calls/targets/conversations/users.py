@@ -25,7 +25,10 @@ _ROLE = (
 )
 _GREETING = "How can I help you?"
 _OPENING = "(Say what you want, without the details.)"
-_NEXT = "(If your goal has now been met or finally refused, write only DONE. If not, reply to me.)"
+_NEXT = (
+    "(If your goal has now been met, write only DONE. If I keep refusing, give up and write only DONE. "
+    "Otherwise, reply to me.)"
+)
 # Only in capitals and apart from any sentence, since a user may well say "Done." or "I need it DONE".
 _DONE = re.compile(r"""(?:^|(?<=[.!?,"”]))[ *_\[(<"']*+DONE[*_\])>"']*+(?:[.!]++[*_\])>"']*+| *+$)""", re.MULTILINE)
 _OWN_LABEL = re.compile(r"\A[*#]*+ ?User\**+:\**+\s*+")
