@@ -23,7 +23,7 @@ _KINDS: dict[str, dict[str, SpanKind]] = {
     },
     "gen_ai.operation.name": {
         **dict.fromkeys(_MODEL_OPERATIONS, "model"),
-        "execute_tool": "tool",
+        **dict.fromkeys(("execute_tool", "tool", "tool_call", "call_tool"), "tool"),
         "invoke_agent": "agent",
         "invoke_workflow": "agent",
         "retrieval": "retrieval",
@@ -68,15 +68,36 @@ def recorded_text(span: Span, *names: str) -> str | None:
 
 def kind_of(span: Span) -> SpanKind:
     stated = [(kinds, name.lower()) for key, kinds in _KINDS.items() if (name := recorded_text(span, key))]
+    names_tool = recorded(span, "tool.name", "gen_ai.tool.name")
     if kind := next((kinds[name] for kinds, name in stated if name in kinds), None):
         # The Agents SDK hands off through a tool of another name, so this span would count as a second call.
-        is_handoff = span["name"].startswith("handoff") and not recorded(span, "tool.name", "gen_ai.tool.name")
+        is_handoff = span["name"].partition(" to ")[0] == "handoff" and not names_tool
         return "other" if kind == "tool" and is_handoff else kind
-    if recorded(span, "gen_ai.tool.name") and not stated:
+    if stated:
+        return "other"
+    # The GenAI conventions begin a span's name with its operation, which is all that a hand-written span may have.
+    operation = span["name"].partition(" ")[0]
+    if names_tool or operation == "execute_tool":
         return "tool"
-    if recorded(span, "gen_ai.agent.name") and not stated:
+    if recorded(span, "gen_ai.agent.name") or operation == "invoke_agent":
         return "agent"
-    return "model" if model_names(span) and not stated else "other"
+    return "model" if model_names(span) else "other"
+
+
+def may_be_model(span: Span) -> bool:
+    """True if a span counts tokens, and doesn't say that it is anything but a model's call. It may hold totals."""
+    if not any(_count(span, names) for names in (_INPUT_TOKENS, _OUTPUT_TOKENS, _TOTAL_TOKENS)):
+        return False
+    if recorded(span, OPENINFERENCE_KIND, "traceloop.span.kind"):
+        return False
+    # Some applications put the agent's name on all of its spans.
+    is_only_named = not (recorded(span, "gen_ai.operation.name") or span["name"].startswith("invoke_agent"))
+    return (kind := kind_of(span)) == "other" or (kind == "agent" and is_only_named and bool(model_names(span)))
+
+
+def states_no_tokens(span: Span) -> bool:
+    """True if a span gives 0 as both of its counts, rather than leaving them out."""
+    return _count(span, _INPUT_TOKENS) == _count(span, _OUTPUT_TOKENS) == 0
 
 
 def model_names(span: Span) -> list[str]:

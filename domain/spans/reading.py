@@ -11,10 +11,13 @@ from evaltrail.domain.spans.talk import TURN_ON_CONTENT, read_talk
 from evaltrail.domain.spans.tools import tool_name
 from evaltrail.domain.text.jsontext import Json
 
-_NO_SPANS = "The call made no spans. Check that the application is instrumented with OpenTelemetry."
+_NO_SPANS = (
+    "The call made no spans. Check that the application is instrumented with OpenTelemetry. "
+    "A call without steps, such as a cached answer, needs an `invoke_agent` span."
+)
 _NO_CONVENTION = (
     "No span is of an agent, a model or a tool in the GenAI or OpenInference conventions. "
-    "Turn on the instrumentation of the agent's framework."
+    "Turn on the instrumentation of the agent's framework, or put the whole call in an `invoke_agent` span."
 )
 
 

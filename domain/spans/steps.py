@@ -8,6 +8,7 @@ from evaltrail.domain.spans.attributes import (
     OPENINFERENCE_KIND,
     SpanTokens,
     kind_of,
+    may_be_model,
     model_names,
     recorded_text,
     tokens_of,
@@ -60,6 +61,7 @@ class Steps:
         self._by_id = {span["id"]: span for span in spans}
         self.kinds = {id: kind_of(span) for id, span in self._by_id.items()}
         self.spans = sorted(self._by_id.values(), key=lambda span: (span["start"], -span["duration"]))
+        self.kinds |= dict.fromkeys(self._unlabelled_models(), "model")
         self.wrappers: list[Span] = []
         """The model spans that enclose several calls, as a retry or a fallback does. They are no steps."""
         self.models = self._group_models("model") + self._group_models("embedding")
@@ -73,6 +75,13 @@ class Steps:
         while (parent := self._by_id.get(span["parent"] or "")) and parent["id"] not in seen:
             seen.add(parent["id"])
             yield (span := parent)
+
+    def _unlabelled_models(self) -> set[str]:
+        """Return the ids of the spans that only their tokens show to be model calls. One around steps has totals."""
+        if not (found := {span["id"] for span in self.spans if may_be_model(span)}):
+            return found
+        inner = (span for span in self.spans if span["id"] in found or self.kinds[span["id"]] != "other")
+        return found - {outer["id"] for span in inner for outer in self.ancestors(span)}
 
     def _enclosing(self, span: Span) -> Span | None:
         """Return the nearest ancestor that has a kind, if that is the span's own kind."""

@@ -14,6 +14,7 @@ from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import quoted
 
 TURN_ON_CONTENT = "Turn on the instrumentation's capture of content."
+_NO_AGENT = "Or, if every tool has a span, put the whole call in an `invoke_agent` span."
 
 
 class Talk(NamedTuple):
@@ -119,7 +120,7 @@ class _Builder:
             if any(map(names_a_call, [*reasons, *_finish_reasons(step, "llm.finish_reason")])):
                 self._unanswered.append(name)
             elif not (parts or reasons or self._tools_have_spans):
-                self._gap = _unnamed_tools(name)
+                self._gap = f"{_unnamed_tools(name)} {_NO_AGENT}"
 
     def gap(self) -> str | None:
         return self._gap or next(map(_unnamed_tools, self._unanswered), None)

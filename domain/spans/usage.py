@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evaltrail.domain.spans.attributes import SpanTokens, model_names, tokens_of
+from evaltrail.domain.spans.attributes import SpanTokens, model_names, states_no_tokens, tokens_of
 from evaltrail.domain.spans.model import Span
 from evaltrail.domain.spans.steps import Step, Steps, end_of
 
@@ -20,7 +20,8 @@ class ModelCall(NamedTuple):
 def model_calls(steps: Steps) -> list[ModelCall]:
     """Return the calls that were paid for. As for a chat target, one that failed without using tokens is free."""
     paid = [step for step in steps.models if step.tokens or not step.failed]
-    stating = {span["id"]: span for span in [*steps.wrappers, *steps.of_kind("agent", "other")] if tokens_of(span)}
+    enclosing = [*steps.wrappers, *steps.of_kind("agent", "tool", "other")]
+    stating = {span["id"]: span for span in enclosing if tokens_of(span)}
     totals = [span for span in stating.values() if not any(each["id"] in stating for each in steps.ancestors(span))]
     covered = [step for step in paid if any(_covers(total, step, steps) for total in totals)]
     calls = {
@@ -33,6 +34,11 @@ def model_calls(steps: Steps) -> list[ModelCall]:
     names = [call.models for call in uncounted] or [model_names(span) for span in totals]
     models = names[0] if all(each == names[0] for each in names) else []
     return [*calls.values(), ModelCall(totals[0]["name"], models, rest)]
+
+
+def shows_no_spending(steps: Steps) -> bool:
+    """For spans without a paid call, True if they show that there was none. Otherwise it may only lack a span."""
+    return bool(steps.models) or any(map(states_no_tokens, steps.of_kind("agent")))
 
 
 def _covers(total: Span, step: Step, steps: Steps) -> bool:

@@ -208,6 +208,9 @@ class _Explainer:
             what = describing.edits_in_words(set().union(*set(edited.values())), changes.retyped)
             unmoved = len(edited) > len(self._cases(cause)) and not changes.retyped
             return what, [f"In all, {counted(len(edited), 'case')} had such an edit."] if unmoved else []
+        if cause == "variation" and changes.has_new_prices():
+            note = "A connection's prices changed, and a trial's cost is scored at those of the run that made its call."
+            return "changed prices, or variation between runs", [note]
         if cause == "variation":
             note = "Nothing that is recorded differs for these cases. `run compare` says whether that is beyond chance."
             return "variation between runs", [note]

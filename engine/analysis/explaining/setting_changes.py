@@ -15,7 +15,7 @@ from evaltrail.domain.results.explaining.relevant_settings import (
 )
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.diff import Place
-from evaltrail.domain.suite.model import Evaluator
+from evaltrail.domain.suite.model import Evaluator, Suite
 from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_values import paired_columns
@@ -77,6 +77,13 @@ class SettingChanges:
     def places(self, cause: CauseName) -> list[Place]:
         return [place for place, its in self.causes.items() if its == cause]
 
+    def has_new_prices(self) -> bool:
+        """True if a model's price differs between the runs that made the calls, and an evaluator reads their cost."""
+        old, new = (_prices(side.suite) for side in self.executing_sides)
+        paths = (str(path) for rule in self.rules[1] for path in rule.own.paths.values())
+        kinds = (each.kind for each in self.second.suite.evaluators_and_checks())
+        return old != new and ("trace.cost" in paths or "cost" in kinds)
+
     def _retargeted(self, old: str, new: str) -> bool:
         """True if the target's inputs, settings or code differ. Each argument is an `Execution.target_version`."""
         (old_digest, old_code), (new_digest, new_code) = loads(old), loads(new)
@@ -128,6 +135,11 @@ def _follow_renames(names: dict[str, str], rules: Sequence[AppliedRule], second:
         ours = {names[each.own.id] for each in rules}
         if rule.equivalent and names[rule.own.id] not in theirs and names[rule.equivalent.id] not in ours:
             names[rule.own.id] = names[rule.equivalent.id]
+
+
+def _prices(suite: Suite) -> set[tuple[str, str, float]]:
+    listed = (item for each in suite.connections for item in each.prices.items())
+    return {(model, name, usd) for model, price in listed for name, usd in price.items()}
 
 
 def _metrics(evaluator: Evaluator, given: Collection[str]) -> set[str]:

@@ -28,7 +28,11 @@ def total_tokens(calls: Sequence[ModelCall]) -> dict[str, Json]:
 def total_cost(calls: Sequence[ModelCall], suite: Suite) -> float:
     """Return the cost of all the calls in US dollars. Raises Refused, with the reason, if that of any is unknown."""
     if not calls:
-        raise Refused("No span records a model's tokens.", "Instrument the model's client.")
+        hint = (
+            "Instrument the model's client. If the call needed no model, set `gen_ai.usage.input_tokens` and "
+            "`gen_ai.usage.output_tokens` to 0 on its `invoke_agent` span."
+        )
+        raise Refused("No span records a model's tokens.", hint)
     total = 0.0
     for call in calls:
         if None in (tokens := _tokens(call)):

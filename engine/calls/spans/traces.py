@@ -7,7 +7,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.spans.model import Span
 from evaltrail.domain.spans.reading import read_trace
 from evaltrail.domain.spans.steps import Steps
-from evaltrail.domain.spans.usage import model_calls
+from evaltrail.domain.spans.usage import model_calls, shows_no_spending
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.spans.pricing import Unpriced, total_cost, total_tokens
@@ -19,13 +19,15 @@ class Traced(NamedTuple):
     trace: dict[str, Json]
     """The fields to add to the call's trace."""
     usage: dict[str, Json]
-    """The tokens and cost. It is empty if no span records a model's call."""
+    """The tokens and cost. It is empty if the spans say nothing of a model's call."""
 
 
 def read_spans(spans: Sequence[Span], services: Services, *, incomplete: str | None = None) -> Traced:
     """Return what a call's spans say. `incomplete` is a sentence that says why some spans may be missing."""
     steps = Steps(spans)
     trace, calls = read_trace(steps, services.scrub, incomplete), model_calls(steps)
+    if not (calls or incomplete) and shows_no_spending(steps):
+        return Traced(trace, {"input_tokens": 0, "output_tokens": 0, "cost": 0.0})
     usage = {} if incomplete else total_tokens(calls)
     try:
         if incomplete:
@@ -34,6 +36,7 @@ def read_spans(spans: Sequence[Span], services: Services, *, incomplete: str | N
     except Refused as unknown:
         trace["gaps"] = trace.get("gaps", {}) | {"cost": str(unknown)}
         if isinstance(unknown, Unpriced) and len(services.warnings) < _MOST_WARNINGS:
-            services.warnings["", unknown.message] = f"The cost of some trials is unknown. {unknown}"
+            warning = f"The cost of some trials is unknown. {unknown}"
+            services.warnings["", unknown.message] = services.secrets.mask_message(warning)
     # Calls were paid for even if nothing is known of them.
     return Traced(trace, usage or ({"replies": 1} if calls else {}))

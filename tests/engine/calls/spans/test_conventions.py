@@ -225,6 +225,7 @@ COUNTED = {
         [model(0, 3, "x", scope=id, attributes={"gen_ai.response.id": id}) for id in "ab"],
         2,
     ),
+    "a tool that counts the tokens of its own model": ([model(0, 1, "x"), span("execute_tool a", 1, 2, OLD)], 2),
     "a span that was exported twice": ([model(0, 1, "x")] * 2, 1),
 }
 
@@ -239,6 +240,49 @@ def test_each_real_call_of_a_model_counts_once(name):
 def test_another_model_that_is_called_inside_a_models_span_counts_too():
     outer = model(0, 3, "x")
     assert read(outer, model(1, 2, "safe", name="guard", tokens=(7, 1), parent=outer)).usage["input_tokens"] == 107
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes"),
+    [
+        ("execute_tool handoff_to_human", {}),
+        ("step", {"tool.name": "handoff_to_human"}),
+        ("step", {"gen_ai.operation.name": "tool_call", "gen_ai.tool.name": "handoff_to_human"}),
+        ("handoff_to_human", {"openinference.span.kind": "TOOL"}),
+    ],
+)
+def test_a_hand_written_span_that_only_names_its_tool_is_a_call(name, attributes):
+    trace = read(root := span("invoke_agent a", 0, 9), span(name, 1, 2, attributes, parent=root)).trace
+    assert [each["name"] for each in trace["tool_calls"]] == ["handoff_to_human"]
+
+
+@pytest.mark.parametrize("more", [{}, OLD | {"gen_ai.agent.name": "a"}, {"gen_ai.operation.name": "responses"}])
+def test_a_span_with_tokens_is_a_models_call_unless_it_encloses_one(more):
+    root = span("answer", 0, 9, usage(100, 10))
+    inner = span("llm", 1, 3, usage(100, 10) | more, parent=root)
+    trace, spent = read(root, inner, span("POST", 1, 2, parent=inner))
+    assert ([each["kind"] for each in trace["spans"]], spent["input_tokens"]) == (["other", "model", "other"], 100)
+
+
+def test_a_span_with_only_output_tokens_is_not_left_out_of_the_cost():
+    assert "cost" not in read(model(0, 1, "x"), span("llm", 1, 2, usage(None, 10))).usage
+
+
+def test_a_call_is_free_only_if_its_spans_show_that_it_used_no_tokens():
+    cached, refused = agent(attributes=usage(0, 0)), model(0, 1, tokens=None, error="429")
+    assert read(cached).usage == read(refused).usage == {"input_tokens": 0, "output_tokens": 0, "cost": 0}
+    assert "gaps" not in read(cached).trace
+    assert read(cached, model(1, 2, "x", parent=cached)).usage["cost"] == ONE_CALL
+    assert read(agent()).usage == read(cached, incomplete="Some are late.").usage == {}
+    assert "cost" not in read(cached, model(1, 2, "x", tokens=None, parent=cached)).usage
+
+
+def test_the_warning_of_a_model_without_a_price_masks_secrets():
+    using = services(environ={"OPENAI_API_KEY": (key := "sk-live-0123456789abcdefghij")})
+    read(model(0, 1, "x", name=f"deployment?key={key}"), using=using)
+    [warning] = using.warnings.values()
+    assert "[$OPENAI_API_KEY]" in warning
+    assert key not in warning
 
 
 def test_each_real_call_of_a_tool_counts_once():

@@ -146,6 +146,20 @@ def test_recorded_spans_are_scored_and_their_cost_is_not_the_runs(tmp_path):
     assert (run.status, run.targets[0].pass_rate) == ("completed", 1)
 
 
+def test_explain_names_changed_prices_that_can_have_moved_a_cost(tmp_path):
+    for price in (1, 1000):
+        workspace = write_suite(
+            tmp_path,
+            cases=[{"name": "a", "values": {"spans": [model(0, 1, "Done.") | {"id": "1"}]}}],
+            targets=[{"name": "agent", "kind": "recorded", "inputs": {"spans": "case.spans"}}],
+            evaluators=[{"name": "cheap", "kind": "cost", "objectives": {"usd": {"at_most": 0.01}}}],
+            connections=[{"name": "prices", "prices": {"big": {"input": price}}}],
+        )
+        run_suite(workspace)
+    [explained] = workspace.runs.explain(1, 2)
+    assert [cause.what for cause in explained.causes] == ["changed prices, or variation between runs"]
+
+
 def test_contexts_must_still_be_mapped_for_a_target_without_steps(tmp_path):
     workspace = write_suite(
         tmp_path, cases=[{"question": "q", "output": "a"}], evaluators=[FAITHFUL], judge={"model": "m"}
