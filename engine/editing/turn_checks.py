@@ -19,12 +19,16 @@ from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.checks import bind_checks, refuse_code, short_kind
 
 
-def bind_turn_checks(suite: Suite, target: Target, case: Case) -> list[dict[str, Json]]:
-    """Return the checks of a case's turns in stored form. Raises Refused if one is not a check that a turn can have."""
+def bind_turn_checks(suite: Suite, target: Target, case: Case, warnings: list[str]) -> list[dict[str, Json]]:
+    """Return the checks of a case's turns in stored form, and add any new warning about them to `warnings`.
+
+    Raises Refused if one is not a check that a turn can have.
+    """
     checks = []
     for number, written in _written(suite, target, case.values):
         with within(f"Case {quoted(case.name)}, turn {number}"):
-            checks += (own := _bind(suite, written, number))
+            checks += (own := bind_checks(binder := _binder(suite), written, number))
+            warnings += [each for each in dict.fromkeys(binder.warnings) if each not in warnings]
             for check in own if case.key is not None else ():  # Only a row of a file or a query has a key.
                 refuse_code(check["kind"])
     return checks
@@ -40,7 +44,7 @@ def turn_checks(suite: Suite, target: Target, values: Mapping[str, Json]) -> lis
     checks = []
     for number, written in _written(suite, target, values):
         try:
-            checks += _bind(suite, written, number)
+            checks += bind_checks(_binder(suite), written, number)
         except Refused:
             checks += with_ids((_bound_or_as_written(suite, each) for each in written), number)
     return checks
@@ -54,13 +58,13 @@ def _written(suite: Suite, target: Target, values: Mapping[str, Json]) -> Iterat
         yield from ((number, turn.checks) for number, turn in enumerate(turns, 1) if turn.checks not in (None, []))
 
 
-def _bind(suite: Suite, written: Json, number: int) -> list[dict[str, Json]]:
-    return bind_checks(Binder.of(Path(), suite), written, number)  # A check reads no file, so it needs no root.
+def _binder(suite: Suite) -> Binder:
+    return Binder.of(Path(), suite)  # A check reads no file, so it needs no root.
 
 
 def _bound_or_as_written(suite: Suite, written: Json) -> dict[str, Json]:
     with suppress(Refused):
-        return {key: value for key, value in _bind(suite, [written], 1)[0].items() if key != "id"}
+        return {key: value for key, value in bind_checks(_binder(suite), [written], 1)[0].items() if key != "id"}
     check = written if isinstance(written, dict) else {"kind": written}
     own = {key: check[key] for key in ("name", "objectives") if key in check}
     return own | {"kind": short_kind(check) or check["kind"], "options": {"written": written}}

@@ -1,5 +1,6 @@
 """Prepares a run for its cases' checks, and refuses one that can't work before the first call."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
@@ -18,6 +19,8 @@ from evaltrail.engine.runner.cost.budget import check_priced
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
+
+_logger = logging.getLogger("evaltrail.conversations")
 
 
 def with_checks(log: Log, run: RunStarted, run_loop: RunLoop, pipelines: Sequence[TargetPipeline]) -> RunStarted:
@@ -50,10 +53,14 @@ def open_checks(
     """Make the pipelines ready for these cases' checks, and return the checks' groups."""
     suite = run_loop.services.suite
     groups = CheckGroups(suite)
+    warnings: list[str] = []
     for case in checked:
         _open(case, pipelines, run_loop, groups)
         for pipeline in pipelines:
-            _open(replace(case, checks=bind_turn_checks(suite, pipeline.target, case)), [pipeline], run_loop, groups)
+            of_turns = bind_turn_checks(suite, pipeline.target, case, warnings)
+            _open(replace(case, checks=of_turns), [pipeline], run_loop, groups)
+    for warning in warnings:  # A case's own checks got theirs when it was saved.
+        _logger.warning(f"On a turn: {warning}")
     return groups.all()
 
 

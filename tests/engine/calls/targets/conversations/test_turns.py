@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from evaltrail import evaluate
+from evaltrail.domain.suite.turns import read_turns
 from evaltrail.engine import Refused
 from support.cli import cli, ok
 from support.model_server import ModelServer, Response, completion, tool_call
@@ -304,9 +305,35 @@ def test_the_flags_set_a_conversation_that_follows_renames_and_exports_as_it_was
 
 
 def test_a_turns_check_may_be_a_callable(tmp_path):
-    turns = [{"say": each, "checks": [lambda actual: actual == "a"]} for each in "ab"]
+    turns = tuple({"say": each, "checks": (lambda actual: actual == "a",)} for each in "ab")
     _, [trial] = in_process(tmp_path, lambda message: message, {"turns": turns})
     assert [each["outcome"] for each in trial["checks"]] == ["passed", "failed"]
+
+
+def test_a_turns_check_that_can_never_fail_gets_one_warning(tmp_path, caplog):
+    in_process(tmp_path, lambda message: message, {"turns": [{"say": each, "checks": ["latency"]} for each in "ab"]})
+    assert caplog.text.count("On a turn: A check of the kind latency has no threshold") == 1
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "[hi, there]",
+        "[hi, {say: x, checks: [keywords: [y]]}]",
+        "- hi\n- there",
+        "- say: x\n  checks: [keywords: [y]]",
+        'turns: ["hi", {"say": "x", "checks": []}]',
+    ],
+)
+def test_a_cell_that_was_meant_as_turns_is_never_sent_as_one_message(cell):
+    with pytest.raises(ValueError, match="looks like a list of turns, but is not JSON"):
+        read_turns(cell)
+
+
+def test_a_cell_may_hold_one_turn():
+    assert read_turns('{"say": "x", "checks": ["safety"]}') == [("x", ["safety"])]
+    for text in ("[urgent] Help me", "They say: no.", "I need:\n- a\n- b", '{"order": 7}', "- 5 is my balance"):
+        assert read_turns(text) == [(text, None)]
 
 
 def test_a_turn_in_a_data_file_cannot_choose_code_to_run(tmp_path):
