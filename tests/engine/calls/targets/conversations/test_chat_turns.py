@@ -47,3 +47,19 @@ def test_a_talk_that_a_template_holds_is_not_sent_twice(talk, server):
 def test_a_talk_cannot_go_on_from_a_tool_call_that_nothing_answered(talk, server):
     error = talk(FIND, "B", tools=TOOLS).trial.error
     assert error.startswith("Turn 2: ") and "nothing answered" in error and len(server.requests) == 1
+
+
+def test_a_call_in_the_cases_history_is_not_taken_for_the_agents(tmp_path, server):
+    server.script = ["Hello."]
+    past = [{"role": "assistant", "tool_calls": [tool_call("find")]}, {"role": "tool", "content": "x"}]
+    options = {"connection": "c", "model": "m", "prompt": "Hi.", "tools": TOOLS}
+    inputs = {"history": "case.past", "tool_results": "case.results"}
+    workspace = write_suite(
+        tmp_path,
+        cases=[{"past": past, "results": {"find": "x"}}],
+        connections=[{"name": "c", "base_url": server.url}],
+        targets=[{"name": "bot", "kind": "chat", "options": options, "inputs": inputs}],
+        evaluators=[{"name": "finds", "kind": "tool_calls", "options": {"expected": ["find"]}}],
+    )
+    [trial] = workspace.trials.list(run_suite(workspace).run)
+    assert trial.reason == "finds: missing: find; called: nothing"
