@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
-from evaltrail.domain.errors import Unfinished
+from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored, lapse_of
 from evaltrail.domain.results.fingerprints import join_digests
@@ -15,6 +16,7 @@ from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.suite.checks import is_check, turn_of
 from evaltrail.domain.suite.model import Case, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
@@ -102,9 +104,18 @@ class TargetPipeline:
         pipeline._set_scorers([*self.scorers, *checks])
         return pipeline
 
+    def reads_trace_of(self, case: Case) -> bool:
+        """Return the `reads_trace` of a case's pipeline, before the case's checks have been validated or opened."""
+        suite = self._services.suite
+        with suppress(Refused):  # Opening the checks reports it.
+            for check in check_evaluators(suite, trial_checks(suite, self.target, case)):
+                if _reads_trace(Scorer(check, self.target.id), self.target):
+                    return True
+        return self.reads_trace
+
     def _set_scorers(self, scorers: Sequence[OpenScorer]) -> None:
         self.scorers = scorers
-        self.reads_trace = any(_reads_trace(opened, self.target) for opened in scorers)
+        self.reads_trace = any(_reads_trace(opened.scorer, self.target) for opened in scorers)
         self.needs_io = any(opened.scorer.needs_io for opened in scorers)
         self.judges = [opened for opened in scorers if opened.scorer.paid]
         self.calls_functions = any(opened.scorer.needs_io and not opened.scorer.paid for opened in scorers)
@@ -337,12 +348,12 @@ def _digest_of(inputs: dict[str, Value]) -> str:
     return digest([encode(inputs), orders] if orders else encode(inputs))
 
 
-def _reads_trace(opened: OpenScorer, target: Target) -> bool:
+def _reads_trace(scorer: Scorer, target: Target) -> bool:
     """True if the evaluator reads a part of the trace that `run prune` erases. Pruning keeps latency and usage."""
-    if turn_of(opened.scorer.evaluator.id):
+    if turn_of(scorer.evaluator.id):
         return True
-    when = opened.scorer.evaluator.when
-    paths = [*opened.scorer.reads.values(), *([parse_path(when)] if when else [])]
+    when = scorer.evaluator.when
+    paths = [*scorer.reads.values(), *([parse_path(when)] if when else [])]
     erasable = [(), ("tool_calls",), ("turns",), ("ended",), ("spans",), ("documents",), ("document_ids",)]
     erasable += [] if target.messages and not target.conversation else [("messages",)]
     return any(path.root == "trace" and path.steps[:1] in erasable for path in paths)

@@ -69,6 +69,6 @@ def test_a_rescoring_applies_an_edited_check_to_its_turn_unless_the_trace_was_pr
     [summary] = cli(folder, "run", "rescore", 1, "--json").json["targets"]
     assert (summary["failed"], calls(folder)) == (8, 16)
     ok(folder, "run", "prune", 1, 2, "--yes")
-    [summary] = cli(folder, "run", "rescore", 1, "--json").json["targets"]
-    assert (summary["errors"], summary["passed"]) == (8, 0)
+    refused = cli(folder, "run", "rescore", 1)
+    assert refused.code == 2 and "no case left to rescore: 8 cases with erased results" in refused.err
     assert "pruned" in ok(folder, "run", "results", 1, "--case", "c1").out
