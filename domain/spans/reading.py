@@ -21,12 +21,14 @@ _NO_CONVENTION = (
 )
 
 
-def read_trace(steps: Steps, mask: Callable[[Json], Json], incomplete: str | None = None) -> dict[str, Json]:
+def read_trace(
+    steps: Steps, mask: Callable[[Json], Json], incomplete: str | None = None, lacks_others: str | None = None
+) -> dict[str, Json]:
     """Return the fields of a trace. Its `gaps` say, by field, why the spans don't tell all of that field."""
     capped, talk = cap_spans(_described(steps), mask), read_talk(steps)
     missing = incomplete or (None if steps.spans else _NO_SPANS)
     trace: dict[str, Json] = {"spans": capped.spans}
-    gaps = {"spans": missing or capped.left_out, "tool_calls": missing or talk.gap}
+    gaps = {"spans": missing or capped.left_out, "other_spans": lacks_others, "tool_calls": missing or talk.gap}
     is_chain = any(recorded(span, OPENINFERENCE_KIND) == "CHAIN" for span in steps.spans)
     if is_chain or steps.of_kind("agent", "model", "tool"):
         trace |= {"messages": talk.messages, "tool_calls": talk.tool_calls}
@@ -43,7 +45,7 @@ def read_trace(steps: Steps, mask: Callable[[Json], Json], incomplete: str | Non
                 trace[name] = list(dict.fromkeys(values))
     if missing:
         gaps |= dict.fromkeys(("documents", "document_ids"), missing)
-    note = " ".join(filter(None, [missing, capped.left_out, capped.cut]))
+    note = " ".join(filter(None, [missing or lacks_others, capped.left_out, capped.cut]))
     more = {"spans_note": note, "gaps": {name: why for name, why in gaps.items() if why}}
     return trace | {name: value for name, value in more.items() if value}
 

@@ -145,6 +145,8 @@ def _trace_with(steps: Sequence[str], trace: dict[str, Value]) -> dict[str, Valu
     # Messages that lack a tool call would let a forbidden one pass.
     if name != "cost" and (gap := trace.get("gaps", {}).get("tool_calls" if name == "messages" else name)):
         raise NotUnderstood(f"trace.{name} is unknown. {gap}")
+    if name == "spans" and (gap := trace.get("gaps", {}).get("other_spans")):
+        raise NotUnderstood(f"trace.spans is unknown. {gap}")
     if name == "documents" and name not in trace:
         return {name: texts} if (texts := _tool_results(trace)) else trace
     if name == "spans" and name not in trace:

@@ -175,6 +175,10 @@ class SpanCheck(EvaluatorKind):
         """Yield the reasons why a span that fits may have been made, and not be among the chosen ones."""
         if gap := self.actual.get("gaps", {}).get("spans"):
             yield gap
+        # The spans that `before` and `after` name can be of any kind.
+        reads_others = (self.span_kind in (None, "other") and not self.tool) or self.before or self.after
+        if reads_others and (gap := self.actual.get("gaps", {}).get("other_spans")):
+            yield gap
         for span in self._candidates:
             if None in (matches := list(self._attribute_matches(span))) and False not in matches:
                 yield f"An attribute of {quoted(span['name'])} was cut short or not recorded."

@@ -22,10 +22,15 @@ class Traced(NamedTuple):
     """The tokens and cost. It is empty if the spans say nothing of a model's call."""
 
 
-def read_spans(spans: Sequence[Span], services: Services, *, incomplete: str | None = None) -> Traced:
-    """Return what a call's spans say. `incomplete` is a sentence that says why some spans may be missing."""
+def read_spans(
+    spans: Sequence[Span], services: Services, *, incomplete: str | None = None, lacks_others: str | None = None
+) -> Traced:
+    """Return what a call's spans say. `incomplete` is a sentence that says why some spans may be missing.
+
+    `lacks_others` is such a sentence for spans of the kind `other` alone, which hold no tool call, document or token.
+    """
     steps = Steps(spans)
-    trace, calls = read_trace(steps, services.scrub, incomplete), model_calls(steps)
+    trace, calls = read_trace(steps, services.scrub, incomplete, lacks_others), model_calls(steps)
     if not (calls or incomplete) and shows_no_spending(steps):
         return Traced(trace, {"input_tokens": 0, "output_tokens": 0, "cost": 0.0})
     usage = {} if incomplete else total_tokens(calls)

@@ -78,5 +78,6 @@ class _FunctionCaller(Caller):
     def _read_spans(self, trace: dict[str, Json]) -> Traced:
         if "spans" not in trace:
             return Traced(trace, {})
-        traced = read_spans(trace.pop("spans"), self._services, incomplete=trace.pop("spans_note", None))
+        incomplete, lacks_others = trace.pop("spans_note", None), trace.pop("other_spans_note", None)
+        traced = read_spans(trace.pop("spans"), self._services, incomplete=incomplete, lacks_others=lacks_others)
         return Traced(trace | traced.trace, traced.usage)

@@ -18,6 +18,7 @@ class SpanCollector:
     def __init__(self) -> None:
         self._spans: dict[str, Span] = {}
         self._notes: list[str] = []
+        self._other_note: str | None = None
         self._began = monotonic()
         self._closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -26,6 +27,8 @@ class SpanCollector:
             self._spans[report["span"]["id"]] = report["span"]
         elif "note" in report:
             self._notes.append(report["note"])
+        elif "other_note" in report:
+            self._other_note = report["other_note"]
         else:
             self.close()
 
@@ -48,7 +51,8 @@ class SpanCollector:
         for span in unfinished:
             span["duration"] = round(max(0.0, seconds - span["start"]), 6)
         notes = self._notes + ([f"{counted(len(unfinished), 'span')} {still_open}."] if unfinished else [])
-        return {"spans": list(self._spans.values())} | ({"spans_note": " ".join(notes)} if notes else {})
+        lacking = {"spans_note": " ".join(notes), "other_spans_note": self._other_note}
+        return {"spans": list(self._spans.values())} | {name: note for name, note in lacking.items() if note}
 
 
 def cannot_record(problem: str, interpreter: str) -> Refused:

@@ -87,6 +87,14 @@ def test_a_span_check_that_cannot_work_is_refused(options):
         scorer("span", options=options)
 
 
+def test_missing_spans_of_no_convention_unsettle_only_the_checks_that_could_choose_them():
+    trace = WHOLE | {"gaps": {"other_spans": "One is lost."}}
+    assert check(trace, tool="rm", max=0).outcome == check(trace, kind="tool", max=3).outcome == "passed"
+    for options in ({"name": "DELETE *", "max": 0}, {"tool": "login", "before": "search_*"}):
+        assert "One is lost." in check(trace, **options).error
+    assert "One is lost." in check(trace, "exact_match", {"actual": "trace.spans.0.name"}, expected="x").error
+
+
 def test_an_empty_cell_does_not_widen_a_span_check():
     result = scorer("span", inputs={"name": "case.@wanted"}).evaluate(scope("out", WHOLE, wanted=None))
     assert "`name` has no value" in result.error

@@ -1,8 +1,8 @@
 """Decides which call each OpenTelemetry span belongs to, and reports it as it starts and as it ends.
 
 Reports are sent at once, so that the spans of a call that hangs or crashes are known. Each is a JSON object with the
-call's id as `call`, and one of `span`, `note` (why spans may be missing) and `closed` (nothing more will follow).
-A report without a `call` says that a span belongs to no call.
+call's id as `call`, and one of `span`, `note` (why spans may be missing), `other_note` (the same for spans of no
+convention) and `closed` (nothing more will follow). A report without a `call` says that a span belongs to no call.
 """
 
 from __future__ import annotations
@@ -26,6 +26,12 @@ _STRAY = (
     "A span started in a thread or task that no running call could be matched with, and may have been this call's. "
     "Run such work in a copy of the call's context (contextvars.copy_context), or set `isolated`."
 )
+_OTHER_STRAY = (
+    "A span of no model, tool or retrieval started in a thread or task that no running call could be matched with, "
+    "and may have been this call's."
+)
+_CONVENTIONS = ("gen_ai.", "llm.", "openinference.", "traceloop.", "tool.", "embedding.", "retrieval.")
+"""The prefixes of the attributes from which `domain/spans/attributes.py` tells what a span is."""
 _CUT_BY_SDK = (
     "The tracer provider dropped some of a span's attributes or events. "
     "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and OTEL_SPAN_EVENT_COUNT_LIMIT."
@@ -98,6 +104,8 @@ class Recording:
         """The stored id of each recorded span, by its OpenTelemetry id."""
         self.open: dict[int, tuple[Any, dict[str, str | None]]] = {}
         """Each open span and its stored ids, by the `id` of the object."""
+        self.strays: dict[int, Any] = {}
+        """The open spans that may be this call's or another's, by the `id` of the object."""
         self._call = call
         self._began = time.time_ns()
         self._count = 0
@@ -119,7 +127,24 @@ class Recording:
 
     def end(self, span: Any) -> None:
         self._report(*self.open.pop(id(span)))
-        if self._timer and not self.open:
+        self._close_if_done()
+
+    def start_stray(self, span: Any) -> None:
+        # Once a call has returned and its spans have ended, new spans of others must not keep it waiting.
+        if self.open or not self._timer:
+            self.strays[id(span)] = span
+
+    def end_stray(self, span: Any) -> None:
+        """Note what the call may lack. Only now is that known, since some instrumentations set attributes last."""
+        del self.strays[id(span)]
+        if _may_be_step(span):
+            self.note(_STRAY)
+        else:
+            self.note(_OTHER_STRAY, "other_note")
+        self._close_if_done()
+
+    def _close_if_done(self) -> None:
+        if self._timer and not (self.open or self.strays):
             self.close()
 
     def returned(self) -> None:
@@ -132,7 +157,7 @@ class Recording:
 
     def _close_or_wait(self) -> None:
         with _lock:
-            if not self.open:
+            if not (self.open or self.strays):
                 self.close()
             elif not self._timer:
                 self._timer = threading.Timer(self.recorder.wait, self.close)
@@ -148,16 +173,19 @@ class Recording:
                 self._timer.cancel()
             for entry in list(self.open.values()):  # They may have more attributes than they started with.
                 self._report(*entry)
+            if self.strays:
+                self.note(_STRAY)
             self.open.clear()
+            self.strays.clear()
             self.ids.clear()
             if sdk_is_disabled():
                 self.note("OTEL_SDK_DISABLED was set during the run.")
             self._send(closed=True)
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, key: str = "note") -> None:
         if text not in self._notes:
             self._notes.add(text)
-            self._send(note=text)
+            self._send(**{key: text})
 
     def _report(self, span: Any, ids: dict[str, str | None]) -> None:
         try:
@@ -191,7 +219,7 @@ def ignore_this_thread() -> None:
 
 
 def span_started(span: Any, parent: int) -> None:
-    """Give a new span to its call. If that can't be told, every running call is marked as incomplete."""
+    """Give a new span to its call. If that can't be told, every running call may lack it."""
     source = origin.get()
     if getattr(_this_thread, "ignored", False) or (source and not source.recording):
         return
@@ -201,7 +229,7 @@ def span_started(span: Any, parent: int) -> None:
             owner.start(span, parent)
         else:
             for recording in list(running):
-                recording.note(_STRAY)
+                recording.start_stray(span)
             for recorder in recorders:
                 recorder.report_stray()
 
@@ -210,6 +238,14 @@ def span_ended(span: Any) -> None:
     with _lock:
         if owner := next((recording for recording in running if id(span) in recording.open), None):
             owner.end(span)
+        for recording in list(running):
+            if id(span) in recording.strays:
+                recording.end_stray(span)
+
+
+def _may_be_step(span: Any) -> bool:
+    is_named = str(span.name).startswith(("execute_tool", "invoke_agent"))
+    return is_named or any(name.startswith(_CONVENTIONS) for name in span.attributes or ())
 
 
 def _owner(by_context: Recording | None, parent: int) -> Recording | None:

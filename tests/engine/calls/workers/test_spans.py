@@ -107,6 +107,22 @@ async def test_a_span_that_could_be_any_calls_goes_to_none_and_all_are_marked(tm
     assert all("no running call could be matched" in reply.trace["spans_note"] for reply in replies)
 
 
+async def test_a_span_of_no_call_hides_tool_calls_only_if_it_ends_as_an_agents_step(tmp_path):
+    source = """
+    strays = []
+
+    def answer(question):
+        step("execute_tool own")
+        in_thread(lambda: strays.append(tracer.start_span("background")))
+        stray = strays.pop()
+        threading.Timer(0.05, lambda: (stray.set_attribute(question, "TOOL"), stray.end())).start()
+    """
+    async with recorded(tmp_path, source, concurrency=2) as bot:
+        logged, stepped = await bot("db.operation"), await bot("openinference.span.kind")
+    assert logged.trace["gaps"].keys() == {"other_spans", "cost"}
+    assert "no running call could be matched" in stepped.trace["gaps"]["tool_calls"]
+
+
 async def test_a_call_alone_in_its_process_gets_the_spans_of_its_own_threads_and_not_an_earlier_calls(tmp_path):
     source = """
     go, done = threading.Event(), threading.Event()
