@@ -28,7 +28,11 @@ def read_trace(
     capped, talk = cap_spans(_described(steps), mask), read_talk(steps)
     missing = incomplete or (None if steps.spans else _NO_SPANS)
     trace: dict[str, Json] = {"spans": capped.spans}
-    gaps = {"spans": missing or capped.left_out, "other_spans": lacks_others, "tool_calls": missing or talk.gap}
+    gaps = {"spans": missing, "other_spans": lacks_others, "tool_calls": missing or talk.gap}
+    kept = {span["id"] for span in capped.spans}
+    if cut_kinds := {kind for id, kind in steps.kinds.items() if id not in kept}:
+        name = "other_spans" if cut_kinds == {"other"} else "spans"
+        gaps[name] = gaps[name] or capped.left_out
     is_chain = any(recorded(span, OPENINFERENCE_KIND) == "CHAIN" for span in steps.spans)
     if is_chain or steps.of_kind("agent", "model", "tool"):
         trace |= {"messages": talk.messages, "tool_calls": talk.tool_calls}

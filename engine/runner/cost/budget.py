@@ -65,6 +65,15 @@ def _reached(spent: float, limit: float) -> bool:
     return Objective(at_least=limit).met(spent)
 
 
+def _about_spans(event: TrialExecuted) -> str:
+    """Say why a call's spans give no cost. The trace's own reason may quote a case, so it stays with the trial."""
+    if "cost" not in (gaps := (event.exchange or {}).get("gaps", {})):
+        return ""
+    if "spans" in gaps and not (event.usage or {}).get("input_tokens"):
+        return "Its spans are missing or unfinished. "
+    return "A model in its spans has no price or no tokens. " if event.usage else "No span records a model's call. "
+
+
 class Budget:
     """Adds up a run's costs and stops the run at its limit. Calls already in flight can still overshoot the limit."""
 
@@ -89,18 +98,18 @@ class Budget:
                 if event.usage:
                     self._billed.add(event.target)
                 if event.usage or (event.latency is not None and event.target in self._billed):
-                    self._add(event.usage or {}, repr(self._names[event.target]))
+                    self._add(event.usage or {}, repr(self._names[event.target]), _about_spans(event))
                 if event.user_usage:
                     self._add(event.user_usage, f"the simulated user of {self._names[event.target]!r}")
             elif isinstance(event, TrialJudged | TrialCrossScored) and event.usage:
                 name = self._names.get(event.evaluator)
                 self._add(event.usage, repr(name) if name else "a judge of the baseline")
 
-    def _add(self, usage: Mapping[str, Json], who: str) -> None:
+    def _add(self, usage: Mapping[str, Json], who: str, why: str = "") -> None:
         if (cost := usage.get("cost")) is None:
             self._stop.request(
                 f"A reply to {who} states no usage that can be priced, so the limit of "
-                f"{dollars(self._limit)} can't be kept. "
+                f"{dollars(self._limit)} can't be kept. {why}"
                 f"`evaltrail run resume {self._run} --max-cost none` goes on without one."
             )
             return

@@ -361,7 +361,8 @@ def test_too_many_spans_are_capped_after_their_calls_are_read_and_failures_are_k
     assert len(trace["spans"]) == MAX_SPANS
     assert [each["name"] for each in trace["spans"][-2:]] == ["chat big", "last"]
     assert trace["spans_note"] == "Only 1,000 of 1,002 spans are kept."
-    assert (list(trace["gaps"]), spent["cost"]) == (["spans"], ONE_CALL)
+    assert (list(trace["gaps"]), spent["cost"]) == (["other_spans"], ONE_CALL)
+    assert "spans" in read(*(tool("t", at, at + 1) for at in range(MAX_SPANS + 1))).trace["gaps"]
 
 
 def test_a_long_agents_history_is_stored_once():

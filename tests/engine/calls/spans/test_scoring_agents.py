@@ -131,6 +131,7 @@ def test_a_limit_on_cost_stops_at_an_agents_call_without_spans(ran):
     run = run_suite(ran[0], targets=["agent"], cases=["silent"], max_cost=1, concurrency=1, iterations=50)
     assert run.status != "completed"
     assert "states no usage that can be priced" in run.reason
+    assert "Its spans are missing" in run.reason
 
 
 def test_recorded_spans_are_scored_and_their_cost_is_not_the_runs(tmp_path):
