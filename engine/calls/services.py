@@ -47,7 +47,7 @@ class Services:
         self.secrets.add(dict(secret_parts("OPENAI_BASE_URL", self.environ.get("OPENAI_BASE_URL", ""))))
         self.warnings: dict[tuple[str, str], str] = {}
         """Sentences that the run's results should carry, by target name and topic."""
-        self._pools: dict[tuple[str, str | None, bool, bool], WorkerPool] = {}
+        self._pools: dict[tuple[str, str | None, bool, bool, bool], WorkerPool] = {}
         self._callables: dict[tuple[str, bool], FunctionPool] = {}
         self._clients: dict[str | None, ModelClient] = {}
         self._cleanups = AsyncExitStack()
@@ -66,12 +66,15 @@ class Services:
         return self.secrets.mask(value)
 
     async def pool(
-        self, function: str, python: str | None, *, isolated: bool = False, spans: bool = False
+        self, function: str, python: str | None, *, isolated: bool = False, spans: bool = False, is_user: bool = False
     ) -> FunctionPool:
-        """Return a function's worker pool, starting it on first use. Raises Refused if the import fails."""
+        """Return a function's worker pool, starting it on first use. Raises Refused if the import fails.
+
+        A simulated user's pool is its own, since a conversation holds the target's worker while it calls the user.
+        """
         if is_callers(function):
             return self._callable(function, in_worker=bool(python) or isolated, spans=spans)
-        key = function, python, isolated, spans
+        key = function, python, isolated, spans, is_user
         if key not in self._pools:
             check_file(self.root, function)
             interpreter = find_interpreter(self.root, python, self.environ)

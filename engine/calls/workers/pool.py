@@ -47,6 +47,10 @@ class _SessionLost(BaseException):
     Like a cancellation it is no `Exception`, so that nothing in the conversation can record it as a turn's error.
     """
 
+    def __init__(self, pool: "WorkerPool") -> None:
+        self.pool = pool
+        """The worker's pool. A conversation may be in a session of its target's pool and of its simulated user's."""
+
 
 async def _with_checked_files(root: Path, arguments: dict[str, Value]) -> dict[str, Value]:
     """Replace each file in a function's arguments with its path. Raises CallFailed if the file has changed."""
@@ -93,7 +97,7 @@ class WorkerPool(FunctionPool):
         self._shares_worker = concurrency > 1 and not isolated
         solo_workers = concurrency if isolated else min(concurrency, _MAX_SOLO_WORKERS)
         self._solo_slots = asyncio.Semaphore(solo_workers)
-        # These are apart, because a conversation holds its slot while its simulated user may call the same function.
+        # These are apart, so that a single call never waits for a whole conversation.
         self._session_slots = asyncio.Semaphore(solo_workers)
         self._session_threads: set[int] = set()
         self._starting = asyncio.Lock()
@@ -135,7 +139,7 @@ class WorkerPool(FunctionPool):
                 except WorkerLost as lost:
                     if not lost.shared:
                         raise
-            async with self._own_worker(self._solo_slots) as worker:
+            async with self._slot(self._solo_slots), self._own_worker() as worker:
                 return await self._call(worker, encoded, scoring)
         except (WorkerLost, Refused) as error:
             raise self._failure(error) from None
@@ -146,12 +150,14 @@ class WorkerPool(FunctionPool):
             self._session_threads.add(thread)
             try:
                 return await talk(self._session(self._replace_shared, thread))
-            except _SessionLost:
-                pass
+            except _SessionLost as lost:
+                if lost.pool is not self:
+                    raise
             finally:
                 self._session_threads.remove(thread)
-        async with AsyncExitStack() as stack:
-            return await talk(self._session(lambda: stack.enter_async_context(self._own_worker(self._session_slots))))
+        # The slot is taken at once, so that sessions in two pools take theirs in one order and can't deadlock.
+        async with self._slot(self._session_slots), AsyncExitStack() as stack:
+            return await talk(self._session(lambda: stack.enter_async_context(self._own_worker())))
 
     async def close(self) -> None:
         self._closed = True
@@ -178,11 +184,11 @@ class WorkerPool(FunctionPool):
             try:
                 worker = worker or await get_worker()
                 if thread and not worker.usable:
-                    raise _SessionLost
+                    raise _SessionLost(self)
                 return await self._call(worker, encoded, False, thread)
             except (WorkerLost, Refused) as error:
                 if isinstance(error, WorkerLost) and error.shared:
-                    raise _SessionLost from None
+                    raise _SessionLost(self) from None
                 raise self._failure(error) from None
 
         return call
@@ -203,28 +209,33 @@ class WorkerPool(FunctionPool):
             return self._shared
 
     @asynccontextmanager
-    async def _own_worker(self, slots: asyncio.Semaphore) -> AsyncIterator[Worker]:
-        """Lend a worker that no other call reaches meanwhile."""
+    async def _slot(self, slots: asyncio.Semaphore) -> AsyncIterator[None]:
+        """Wait until there is room for another worker that serves only one caller."""
         self._calls_alone += 1
         try:
             async with slots:
-                self._idle = [worker for worker in self._idle if worker.usable]
-                worker = self._idle.pop() if self._idle else await self._start(concurrent=False)
-                try:
-                    yield worker
-                except asyncio.CancelledError:
-                    worker.kill()
-                    raise
-                finally:
-                    if worker.usable and self._isolated:
-                        worker.stop()
-                        await asyncio.wait([worker.ended])  # Until then it holds pipes, and any locks of the user's.
-                    elif worker.usable:
-                        self._idle.append(worker)
+                yield
         finally:
             self._calls_alone -= 1
             while self._shares_worker and not self._calls_alone and self._idle:
                 self._idle.pop().stop()
+
+    @asynccontextmanager
+    async def _own_worker(self) -> AsyncIterator[Worker]:
+        """Lend a worker that no other call reaches meanwhile. The caller must hold a slot."""
+        self._idle = [worker for worker in self._idle if worker.usable]
+        worker = self._idle.pop() if self._idle else await self._start(concurrent=False)
+        try:
+            yield worker
+        except asyncio.CancelledError:
+            worker.kill()
+            raise
+        finally:
+            if worker.usable and self._isolated:
+                worker.stop()
+                await asyncio.wait([worker.ended])  # Until then it holds pipes, and any locks of the user's.
+            elif worker.usable:
+                self._idle.append(worker)
 
     async def _call(self, worker: Worker, encoded: Json, scoring: bool, thread: int | None = None) -> FunctionResult:
         spans = SpanCollector() if self._settings.spans else None

@@ -3,6 +3,7 @@
 import logging
 import uuid
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 from evaltrail.domain.errors import within
@@ -38,7 +39,8 @@ async def open_conversation(target: Target, kind: type[TargetKind], caller: Call
         how = "Name a parameter `message`" if kind.inputs_from_signature else "Use {turn.message} in a template"
         _logger.warning(f"Target {target.name!r} is not told what the user says. {how}, or map an input to {_MESSAGE}.")
     with within("The simulated user", "conversation.user"):
-        user = await open_user(settings, services) if (settings := target.conversation.get("user")) else None
+        isolated = bool(target.options.get("isolated"))
+        user = await open_user(target.user, services, isolated=isolated) if target.user else None
     return _ConversationCaller(target, kind, caller, user)
 
 
@@ -71,22 +73,26 @@ class _ConversationCaller(Caller):
             raise Missing(f"{self._said.display(scope.columns)} has no turns")
         transcript, own = Transcript(self._target, self._kind), {name: inputs[name] for name in self._of_case}
 
-        async def talk(caller: Caller) -> Reply:
+        async def talk(user: SimulatedUser | None, caller: Caller) -> Reply:
             transcript.begin(str(uuid.uuid4()))
             for message in listed:
                 await self._take_turn(caller, message, transcript, own, scope)
-            ended = await self._follow_user(caller, transcript, own, scope) if self._user else "script"
+            ended = await self._follow_user(user, caller, transcript, own, scope) if user else "script"
             reply = transcript.reply(ended)
             return replace(reply, fingerprint=self._with_user_code(reply.fingerprint))
 
-        return await self._caller.in_session(talk)
+        async def with_user(user: SimulatedUser | None) -> Reply:
+            return await self._caller.in_session(partial(talk, user))
 
-    async def _follow_user(self, caller: Caller, transcript: Transcript, inputs: dict[str, Value], scope: Scope) -> str:
+        return await (self._user.in_session(with_user) if self._user else with_user(None))
+
+    async def _follow_user(
+        self, user: SimulatedUser, caller: Caller, transcript: Transcript, inputs: dict[str, Value], scope: Scope
+    ) -> str:
         """Take turns until the simulated user is done or out of turns, and return which of the two it was."""
-        assert self._user
         while True:
             try:
-                said = await self._user.speak(scope, visible_talk(transcript.turns), transcript.session)
+                said = await user.speak(scope, visible_talk(transcript.turns), transcript.session)
             except (CallFailed, Missing) as error:
                 raise transcript.user_failure(_as_failure(error)) from None
             transcript.add_user_calls(said.usage, said.calls)

@@ -2,8 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
@@ -14,7 +16,9 @@ from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.values.typed import Value, as_text, quoted
 from evaltrail.engine.calls.models.replies import ONLY_A_THOUGHT
 from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.workers.pool import FunctionPool
+from evaltrail.engine.calls.targets.base import Reply
+from evaltrail.engine.calls.workers.pool import CallFunction, FunctionPool
+from evaltrail.engine.calls.workers.signature import is_callers
 
 _PARAMETERS = ("history", "message", "session", "goal")
 _OWN_FIELDS = ("model", "messages", "stream", "tools", "response_format")
@@ -60,6 +64,10 @@ class SimulatedUser(ABC):
     async def speak(self, scope: Scope, history: list[Json], session: str) -> Said:
         """Return what the user says after `history`, in which its own role is `user`. Raises CallFailed or Missing."""
 
+    async def in_session(self, talk: Callable[["SimulatedUser"], Awaitable[Reply]]) -> Reply:
+        """Run one conversation. It is run again if the user loses what it remembers of it."""
+        return await talk(self)
+
     def _goal_in(self, scope: Scope) -> str:
         assert self._goal
         if not (goal := self._goal.expand(scope).strip()):
@@ -67,13 +75,19 @@ class SimulatedUser(ABC):
         return goal
 
 
-async def open_user(settings: dict[str, Json], services: Services) -> SimulatedUser:
-    """Prepare the simulated user that a conversation's `user` describes. Raises Refused if it can't work."""
+async def open_user(settings: dict[str, Json], services: Services, *, isolated: bool = False) -> SimulatedUser:
+    """Prepare the simulated user that a conversation's `user` describes. Raises Refused if it can't work.
+
+    `isolated` says that the target is, so that no other trial may cause a conversation to start again.
+    """
     goal = parse_template(settings["goal"]) if settings.get("goal") else None
     if not settings.get("function"):
         return _ModelUser(goal, settings, services)
     try:
-        pool = await services.pool(settings["function"], settings.get("python"))
+        open_pool = partial(services.pool, settings["function"], settings.get("python"), is_user=True)
+        pool = await open_pool()
+        if isolated and _keeps_state(pool) and not is_callers(settings["function"]):
+            pool = await open_pool(isolated=True)
     except Refused as error:
         error.field = (error.field or "function").removeprefix("options.")
         raise
@@ -140,6 +154,10 @@ def _read_answer(answer: str) -> tuple[str, bool]:
     return "" if signals and _FAREWELL.fullmatch(message) else message, bool(signals)
 
 
+def _keeps_state(pool: FunctionPool) -> bool:
+    return "session" in pool.signature.required or pool.signature.takes_any
+
+
 class _FunctionUser(SimulatedUser):
     def __init__(self, goal: Template | None, pool: FunctionPool) -> None:
         signature = pool.signature
@@ -152,8 +170,17 @@ class _FunctionUser(SimulatedUser):
         self._names = [name for name in offered if name in signature.required or signature.takes_any]
         super().__init__(goal if "goal" in self._names else None)
         self._pool = pool
+        self._call: CallFunction = pool.call
         self.fingerprint = pool.fingerprint
         self.definition_files = pool.definition_files
+
+    async def in_session(self, talk: Callable[[SimulatedUser], Awaitable[Reply]]) -> Reply:
+        def start(call: CallFunction) -> Awaitable[Reply]:
+            user = copy(self)
+            user._call = call
+            return talk(user)
+
+        return await (self._pool.in_session(start) if _keeps_state(self._pool) else talk(self))
 
     async def speak(self, scope: Scope, history: list[Json], session: str) -> Said:
         known: dict[str, Value] = {
@@ -162,7 +189,7 @@ class _FunctionUser(SimulatedUser):
             "session": session,
             "goal": self._goal and self._goal_in(scope),
         }
-        said, _, trace, _ = await self._pool.call({name: known[name] for name in self._names})
+        said, _, trace, _ = await self._call({name: known[name] for name in self._names})
         function = self._pool.signature.function
         if said is None and not history:
             raise CallFailed(f"{function} returned None before it had said anything.", trace)

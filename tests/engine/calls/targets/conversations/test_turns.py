@@ -110,6 +110,37 @@ def test_a_simulated_user_goes_on_until_it_is_done_or_out_of_turns_and_its_failu
     assert trial.error.startswith("The simulated user failed at turn 2: KeyError")
 
 
+def test_a_conversation_starts_again_if_another_trial_crashes_the_worker_of_a_user_that_keeps_state(tmp_path):
+    code = """
+        import os, pathlib, time
+        ASKED = {}
+
+        def wait_for(name):
+            while not os.path.exists(name):
+                time.sleep(0.01)
+
+        def reply(message):
+            if message == "steady 1":
+                pathlib.Path("begun").touch()
+                wait_for("crashed")
+            return message
+
+        def user(goal, session):
+            if goal == "crash":
+                wait_for("begun")
+                if os.path.exists("once"):
+                    pathlib.Path("crashed").touch()
+                pathlib.Path("once").touch()
+                os._exit(3)
+            ASKED[session] = ASKED.get(session, 0) + 1
+            return f"{goal} {ASKED[session]}" if ASKED[session] < 3 else None
+    """
+    conversation = {"user": {"function": "bot.py:user", "goal": "case.goal"}}
+    found = talk(tmp_path, bot(conversation), {"goal": "steady"}, {"goal": "crash"}, code=code)
+    assert [turn["message"] for turn in found["c1"].trace["turns"]] == ["steady 1", "steady 2"]
+    assert found["c2"].trial.user_erred
+
+
 def test_a_model_user_goes_on_after_the_listed_turns_and_sees_no_expectation_and_is_paid_apart(tmp_path):
     def answer(request):
         if request.body["model"] == "bot":
