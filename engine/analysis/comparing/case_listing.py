@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.scoring.evaluation import Outcome, worst
+from evaltrail.domain.suite.model import Target
 from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, SideResults, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.results.trial_view import TrialView, trial_viewer
@@ -55,6 +56,11 @@ def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
     return "erred" if "error" in (old, new) else "unscored" if "unscored" in (old, new) else "unchanged"
 
 
+def _records_steps(target: Target) -> bool:
+    settings = target.options | target.inputs if target.kind in ("chat", "recorded") else target.options
+    return bool(target.conversation or any(map(settings.get, ("spans", "tools", "tool_results", "tool_functions"))))
+
+
 class CaseListing:
     """A comparison's cases, grouped by change of outcome. It holds no text, so text erased later is never shown."""
 
@@ -75,6 +81,8 @@ class CaseListing:
         self._groups = groups
         self.names_messages = bool(first.target.messages or second.target.messages)
         """True if a side's target takes its messages from its output, so that its traces have no sign of them."""
+        self.records_steps = _records_steps(first.target) or _records_steps(second.target)
+        """True if a side's target is set up to record steps, so that an erased trace may have held some."""
 
     def _change(self, a: int, b: int) -> CaseChange:
         change = change_of(self._pairing.first.outcomes[a], self._pairing.second.outcomes[b])

@@ -63,7 +63,8 @@ def compared_steps(project: Project, comparison: Comparison, case: ComparedCase)
     log, sides = project.log, list(zip(comparison.runs, (case.first, case.second), strict=True))
     with log.reading():
         in_outputs = comparison.cases.names_messages or any(conversation_in(trial.output) for _, trial in sides)
-        if not (in_outputs or any(may_have_steps(log, run, trial.key) for run, trial in sides)):
+        if_erased = comparison.cases.records_steps
+        if not (in_outputs or any(may_have_steps(log, run, trial.key, if_erased=if_erased) for run, trial in sides)):
             return None
         first, second = (TrialReader(project).get(run, trial.key) for run, trial in sides)
     return compare_steps(first, second, side_names(comparison))

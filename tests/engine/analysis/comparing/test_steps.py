@@ -8,7 +8,7 @@ from evaltrail.domain.spans.steps import Steps
 from evaltrail.engine.analysis.comparing.step_comparison import compare_steps
 from evaltrail.engine.analysis.comparing.step_wording import step_findings, step_text
 from support.cli import ok
-from support.model_server import tool_call
+from support.model_server import ModelServer, tool_call
 from support.projects import MATCH, run_suite, write_suite
 
 SAME = ["Both sides took the same steps."]
@@ -122,6 +122,18 @@ def test_a_reworded_reply_does_not_hide_a_later_difference_in_tools(said):
 
 def test_a_conversations_own_session_is_no_difference(said):
     assert said(talked(("You are s-1", "a")), talked(("You are s-2", "a"), session="s-2")) == SAME
+
+
+def test_pruned_runs_of_a_target_that_records_no_steps_say_nothing_of_steps(tmp_path):
+    with ModelServer("a", "bb") as server:
+        target = {"name": "t", "kind": "chat", "options": {"connection": "m", "model": "m", "prompt": "Go"}}
+        suite = {"targets": [target], "evaluators": [MATCH], "connections": [{"name": "m", "base_url": server.url}]}
+        with write_suite(tmp_path, cases=[{"expected": "a"}], **suite) as workspace:
+            run_suite(workspace)
+            run_suite(workspace)
+    ok(tmp_path, "run", "prune", "1", "2", "--yes")
+    shown = ok(tmp_path, "run", "compare", "1", "2").out
+    assert "Regressed (1)" in shown and "steps" not in shown
 
 
 def test_the_steps_of_a_pruned_run_are_unknown(tmp_path):
