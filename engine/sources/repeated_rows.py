@@ -30,10 +30,11 @@ _RESULT = re.compile(
     r"(?!(expected|gold|golden|reference|ideal|target|true|correct) )(.* )?"
     r"(output|response|reply|answer|completion|generation|prediction|actual|result|attempt|trajectory|traj"
     r"|transcript|reward|score|success|passed|pass|correct|solved|resolved|outcome|verdict|grade)s?( text)?"
+    r"|(model|generated|predicted) .*(patch|code|solution|sql|summary|text)"
 )
 _BESIDE_RESULT = re.compile(
     r"(.* )?(messages|conversation|trace|spans|steps|turns|calls|info|metadata|error|status|latency|duration|seconds|ms"
-    r"|time|timestamp|at|cost|usd|tokens|usage)"
+    r"|time|timestamp|at|cost|usd|tokens|usage)|retriev(ed|al) .*"
 )
 _ROW_ID = re.compile(r"((row|record|trace|session|request|episode) )?(id|uuid|key|index|idx)|row|unnamed 0")
 _TASK = re.compile(r"((user|task) )?(task|question|prompt|instruction|input|query|problem|goal|scenario|text)s?")
@@ -84,7 +85,9 @@ class RepeatedRows:
         rest = [name for name in words if name not in known]
         tasks = [name for name in rest if name in inputs or _TASK.fullmatch(words[name])]
         tasks = tasks or [name for name in rest if _TASK_ID.fullmatch(words[name])]
-        self._fields = tasks or (rest if self._counters else [])
+        # With nothing else to tell tasks by, an id that repeats does, or else the messages that a result answers.
+        last = [name for word in ("id", "messages") for name in words if words[name] == word and name != loaded.key]
+        self._fields = tasks or (rest if self._counters else []) or (last[:1] if self._results else [])
         """The fields that say which task a row is."""
         self._rest = [name for name in rest if name not in self._fields]
         self._may_be_category = not self._counters and [words[name] for name in tasks] in (["task"], ["scenario"])
@@ -105,7 +108,10 @@ class RepeatedRows:
     def warnings(self) -> list[str]:
         """Warn if at least half of the rows that were followed are attempts at a task that has several."""
         tasks = self._tasks.values()
-        repeated = [(task, lines) for task in tasks if len(lines := _attempts(task.first)) > 1]
+        # Attempts are numbered anew for each task. A `sample_id` that runs through the table only names its rows.
+        counters = [row.counter for task in tasks for row in task.first]
+        numbered = 2 * len(set(counters)) <= len(counters)
+        repeated = [(task, lines) for task in tasks if len(lines := _attempts(task.first, numbered)) > 1]
         if len(repeated) < _LEAST_REPEATED or 2 * sum(task.rows for task, _ in repeated) < sum(t.rows for t in tasks):
             return []
         usual = mode(task.rows * len(lines) // len(task.first) for task, lines in repeated)
@@ -120,9 +126,9 @@ class RepeatedRows:
         ]
 
 
-def _attempts(rows: Sequence[_Seen]) -> list[int]:
+def _attempts(rows: Sequence[_Seen], numbered: bool) -> list[int]:
     """Return the lines of the largest set of attempts among rows with one task, or [] if most rows stand alone."""
-    if len({row.counter for row in rows}) == len(rows):
+    if numbered and len({row.counter for row in rows}) == len(rows):
         return [row.line for row in rows]
     alike = Counter(row.rest for row in rows)
     if 2 * len(alike) > len(rows):

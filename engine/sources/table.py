@@ -112,7 +112,8 @@ class LoadedTable(ExitStack):
     def _keep(self, reading: Reading, row: Row) -> None:
         if row.key in self.lines:
             message = f"The key {quoted(row.key)} is on {reading.unit} {self.lines[row.key]} too."
-            reading.problem(row.line, message, "Give each row a key of its own.")
+            hint = "Give each row a key of its own. If the rows are attempts at one task, list them in one row."
+            reading.problem(row.line, message, hint)
         else:
             self.lines[row.key] = row.line
             self.rows.add(row)

@@ -34,6 +34,12 @@ REPEATED = {
     "no counter": lambda t, a: {"question": f"q{t}", "expected": t, "output": f"x{a}", "reward": a % 2},
     "an id for each row": lambda t, a: {"id": f"{t}-{a}", "prompt": f"q{t}", "response": a, "latency_ms": t * a},
     "only ids and rewards": lambda t, a: {"task": t, "reward": a % 2},
+    "an id that repeats": lambda t, a: {"id": t, "ticket": f"q{t}", "response": f"x{t}{a}"},
+    "an id and a counter": lambda t, a: {"id": t, "epoch": a, "score": a % 2},
+    "the same messages": lambda t, a: {"messages": f"m{t}", "response": f"x{t}{a}"},
+    "patches": lambda t, a: {"instance_id": t, "model_patch": f"x{t}{a}", "resolved": a % 2},
+    "what was retrieved": lambda t, a: {"user_input": f"q{t}", "retrieved_contexts": a, "response": f"x{t}{a}"},
+    "a number for each row": lambda t, a: {"run_id": 4 * t + a, "question": f"q{t}", "output": a},
     "equal rows": lambda t, a: {"question": f"q{t}", "expected": t},
 }
 ORDINARY = {
@@ -43,6 +49,8 @@ ORDINARY = {
     "numbered questions on a context": lambda t, a: {"context": t, "sample": a, "question": f"q{t}{a}", "answer": a},
     "one question on many contexts": lambda t, a: {"question": f"q{t}", "context": f"c{t}{a}", "output": a},
     "samples of text": lambda t, a: {"question": f"q{t}", "sample": f"the text number {t}{a}", "output": a},
+    "samples numbered throughout": lambda t, a: {"sample_id": 4 * t + a, "question": f"q{t}", "image": f"{t}{a}.png"},
+    "a group's id": lambda t, a: {"id": t, "sentence": f"s{t}{a}", "output": a},
     "a shared instruction": lambda t, a: {"instruction": f"i{t}", "messages": f"m{t}{a}"},
     "other expectations": lambda t, a: {"question": f"q{t}", "expected_output": a},
     "several models": lambda t, a: {"question": f"q{t}", "model": f"m{a}", "output": f"x{t}{a}"},
