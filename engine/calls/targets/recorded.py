@@ -36,7 +36,10 @@ class Recorded(TargetKind):
             hint = "Spans are those of one attempt, so use them with `output`."
             raise Refused("A recorded target takes `spans` or `outputs`, not both.", hint, field="inputs.spans")
         if not target.inputs:
-            hint = "Say where the output is, such as case.old_answer. For a list of attempts, use `outputs`."
+            hint = (
+                "Say where the output is, such as case.old_answer. For a list of attempts, use `outputs`, and for "
+                "imported traces, `spans`."
+            )
             raise Refused("A recorded target needs the input 'output'.", hint, field="inputs.output")
 
     async def open(self, target: Target, services: Services) -> Caller:

@@ -52,6 +52,9 @@ def check_target(target: Target) -> TargetKind:
     options = option_values(target.options)
     for name in options:
         if name not in kind.parameters():
+            if name in (kind.inputs or ()):
+                hint = f"Put it under `inputs` with the path of its value, as in `{name}: case.{name}`."
+                raise Refused(f"A {kind.kind} target takes {name!r} as an input.", hint, field=f"options.{name}")
             raise unknown(f"{kind.kind} option", name, kind.parameters(), field=f"options.{name}")
     decoded = kind.from_options({name: decode(value) for name, value in options.items()})
     for name, parameter in kind.parameters().items():

@@ -21,7 +21,7 @@ from evaltrail.engine.runner.cost.conversation_calls import ConversationCalls
 from evaltrail.engine.runner.cost.estimate import Estimate, Forecast
 from evaltrail.engine.runner.cost.forecasting import Count, EarlierRun, Forecaster, judge_key
 from evaltrail.engine.runner.launch.checks import with_checks
-from evaltrail.engine.runner.launch.preflight import start_warnings, unused_attempts
+from evaltrail.engine.runner.launch.preflight import attempt_warnings, start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState
 from evaltrail.engine.runner.launch.start import choose_targets, plan_run, planned_cases, planned_run
 from evaltrail.engine.runner.options import RunOptions
@@ -58,7 +58,7 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
                     run = with_checks(log, run, run_loop, pipelines)
                     run = with_baseline(log, run, baseline, accept_changes=options.accept_changes)
                     varied = suites.of_run(log, run)
-                    warnings += (*unread_column_warnings(log, varied, run), *unused_attempts(log, varied, run))
+                    warnings += (*unread_column_warnings(log, varied, run), *attempt_warnings(log, varied, run))
                     return replace(_estimate(project, varied, pipelines, run), warnings=warnings)
 
     return retry_if_stale(attempt)

@@ -23,7 +23,7 @@ from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
 from evaltrail.engine.runner.launch.checks import with_checks
-from evaltrail.engine.runner.launch.preflight import check_mappings, start_warnings, unused_attempts
+from evaltrail.engine.runner.launch.preflight import attempt_warnings, check_mappings, start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.launch.variants import variant_grid, with_checked_variants
@@ -88,7 +88,7 @@ def start_run(
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
                     record_start(project, started, Editor(log, "run start", actor, message), held)
             warnings = [*start_warnings(pipelines, run_loop.services, options.concurrency)]
-            warnings += unused_attempts(project.log, with_variants(applied, chosen.variants), started)
+            warnings += attempt_warnings(project.log, with_variants(applied, chosen.variants), started)
             edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *chosen.warnings, *warnings))))
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)

@@ -8,7 +8,7 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Missing
 from evaltrail.engine import RunOptions
 from evaltrail.engine.calls.targets.registry import check_target
-from support.projects import write_suite
+from support.projects import run_suite, write_suite
 from support.targets import opened
 
 CHAT = {"model": "small", "prompt": "Hello"}
@@ -43,7 +43,7 @@ async def test_a_recorded_output_is_its_cell_and_a_missing_one_is_an_error(tmp_p
             await call()
 
 
-def test_recorded_outputs_give_each_iteration_its_item_and_unused_ones_get_a_warning(tmp_path):
+def test_recorded_outputs_give_each_iteration_its_item_and_lists_of_another_length_get_a_warning(tmp_path):
     tries = [["a", False, "c"], '["d", "e"]', ["f"], [None, "g"], "h"]
     workspace = write_suite(
         tmp_path,
@@ -58,8 +58,33 @@ def test_recorded_outputs_give_each_iteration_its_item_and_unused_ones_get_a_war
     assert "case.tries has 1 item, so there is none for iteration 2" in said[5]
     assert "null as its item for iteration 1" in said[6] and said[7] == "g"
     assert all("needs a list" in error for error in said[8:10])
-    assert any("up to 3 outputs" in warning for warning in edits[0].warnings)
-    assert not any("outputs" in each for each in workspace.runs.estimate("s", RunOptions(iterations=3)).warnings)
+
+    def of_outputs(warnings):
+        return " ".join(each for each in warnings if "outputs" in each)
+
+    short = of_outputs(edits[0].warnings)
+    assert "fewer than 2 outputs for 1 case" in short and short.endswith("enough for 1 iteration.")
+    assert of_outputs(workspace.runs.estimate("s").warnings).endswith("1 iteration leaves the later ones out.")
+    assert not of_outputs(workspace.runs.estimate("s", RunOptions(iterations=3, cases=["c1"])).warnings)
+
+
+def test_a_gate_on_attempts_warns_of_a_recorded_target_that_has_only_one(tmp_path):
+    gate = {"metrics": {"pass_hat_k.2": {"at_least": 0.5}}}
+    with write_suite(tmp_path, cases=[{"output": "a"}], gate=gate) as workspace:
+        warnings = workspace.runs.estimate("suite.json", RunOptions(iterations=2)).warnings
+    assert any("the same output, so the gate's pass_hat_k.2" in each for each in warnings)
+
+
+def test_a_recorded_target_is_told_that_spans_are_an_input(tmp_path):
+    with pytest.raises(Refused, match=r"`spans: case\.spans`"):
+        check_target(Target("id", "bot", "recorded", {"spans": True}, {}))
+    target = {"kind": "recorded", "inputs": {"output": "case.output"}}
+    targets = [target | {"name": "bare"}, target | {"name": "listed", "messages": "output"}]
+    tools = {"name": "tools", "kind": "tool_calls", "options": {"forbidden": ["rm"]}}
+    with write_suite(tmp_path, cases=[{"output": "a"}], targets=targets, evaluators=[tools]) as workspace:
+        run_suite(workspace)
+        [warning] = [each for each in workspace.runs.estimate("s").warnings if "`spans: case.spans`" in each]
+    assert warning.startswith("Target 'bare' has no steps for 'tools' to score.")
 
 
 def test_openai_is_not_imported_until_a_chat_target_opens():
