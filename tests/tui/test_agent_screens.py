@@ -11,6 +11,7 @@ from evaltrail.engine.export.reports.html_steps import Steps
 from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.runs.screen import RunScreen
+from evaltrail.tui.setup.summaries import target_line
 from support.browser import open_browser
 from support.cli import ok
 from support.model_server import ModelServer, completion, tool_call
@@ -102,6 +103,18 @@ def test_a_conversation_is_a_chat_with_each_turns_checks_and_nothing_twice(works
         order += ["failed", "second", "re 6", "✗ keywords#turn2", "The script ended after 2 turns.", AWKWARD_SHOWN]
         assert re.search(".*".join(map(re.escape, order)), shown, re.S), shown
         assert [shown.count(text) for text in ("first", "second", "re 6", "keywords#turn2")] == [1, 1, 1, 1]
+
+
+def test_markdown_shows_a_failed_conversation_in_place_of_its_script(workspace):
+    workspace.runs.export(1, file := workspace.root / "1.md")
+    order = ["turn 1 user: first", 'turn 1 calls: find {"order": 7}', "turn 1 reply: re 5", "turn 2 user: second"]
+    order += ["ended: The script ended", "turn 2 error: ValueError", "not reached: never said"]
+    assert re.search(".*".join(map(re.escape, order)), text := file.read_text(), re.S), text
+    assert "case.turns" not in text
+
+
+def test_a_targets_line_names_its_switches(workspace):
+    assert target_line(workspace.suites.get("s").targets[0]) == "python · conversation · bot.py:reply · spans"
 
 
 def test_a_blind_review_shows_the_chat_without_its_checks(workspace):

@@ -62,7 +62,11 @@ def _objectives(objectives: Mapping[str, Json]) -> list[str]:
 
 def target_line(target: TargetSpec) -> str:
     kind = [target.kind, "conversation"] if target.conversation else [target.kind]
-    return " · ".join([*kind, *map(_option, target.options.values()), *target.inputs.values()])
+    # A bare `true` would say nothing, so a switch shows as its name.
+    options = (
+        name if value is True else _option(value) for name, value in target.options.items() if value is not False
+    )
+    return " · ".join([*kind, *options, *target.inputs.values()])
 
 
 def target_blocks(suite: SuiteView, target: TargetSpec) -> Blocks:

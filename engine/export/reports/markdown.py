@@ -14,6 +14,8 @@ from evaltrail.engine.export.reports.compared import ExplainedComparison, compar
 from evaltrail.engine.export.reports.markdown_comparison import comparison_blocks
 from evaltrail.engine.export.reports.markdown_text import Block, code, collapsible, html_code, table, with_code
 from evaltrail.engine.export.reports.report import Entry, Report
+from evaltrail.engine.results.trial_parts import parts_of
+from evaltrail.engine.results.trials import TrialReader
 
 _MAX_BYTES = 60_000
 """The size limit of a Markdown report. It leaves room under GitHub's limit of 65,536 characters in a comment."""
@@ -137,7 +139,8 @@ def _failures(report: Report) -> Iterator[Block]:
         names = [plain_text.trial_name(run, trial), *([trial.target] if len(run.targets) > 1 else [])]
         mark = _MARKS["failed" if trial.outcome == "failed" else "error"]
         summary = f"{mark} {' on '.join(map(html_code, names))}: {html_code(trial.reason, 80)}"
-        details = plain_text.describe_trial(entry, _MAX_VALUE_LENGTH)
+        steps = parts_of(TrialReader(report.project).get(report.started.number, trial.key))
+        details = plain_text.describe_trial(entry, _MAX_VALUE_LENGTH, steps)
         yield Block(collapsible(summary, plain_text.excerpt(details, _MAX_TRIAL_LENGTH)), noun)
     yield Block("", noun, total - len(first))
 

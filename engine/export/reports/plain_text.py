@@ -14,6 +14,7 @@ from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine.analysis.comparing.baseline_wording import against_baseline, baseline_remarks
 from evaltrail.engine.export.reports.report import Entry
 from evaltrail.engine.results.run_view import RunView
+from evaltrail.engine.results.trial_parts import TrialParts
 from evaltrail.engine.results.trial_view import TrialView
 from evaltrail.engine.suitefile.check_text import named_checks
 
@@ -114,13 +115,26 @@ def labelled_checks(entry: Entry) -> list[tuple[str, str]]:
     return [(f"check {name}", line) for name, line in named_checks(entry.case.checks).items()]
 
 
-def describe_trial(entry: Entry, limit: int) -> str:
-    """Describe a trial in a few labelled lines: why it didn't pass, its output, and its case's values and checks."""
-    trial = entry.trial
+def _labelled_steps(parts: TrialParts) -> Iterator[tuple[str, Value]]:
+    yield from ((line.label, line.text) for line in parts.steps)
+    if chat := parts.chat:
+        for turn in chat.turns:
+            yield from ((f"turn {turn.number} {line.label}", line.text) for line in turn.lines())
+        yield "ended", chat.ending
+        yield from (("not reached", message) for message in chat.unsaid)
+
+
+def describe_trial(entry: Entry, limit: int, steps: TrialParts | None = None) -> str:
+    """Describe a trial in a few labelled lines: why it didn't pass, its output, and its case's values and checks.
+
+    With `steps`, its chat or its tool calls follow, in place of the case's list of turns or of spans.
+    """
+    trial, values = entry.trial, steps.values if steps else entry.case.values
     parts: list[tuple[str, Value]] = [("reason", trial.reason)] if trial.reason else []
     if not trial.error:
         parts.append(("output", trial.output))
-    parts += [(f"case.{name}", value) for name, value in entry.case.values.items()]
+    parts += [(f"case.{name}", value) for name, value in values.items()]
     parts += labelled_checks(entry)
+    parts += _labelled_steps(steps) if steps else ()
     lines = (f"{one_line(label, 100)}: {excerpt(value, limit) or '(empty)'}" for label, value in parts)
     return "\n".join(each.replace("\n", "\n  ") for each in lines)
