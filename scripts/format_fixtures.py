@@ -206,7 +206,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         build_project(nightly := Path(scratch, "nightly"), NIGHTLY)
         build_project(project := Path(scratch, "project"), RUNS + EDITS)
-        files = [*nightly.glob("*.evaltrail"), project / "log.db"]
+        files = [*nightly.glob("?*.evaltrail"), project / "log.db"]
         for file in files:
             for local_path in (scratch, sys.prefix, Path.home()):
                 if os.fsencode(local_path) in file.read_bytes():
