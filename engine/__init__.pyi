@@ -28,6 +28,7 @@ from evaltrail.domain.scoring.evaluators.parameters import Text as Text
 from evaltrail.domain.scoring.requests import CallFailed as CallFailed
 from evaltrail.domain.stats.agreement import Confusion as Confusion
 from evaltrail.domain.stats.histogram import Histogram as Histogram
+from evaltrail.domain.stats.intervals import Interval as Interval
 from evaltrail.domain.stats.latencies import Latency as Latency
 from evaltrail.domain.suite.diff import Change as Change
 from evaltrail.domain.suite.diff import Diff as Diff

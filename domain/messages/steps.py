@@ -42,8 +42,15 @@ def steps_of_turn(reported: Value, asked: str, *, has_history: bool = True) -> t
 def _after(messages: Sequence[Message], asked: str) -> int:
     """Return the index after the user's message. An agent may write later messages under the user's role."""
     texts = {at: message.text for at, message in enumerate(messages, 1) if message.role == "user" and message.text}
-    equal = [at for at, text in texts.items() if text.strip() == asked.strip()]
-    return max(equal or [at for at, text in texts.items() if asked in text] or texts, default=0)
+    if equal := [at for at, text in texts.items() if text.strip() == asked.strip()]:
+        return max(equal)
+    # The target reworded the message. One that follows a tool's call or result is the agent's own.
+    openings = [at for at in texts if at == 1 or not _is_tool_step(messages[at - 2])]
+    return max([at for at in openings if asked in texts[at]] or openings, default=0)
+
+
+def _is_tool_step(message: Message) -> bool:
+    return any(isinstance(part, ToolCall | ToolResult) for part in message.parts)
 
 
 def _is_reply(message: Message) -> bool:

@@ -6,6 +6,8 @@ from moto.server import ThreadedMotoServer
 
 from evaltrail.engine import Refused, SourceSpec, Workspace
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module")
 def endpoint():

@@ -8,6 +8,8 @@ import sys
 import pytest
 from jupyter_client import KernelManager
 
+pytestmark = pytest.mark.integration
+
 CELLS = """
 import asyncio
 from evaltrail import Workspace, aevaluate, evaluate

@@ -189,6 +189,7 @@ def test_the_terminal_shows_outputs_and_obeys_none(mixed, folder, command):
     assert [shown for shown in ("京都", "=1+1", "<script>", "[2Jred", "yes|no") if shown not in out] == []
 
 
+@pytest.mark.integration
 def test_the_page_filters_and_searches_in_a_browser(mixed, folder, tmp_path):
     export(mixed, "r.html")
     names = "[...document.querySelectorAll('summary b')].filter(b => b.checkVisibility()).map(b => b.textContent)"

@@ -16,6 +16,8 @@ from support.model_server import ModelServer, completion, error, tool_call
 from support.projects import MATCH, run_suite, until, write_suite
 from support.tui import open_tui
 
+pytestmark = pytest.mark.integration
+
 KEY = "sk-only-the-workers-have-it"
 YES = '{"reason": "It does.", "verdict": true}'
 # It notes each call, and holds those from the `gate`th on until the file `open` exists.

@@ -223,14 +223,15 @@ def test_tool_calls_are_unknown_unless_every_turn_reports_its_steps(tmp_path):
 
 
 @pytest.mark.parametrize("repeats_history", [True, False])
-def test_each_turns_tool_calls_count_once(tmp_path, repeats_history):
+@pytest.mark.parametrize("wording", ["{}", "The customer says: {}", "A translation"])
+def test_each_turns_tool_calls_count_once(tmp_path, repeats_history, wording):
     log = []
 
     def reply(message):
         own = [
-            {"role": "user", "content": message},
+            {"role": "user", "content": wording.format(message)},
             {"role": "assistant", "tool_calls": [tool_call(message)]},
-            {"role": "user", "content": "Observation: fine"},
+            {"role": "user", "content": f"Observation: {message} went well"},
             {"role": "assistant", "content": f"did {message}"},
         ]
         log.extend(own)
