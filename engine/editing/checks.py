@@ -46,7 +46,7 @@ def parse_check(written: Json) -> CheckSpec:
         parameters = ", ".join(name for name in evaluator_kind(kind).parameters() if name != "actual")
         hint = f"Give a map of its options ({parameters})." if parameters else "Give it a threshold in `objectives`."
         raise Refused(f"The kind {kind} has no main parameter that {quoted(value)} could set.", hint)
-    options = {} if value is None else {main: value} if main else dict(value)
+    options = {} if value is None else dict(value) if evaluator_kind(kind).are_options(value) else {main: value}
     for name in options.keys() & spec.options.keys():
         raise Refused(f"The check gives {name!r} twice.", f"Take it out of `options`, since `{kind}:` sets it.")
     return spec.changed(options=options | spec.options)

@@ -74,6 +74,8 @@ class EvaluatorKind(Kind):
     """The optional dependency that `score` imports. A run is refused if it is missing."""
     shorthand: ClassVar[str | None] = None
     """The parameter that a check written as `KIND: VALUE` sets. By default it is the first required one."""
+    shorthand_options: ClassVar[bool] = False
+    """True if such a check may give a map of options instead, because its main parameter is never such a map."""
     takes_extra: ClassVar[bool] = False
     """True if the kind accepts parameters that it doesn't declare. They arrive in pydantic's `model_extra`."""
 
@@ -85,6 +87,13 @@ class EvaluatorKind(Kind):
         implied = {"model", *cls.default_inputs, *cls.default_columns}
         required = (name for name, each in cls.parameters().items() if each.required)
         return next((name for name in required if name not in implied), None)
+
+    @classmethod
+    def are_options(cls, value: object) -> bool:
+        """True if the VALUE of a check written as `KIND: VALUE` is a map of options, and not the main parameter."""
+        if not isinstance(value, Mapping):
+            return False
+        return not cls.main_parameter() or (cls.shorthand_options and not value.keys().isdisjoint(cls.parameters()))
 
     @classmethod
     def unused_parameters(cls, fixed: Mapping[str, Value]) -> Collection[str]:

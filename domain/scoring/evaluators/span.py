@@ -62,6 +62,7 @@ class SpanCheck(EvaluatorKind):
 
     kind = "span"
     shorthand = "name"
+    shorthand_options = True
     default_inputs: ClassVar = {"actual": "trace"}
     actual: Any = actual("The trace of a target that records spans.")
     name: Pattern | None = Field(default=None, description="The span's name or its tool's. * and ? are wildcards.")

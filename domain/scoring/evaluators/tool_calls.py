@@ -91,6 +91,7 @@ class ToolCalls(EvaluatorKind):
 
     kind = "tool_calls"
     shorthand = "expected"
+    shorthand_options = True
     default_inputs: ClassVar = {"actual": "trace.messages"}
     trace_inputs: ClassVar = {"actual": "trace.tool_calls"}
     actual: Annotated[list[Message], PlainValidator(_read_actual)] = actual(

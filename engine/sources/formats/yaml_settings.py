@@ -52,8 +52,8 @@ def _read_check(item: Map) -> Json:
     check = {key: as_written(item, key) if key == "name" else value for key, value in item.items()}
     if isinstance(item.get("options"), Map):
         check["options"] = read_options(kind, item["options"])
-    if short and (main := kind.main_parameter()):
-        check[short] = _read_option(kind, main, item, short)
-    elif short and isinstance(item[short], Map):
+    if short and kind.are_options(item[short]):
         check[short] = read_options(kind, item[short])
+    elif short and (main := kind.main_parameter()):
+        check[short] = _read_option(kind, main, item, short)
     return {key: value for key, value in check.items() if value is not None or key == short}

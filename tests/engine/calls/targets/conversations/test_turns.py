@@ -237,7 +237,7 @@ def test_each_turns_tool_calls_count_once(tmp_path, repeats_history, wording):
         log.extend(own)
         return {"steps": list(log) if repeats_history else own}
 
-    check = {"kind": "tool_calls", "options": {"forbidden": ["rm"]}, "inputs": {"actual": "trace.tool_calls"}}
+    check = {"tool_calls": {"forbidden": ["rm"]}}
     turns = [{"say": name, "checks": [check]} for name in ("ls", "rm", "cat")]
     _, [trial] = in_process(tmp_path, {"function": reply, "messages": "output.steps"}, {"turns": turns})
     assert [call["name"] for call in trial["trace"]["tool_calls"]] == ["ls", "rm", "cat"]
