@@ -98,7 +98,7 @@ def test_a_retrieval_is_a_step(said):
 
 def test_what_was_not_recorded_is_unknown_and_never_the_same(said):
     whole, bare, cut = traced(tool("a", 0)), traced(tool("a", 0, result=None)), traced(tool("a", 0), incomplete="Late.")
-    capped = traced(tool("a", 0), *(tool("b", at) | {"attributes": {}} for at in range(1000)))
+    capped = traced(tool("a", 0), *(tool("b", at) for at in range(1000)))
     turns_only = {"turns": [{"message": "hi", "output": "x"}]}
     emptied = bare | {"messages": [*whole["messages"][:-1], whole["messages"][-1] | {"content": ""}]}
     for first, second, why in [
