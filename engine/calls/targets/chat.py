@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -19,7 +19,6 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.thoughts import asks_for_block, split_thought
 from evaltrail.domain.values.typed import Value, encode, plain, quoted
 from evaltrail.engine.calls.models.replies import ONLY_A_THOUGHT, Message
-from evaltrail.engine.calls.models.retry import CallResult
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
 from evaltrail.engine.calls.targets.structures import ParsedStructure
@@ -27,6 +26,9 @@ from evaltrail.engine.calls.tools.answering import Tools
 from evaltrail.engine.calls.tools.functions import check_location, open_functions
 from evaltrail.engine.calls.tools.loop import ToolLoop, for_request
 from evaltrail.engine.calls.tools.results import read_results
+
+if TYPE_CHECKING:  # Every run imports this module, and most need no HTTP client.
+    from evaltrail.engine.calls.models.retry import CallResult
 from evaltrail.engine.calls.workers.pool import CallFunction
 
 _MESSAGE, _HISTORY = Path(TURN, None, ("message",)), Path(TURN, None, ("history",))
@@ -183,7 +185,7 @@ class _ChatCaller(Caller):
             turns.insert(0, {"role": "system", "content": self._system.content(scope)})
         return self._fields | {"messages": turns}
 
-    async def _ask(self, request: dict[str, Json]) -> tuple[Message, list[Json], CallResult]:
+    async def _ask(self, request: dict[str, Json]) -> tuple[Message, list[Json], "CallResult"]:
         """Send one request, and move a leading thought out of the reply's text."""
         message, sent, result = await self._client.chat(request)
         keeps_thought = self._keeps_thought or asks_for_block(self._templates, message.text)
