@@ -21,9 +21,10 @@ from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.spans.talk import TURN_ON_CONTENT
 from evaltrail.domain.suite.checks import turn_of
 from evaltrail.domain.suite.conversations import scope_of_turn
+from evaltrail.domain.suite.missing import Missing, NotUnderstood
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Metric
-from evaltrail.domain.suite.paths import Missing, NotUnderstood, Path, Scope, parse_path
+from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, dumps, valid_text
 from evaltrail.domain.text.secrets import Secrets, marker
 from evaltrail.domain.values.typed import ObjectSet, Value, decode, encode, files_in

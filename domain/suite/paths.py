@@ -12,57 +12,27 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from evaltrail.domain.errors import Refused, unknown, within
-from evaltrail.domain.messages.calls import ARGUMENTS_UNKNOWN, without
-from evaltrail.domain.messages.model import ToolResult, check_understood, known_calls, unknown_arguments
-from evaltrail.domain.messages.reading import read_messages
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Column, named
+from evaltrail.domain.suite.trace_fields import COMPUTED, TRACE_FIELDS, trace_with
 from evaltrail.domain.suite.turns import read_turns
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, loads, valid_text
 from evaltrail.domain.text.thoughts import split_thought
-from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value, as_text, decode, quoted
+from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value, decode, quoted
 
 ROOTS = ("case", "output", "trace")
-TRACE_FIELDS = (
-    "latency",
-    "first_token",
-    "messages",
-    "tool_calls",
-    "documents",
-    "document_ids",
-    "spans",
-    "turns",
-    "ended",
-    "input_tokens",
-    "output_tokens",
-    "cost",
-)
 TURN = "turn"
 """The root of the paths that only the settings of a target with a `conversation` can read."""
 TURN_FIELDS = ("message", "history", "session")
 ONLY_IN_CONVERSATION = "Only a target that has a `conversation` can read a turn."
 SAID = "$said"
 """A last step that gives what the user says in a list of turns, without their checks."""
-COMPUTED = "computed"
-"""The field of a pytest test's trace that holds the arguments which the test computed for its checks."""
 
 _STEP = re.compile(r"""\.([^.\[\]]+)|\[("(?:[^"\\]|\\.)*")\]|\['([^']*)'\]|\[(-?\d+|\*)\]""")
 _INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
 _BOUND = re.compile(r"(?:(?<=\{)|(?<=\{)data\.|case\.)@(\w+)")
 _FENCED = re.compile(r"```[\w-]*+(.*?)```", re.DOTALL)
 _FLAT_TYPES = ("boolean", "integer", "float", "date", "timestamp")
-
-
-class Missing(Exception):
-    """Raised when a path finds no value, or a value that doesn't fit its column's type. The message says why."""
-
-    @property
-    def about_input(self) -> str:
-        """The trial's error, if the value is one of the target's inputs."""
-        return f"The input can't be read: {str(self).removesuffix('.')}."
-
-
-class NotUnderstood(Missing):
-    """Raised when a path's value may be there but can't be read, so that an evaluator must neither fail nor skip."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +99,7 @@ class Path:
         elif self.root == TURN:
             start = {name: getattr(scope.turn, name) for name in TURN_FIELDS} if scope.turn else {}
         else:
-            start = _trace_with(self.steps, scope.trace) if self.steps else scope.trace
+            start = trace_with(self.steps, scope.trace) if self.steps else scope.trace
         try:
             return walk(start, self.steps) if self.steps else start
         except Missing as missing:
@@ -137,67 +107,6 @@ class Path:
 
     def display(self, columns: Mapping[str, Column]) -> str:
         return unbind(str(self).removesuffix(f".{SAID}"), {id: column.name for id, column in columns.items()})
-
-
-def _trace_with(steps: Sequence[str], trace: dict[str, Value]) -> dict[str, Value]:
-    """Return a trace in which these steps can be taken. Some fields are worked out only when they are asked for."""
-    name = steps[0]
-    # Messages that lack a tool call would let a forbidden one pass.
-    if name != "cost" and (gap := trace.get("gaps", {}).get("tool_calls" if name == "messages" else name)):
-        raise NotUnderstood(f"trace.{name} is unknown. {gap}")
-    if name == "spans" and (gap := trace.get("gaps", {}).get("other_spans")):
-        raise NotUnderstood(f"trace.spans is unknown. {gap}")
-    if name == "documents" and name not in trace:
-        return {name: texts} if (texts := _tool_results(trace)) else trace
-    if name == "spans" and name not in trace:
-        raise NotUnderstood("The trial has no spans. Set `spans: true` among the target's options.")
-    if name not in ("messages", "tool_calls"):
-        return trace
-    if name not in trace and "messages" not in trace:
-        raise Missing(
-            f"trace.{name}: the trial has no messages. Set the target's `messages` to the place in its output that "
-            "holds them, such as `output` or `output.steps`"
-        )
-    if name == "messages":
-        return trace
-    if "turns" in trace and name not in trace:
-        raise NotUnderstood(
-            "The tool calls are unknown, because a turn has no steps that can be read. Give the target `spans: true`, "
-            "or set its `messages` to the place in its output that holds them."
-        )
-    if (messages := read_messages(trace.get("messages", []))) is None:
-        raise Missing(f"trace.tool_calls: {quoted(trace['messages'])} is not a list of messages")
-    if name in trace:  # A chat target lists the calls of its reply, which is its last message.
-        messages = messages[-1:]
-    try:
-        check_understood(messages)
-    except Refused as error:
-        raise NotUnderstood(str(error)) from None
-    calls = known_calls(messages)
-    if unparsed := next((call for call in calls if call.as_text), None):
-        raise NotUnderstood(f"The call of {unparsed.name} is written as text. Turn on the server's tool call parser.")
-    trace = {name: [{"name": call.name, "arguments": call.arguments or {}} for call in calls]} | trace
-    for index, call in enumerate(trace[name]) if steps[1:] and steps[2:] != ("name",) else ():
-        if call.get(ARGUMENTS_UNKNOWN) and steps[1] in ("*", str(index), str(index - len(trace[name]))):
-            raise NotUnderstood(unknown_arguments(call["name"]))
-    return trace
-
-
-def with_messages(trace: dict[str, Value], messages: Value) -> dict[str, Value]:
-    """Return a trace with the messages at a target's `messages` path, in place of what its spans say of tool calls."""
-    if "spans" not in trace:
-        return trace | {"messages": messages}
-    gaps = without(trace.get("gaps", {}), "tool_calls")
-    return without(trace, "tool_calls", "gaps") | {"messages": messages} | ({"gaps": gaps} if gaps else {})
-
-
-def _tool_results(trace: dict[str, Value]) -> list[Value]:
-    """Return what an agent's tools gave it, which serves as its documents if no span is of a retrieval."""
-    if gap := trace.get("gaps", {}).get("tool_calls"):
-        raise NotUnderstood(f"trace.documents is unknown. {gap}")
-    messages = read_messages(trace.get("messages"))
-    results = [part for message in messages or () for part in message.parts if isinstance(part, ToolResult)]
-    return [as_text(each.content) for each in results if each.content is not None and not each.failed]
 
 
 def _step_text(step: str) -> str:

@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Column
 from evaltrail.domain.suite.paths import (
     ONLY_IN_CONVERSATION,
     ROOTS,
     TURN,
-    Missing,
     Path,
     Scope,
     bind_path,

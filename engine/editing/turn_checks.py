@@ -10,8 +10,9 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite.checks import with_ids
 from evaltrail.domain.suite.conversations import turns_path
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Case, Suite, Target
-from evaltrail.domain.suite.paths import Missing, Scope
+from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.suite.turns import read_turns
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted

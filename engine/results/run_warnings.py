@@ -18,8 +18,9 @@ from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.checks import group_of
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Evaluator, Suite, Target
-from evaltrail.domain.suite.paths import Missing, Path, Scope, json_in, parse_path
+from evaltrail.domain.suite.paths import Path, Scope, json_in, parse_path
 from evaltrail.domain.text.secrets import marker
 from evaltrail.domain.text.thoughts import mentions_thought_tag, split_thought
 from evaltrail.domain.text.wording import listed

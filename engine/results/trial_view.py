@@ -20,9 +20,11 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.checks import evaluator_name, is_check, turn_of
 from evaltrail.domain.suite.conversations import scope_of_turn
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Metric
-from evaltrail.domain.suite.paths import Missing, Scope, parse_path, with_messages
+from evaltrail.domain.suite.paths import Scope, parse_path
+from evaltrail.domain.suite.trace_fields import with_messages
 from evaltrail.domain.text.frames import is_data_stream, is_json_lines, is_sse
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, decode, plain

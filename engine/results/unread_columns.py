@@ -9,8 +9,9 @@ from itertools import islice
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.scoring.evaluators.references import letters
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target, settings_of
-from evaltrail.domain.suite.paths import Missing, Path, Scope, columns_in, parse_path
+from evaltrail.domain.suite.paths import Path, Scope, columns_in, parse_path
 from evaltrail.domain.text.jsontext import canonical
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases

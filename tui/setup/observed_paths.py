@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from evaltrail.domain.suite.paths import TRACE_FIELDS, Path, json_in, unbind
+from evaltrail.domain.suite.paths import Path, json_in, unbind
+from evaltrail.domain.suite.trace_fields import TRACE_FIELDS
 from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine import SuiteView, TrialDetail, Workspace
 

@@ -9,8 +9,9 @@ from typing import TypeAlias
 from evaltrail.domain.scoring.evaluators.judges.base import QUESTION_COLUMNS
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.conversations import turns_path
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Column, Target
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path, unbind
+from evaltrail.domain.suite.paths import Path, Scope, parse_path, unbind
 from evaltrail.domain.text.jsontext import Json, canonical, digest, key_orders, loads, same_in_order
 from evaltrail.domain.values.typed import as_text, encode
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts

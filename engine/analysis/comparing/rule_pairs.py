@@ -8,8 +8,9 @@ from typing import TypeAlias
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.patterns import extract
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
 from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS

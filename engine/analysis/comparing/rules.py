@@ -16,8 +16,9 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.scorer import Scorer, applies
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.checks import is_check, turn_of
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Evaluator
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.suite.templates import parse_template, with_paths
 from evaltrail.domain.text.jsontext import Json, canonical
 from evaltrail.domain.values.typed import encode

@@ -10,7 +10,8 @@ from evaltrail.domain.events.runs import TrialExecuted
 from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Case, Suite
-from evaltrail.domain.suite.paths import COMPUTED, Path, Scope
+from evaltrail.domain.suite.paths import Path, Scope
+from evaltrail.domain.suite.trace_fields import COMPUTED
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.secrets import Secrets
 from evaltrail.domain.values.column_types import as_entered

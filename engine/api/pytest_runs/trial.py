@@ -15,7 +15,7 @@ from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.scoring.scorer import MAX_NOTE
 from evaltrail.domain.suite.checks import MAX_CHECKS, group_name
 from evaltrail.domain.suite.objectives import Metric
-from evaltrail.domain.suite.paths import COMPUTED
+from evaltrail.domain.suite.trace_fields import COMPUTED
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.values.typed import decode, quoted

@@ -19,7 +19,7 @@ from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.callables.host import INTERRUPTIONS, Host
 from evaltrail.engine.calls.callables.threads import Threads
-from evaltrail.engine.calls.workers.pool import CallFunction, FunctionPool, FunctionResult, T, copied_arguments
+from evaltrail.engine.calls.workers.pool import FunctionPool, FunctionResult, SessionCall, T, copied_arguments
 from evaltrail.engine.calls.workers.runtime.span_setup import watch_sdk
 from evaltrail.engine.calls.workers.runtime.spans import Recorder, ignore_this_thread
 from evaltrail.engine.calls.workers.span_collector import SpanCollector, cannot_record
@@ -97,7 +97,7 @@ class CallablePool(FunctionPool):
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
         return await self._call(arguments, scoring=scoring, threads=self._host.threads)
 
-    async def in_session(self, talk: Callable[[CallFunction], Awaitable[T]]) -> T:
+    async def in_session(self, talk: Callable[[SessionCall], Awaitable[T]]) -> T:
         threads = Threads()  # Turns don't overlap, so this starts one thread for them all.
         try:
             return await talk(partial(self._call, scoring=False, threads=threads))

@@ -16,8 +16,9 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.scoring.kinds import Templated
 from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
-from evaltrail.domain.suite.paths import Missing, Scope, parse_path
+from evaltrail.domain.suite.paths import Scope, parse_path
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, digest, dumps, loads
 from evaltrail.domain.values.typed import Value, files_in, map_files, plain, quoted

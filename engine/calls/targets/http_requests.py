@@ -8,7 +8,8 @@ from urllib.parse import quote, urlencode
 from yarl import URL
 
 from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.domain.suite.missing import Missing
+from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.suite.templates import Template, map_texts, parse_template, texts_in
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import Value, as_text, plain

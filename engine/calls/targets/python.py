@@ -13,7 +13,7 @@ from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.spans.traces import Traced, read_spans
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
-from evaltrail.engine.calls.workers.pool import CallFunction, FunctionPool
+from evaltrail.engine.calls.workers.pool import FunctionPool, SessionCall
 from evaltrail.engine.calls.workers.signature import function_location
 
 
@@ -51,7 +51,7 @@ class Python(TargetKind):
 
 class _FunctionCaller(Caller):
     def __init__(
-        self, pool: FunctionPool, reads: dict[str, Path], services: Services, call: CallFunction | None = None
+        self, pool: FunctionPool, reads: dict[str, Path], services: Services, call: SessionCall | None = None
     ) -> None:
         self._pool = pool
         self._services = services

@@ -8,8 +8,9 @@ import msgspec
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.spans.model import Span
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
-from evaltrail.domain.suite.paths import Missing, Scope, json_in, parse_path
+from evaltrail.domain.suite.paths import Scope, json_in, parse_path
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, encode, map_files, plain, quoted

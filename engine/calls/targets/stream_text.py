@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.scoring.requests import CallFailed, is_outage
-from evaltrail.domain.suite.paths import Missing, walk
+from evaltrail.domain.suite.missing import Missing
+from evaltrail.domain.suite.paths import walk
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.text.wording import listed

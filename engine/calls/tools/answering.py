@@ -12,7 +12,7 @@ from evaltrail.domain.values.typed import Value, decode, plain, quoted
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.tools.functions import FIELD, ToolFunctions, in_users_words
 from evaltrail.engine.calls.tools.results import GivenResult, choose_result, read_results, result_text
-from evaltrail.engine.calls.workers.pool import CallFunction
+from evaltrail.engine.calls.workers.pool import SessionCall
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Tools:
     results: Mapping[str, Sequence[GivenResult]]
     functions: ToolFunctions | None
     services: Services
-    call_function: CallFunction | None = None
+    call_function: SessionCall | None = None
     """Calls the worker that holds this trial's state. It is set for each trial, if there are `functions`."""
     session: str = ""
 

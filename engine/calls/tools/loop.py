@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import count
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from evaltrail.domain.messages.calls import parsed
 from evaltrail.domain.messages.model import ToolCall, known_calls
@@ -15,12 +15,10 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine.calls.models.replies import Message
+from evaltrail.engine.calls.models.retry import CallResult
 from evaltrail.engine.calls.tools.answering import Tools
 
-if TYPE_CHECKING:  # Every run imports this module, and most need no HTTP client.
-    from evaltrail.engine.calls.models.retry import CallResult
-
-Ask: TypeAlias = Callable[[dict[str, Json]], Awaitable[tuple[Message, list[Json], "CallResult"]]]
+Ask: TypeAlias = Callable[[dict[str, Json]], Awaitable[tuple[Message, list[Json], CallResult]]]
 """Sends a chat request, as `ModelClient.chat` does."""
 
 _ECHOED = ("reasoning_content", "reasoning_details")

@@ -36,7 +36,7 @@ class FunctionResult(NamedTuple):
     fingerprint: str
 
 
-CallFunction: TypeAlias = Callable[[dict[str, Value]], Awaitable[FunctionResult]]
+SessionCall: TypeAlias = Callable[[dict[str, Value]], Awaitable[FunctionResult]]
 """Calls a user's function with these arguments. Raises CallFailed."""
 T = TypeVar("T")
 
@@ -83,7 +83,7 @@ class FunctionPool(ABC):
         """Call the function, as an evaluator if `scoring` is True. Raises CallFailed."""
 
     @abstractmethod
-    async def in_session(self, talk: Callable[[CallFunction], Awaitable[T]]) -> T:
+    async def in_session(self, talk: Callable[[SessionCall], Awaitable[T]]) -> T:
         """Run `talk`, whose calls all reach one process and one thread. It is run again if others lose that process."""
 
 
@@ -144,7 +144,7 @@ class WorkerPool(FunctionPool):
         except (WorkerLost, Refused) as error:
             raise self._failure(error) from None
 
-    async def in_session(self, talk: Callable[[CallFunction], Awaitable[T]]) -> T:
+    async def in_session(self, talk: Callable[[SessionCall], Awaitable[T]]) -> T:
         if self._shares_worker:
             thread = next(number for number in count(1) if number not in self._session_threads)
             self._session_threads.add(thread)
@@ -171,7 +171,7 @@ class WorkerPool(FunctionPool):
             for worker in workers:
                 worker.kill()
 
-    def _session(self, get_worker: Callable[[], Awaitable[Worker]], thread: int | None = None) -> CallFunction:
+    def _session(self, get_worker: Callable[[], Awaitable[Worker]], thread: int | None = None) -> SessionCall:
         """Return a way to call one worker, which is shared with other calls if a `thread` of it is named.
 
         The first call gets the worker, so that a failure to start it is the error of the first turn.

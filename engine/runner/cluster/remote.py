@@ -8,8 +8,9 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Evaluator, Target
-from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.values.typed import FileRef, Value, files_in
 from evaltrail.engine.calls.run_loop import RunLoop
 from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult, check_extra, plugin_fingerprint

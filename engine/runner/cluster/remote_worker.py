@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 from evaltrail.domain.errors import EvaltrailError, Unfinished
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite import paths
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
@@ -137,7 +138,7 @@ class RemoteWorker:
     async def _answer(self, step: Step) -> None:
         try:
             self._answers.put(Answer(step.id, await getattr(self, f"_{step.method}")(*step.arguments), None))
-        except (CallFailed, paths.Missing, EvaltrailError) as error:
+        except (CallFailed, Missing, EvaltrailError) as error:
             self._answers.put(Answer(step.id, None, self._masked(error)))
         except Exception as error:  # Without an answer, as after a full disk, the run would wait for ever.
             text = self._run_loop.services.scrub(f"{type(error).__name__}: {error}")
@@ -173,7 +174,7 @@ class RemoteWorker:
         caller = self._pipelines[target].caller
         try:
             reply = await caller.call(inputs, paths.Scope(self._columns, values))
-        except (CallFailed, paths.Missing, Unfinished):
+        except (CallFailed, Missing, Unfinished):
             raise
         except Exception as fault:  # As on one machine, this is the trial's error and the run goes on.
             raise CallFailed(uncallable(fault)) from None

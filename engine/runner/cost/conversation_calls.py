@@ -4,8 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from evaltrail.domain.suite.conversations import turns_path
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
-from evaltrail.domain.suite.paths import Missing, Scope
+from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.suite.turns import DEFAULT_MAX_TURNS, read_turns
 
 

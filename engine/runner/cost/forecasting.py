@@ -12,8 +12,9 @@ from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.requests import Chat, Embed
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.suite.checks import group_of
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Case, Evaluator, Part, Suite
-from evaltrail.domain.suite.paths import Missing, Scope
+from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.suite.request_params import TOKEN_LIMITS, params_in, request_params
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, dumps

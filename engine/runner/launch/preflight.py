@@ -7,8 +7,9 @@ from contextlib import suppress
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.measures import beyond_attempts
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Case, Suite
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.calls.services import Services

@@ -18,8 +18,9 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.suite.checks import is_check, turn_of
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Case, Target
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, dumps, key_orders, valid_text
 from evaltrail.domain.values.typed import Value, encode
 from evaltrail.engine.calls.awake_clock import awake_clock

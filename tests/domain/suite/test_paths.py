@@ -5,8 +5,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import Missing, Scope, bind_path, parse_path, unbind
+from evaltrail.domain.suite.paths import Scope, bind_path, parse_path, unbind
 from evaltrail.domain.suite.templates import Template, bind_template, doubled_names, map_texts
 from support.scoring import texts_of
 

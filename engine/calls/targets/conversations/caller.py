@@ -10,8 +10,9 @@ from evaltrail.domain.errors import within
 from evaltrail.domain.results.fingerprints import combined_fingerprint
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.conversations import turns_path, visible_talk, whole_talk
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
-from evaltrail.domain.suite.paths import SAID, TURN, TURN_FIELDS, Missing, Path, Scope, Turn
+from evaltrail.domain.suite.paths import SAID, TURN, TURN_FIELDS, Path, Scope, Turn
 from evaltrail.domain.suite.turns import DEFAULT_MAX_TURNS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value

@@ -10,8 +10,10 @@ from evaltrail.domain.messages.steps import steps_of_turn
 from evaltrail.domain.results.spending import as_one_call, reported_usage, sum_usages
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.conversations import TURN_TRACE_FIELDS, whole_talk
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path, with_messages
+from evaltrail.domain.suite.paths import Path, Scope, parse_path
+from evaltrail.domain.suite.trace_fields import with_messages
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import as_text, decode, plain
 from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Reply, TargetKind

@@ -9,7 +9,8 @@ from functools import partial
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.domain.suite.missing import Missing
+from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.suite.templates import Template, parse_template
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.domain.text.thoughts import split_thought
@@ -17,7 +18,7 @@ from evaltrail.domain.values.typed import Value, as_text, quoted
 from evaltrail.engine.calls.models.replies import ONLY_A_THOUGHT
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Reply
-from evaltrail.engine.calls.workers.pool import CallFunction, FunctionPool
+from evaltrail.engine.calls.workers.pool import FunctionPool, SessionCall
 from evaltrail.engine.calls.workers.signature import is_callers
 
 _PARAMETERS = ("history", "message", "session", "goal")
@@ -170,12 +171,12 @@ class _FunctionUser(SimulatedUser):
         self._names = [name for name in offered if name in signature.required or signature.takes_any]
         super().__init__(goal if "goal" in self._names else None)
         self._pool = pool
-        self._call: CallFunction = pool.call
+        self._call: SessionCall = pool.call
         self.fingerprint = pool.fingerprint
         self.definition_files = pool.definition_files
 
     async def in_session(self, talk: Callable[[SimulatedUser], Awaitable[Reply]]) -> Reply:
-        def start(call: CallFunction) -> Awaitable[Reply]:
+        def start(call: SessionCall) -> Awaitable[Reply]:
             user = copy(self)
             user._call = call
             return talk(user)

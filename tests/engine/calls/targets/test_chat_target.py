@@ -4,8 +4,8 @@ import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Connection
-from evaltrail.domain.suite.paths import Missing
 from support.model_server import Response, completion, error, tool_call
 from support.targets import opened
 

@@ -5,8 +5,9 @@ import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Connection
-from evaltrail.domain.suite.paths import Missing, Scope, parse_path
+from evaltrail.domain.suite.paths import Scope, parse_path
 from support.model_server import completion, error, response, tool_call
 from support.targets import opened
 

@@ -7,7 +7,7 @@ import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.suite.paths import Missing
+from evaltrail.domain.suite.missing import Missing
 from support.cli import cli, ok, start_cli
 from support.projects import write_suite
 from support.targets import opened, write

@@ -5,7 +5,7 @@ import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed
-from evaltrail.domain.suite.paths import Missing
+from evaltrail.domain.suite.missing import Missing
 from support.cli import cli
 from support.model_server import ModelServer, Response, error
 from support.projects import write_suite

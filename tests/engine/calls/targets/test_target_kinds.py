@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
-from evaltrail.domain.suite.paths import Missing
 from evaltrail.engine import RunOptions
 from evaltrail.engine.calls.targets.registry import check_target
 from support.projects import run_suite, write_suite

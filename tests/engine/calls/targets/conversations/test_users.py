@@ -4,8 +4,8 @@ import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Connection
-from evaltrail.domain.suite.paths import Missing
 from evaltrail.domain.suite.templates import bind_template
 from evaltrail.engine.calls.targets.conversations.users import open_user
 from support.targets import COLUMNS, scope, services, write
