@@ -13,7 +13,6 @@ from evaltrail.engine.analysis.comparing.metrics import MetricComparison, compar
 from evaltrail.engine.analysis.comparing.pairing import pair_cases, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
-from evaltrail.engine.calls.workers.signature import has_callables
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.verdict_wording import doubt_in_words
 
@@ -140,6 +139,6 @@ def build_comparison(
         cases=cases,
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
         lacking_scores=sorted(inputs.scoring.lacking),
-        from_evaluate=has_callables([*second.suite.targets, *second.suite.evaluators_and_checks()]),
+        from_evaluate=second.from_evaluate,
         **vars(grounds),
     )

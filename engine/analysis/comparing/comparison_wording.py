@@ -156,6 +156,11 @@ def what_if(comparison: Comparison, case: ComparedCase) -> str | None:
     return f"What-if: under the rules of {rules}, the output of {first} would pass and that of {second} would not."
 
 
+def retry_command(run: int, *, from_evaluate: bool) -> str:
+    """Return the command, or the call of `evaluate`, that retries a run's errors."""
+    return f"evaluate(..., resume={run}, errors=True)" if from_evaluate else f"evaltrail run resume {run} --errors"
+
+
 def caveats(comparison: Comparison) -> Iterator[str]:
     """Yield a sentence for each caveat of a comparison, such as unfinished trials, unpaired cases and errors."""
     names = side_names(comparison)
@@ -172,12 +177,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         yield f"Unscored on one side or both, and left out of the pass rate: {counted(comparison.unscored, 'case')}."
     old, new = (max(errors - outages, 0) for errors, outages in zip(comparison.errors, comparison.outages, strict=True))
     if old or new:
-        run = comparison.runs[1]
-        command = (
-            f"evaluate(..., resume={run}, errors=True)"
-            if comparison.from_evaluate
-            else f"evaltrail run resume {run} --errors"
-        )
+        command = retry_command(comparison.runs[1], from_evaluate=comparison.from_evaluate)
         retry = f" `{command}` retries them." if new > old else ""
         yield f"Errors, which count as not passed: {by_side((old, new), 'case', 'in')}.{retry}"
     if len(set(comparison.iterations)) > 1:

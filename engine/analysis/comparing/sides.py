@@ -13,6 +13,7 @@ from evaltrail.domain.suite.model import Column, Evaluator, Source, Suite, Targe
 from evaltrail.domain.suite.paths import Path, parse_path, unbind
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.calls.targets.registry import stored_target_kind
+from evaltrail.engine.calls.workers.signature import has_callables
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites
@@ -38,6 +39,11 @@ class Side:
     @property
     def evaluators(self) -> list[Evaluator]:
         return [evaluator for evaluator in self.suite.evaluators if evaluator.scores(self.target.id)]
+
+    @property
+    def from_evaluate(self) -> bool:
+        """True if the run used a callable that was given to `evaluate`, so that no command can resume it."""
+        return has_callables([*self.suite.targets, *self.suite.evaluators_and_checks()])
 
     @property
     def reads(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ from evaltrail.domain.results.explaining.explanation import CAUSES, Cause, Cause
 from evaltrail.domain.results.fingerprints import CodeDifference, greatest_difference
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.domain.text.wording import counted
+from evaltrail.engine.analysis.comparing.comparison_wording import retry_command
 from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.engine.analysis.comparing.suite_files import code_files
 from evaltrail.engine.analysis.explaining.attribution import Attribution
@@ -22,7 +23,6 @@ from evaltrail.engine.analysis.explaining.operation_search import by_operation, 
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.step_outcomes import ABSENT, Pair, StepOutcomes
 from evaltrail.engine.analysis.explaining.suggested_runs import RunSuggester
-from evaltrail.engine.calls.workers.signature import has_callables
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import explaining, runs
 
@@ -110,10 +110,7 @@ class _Explainer:
         self._applied_outside_git |= NO_GIT in git_notes
         notes = tuple(dict.fromkeys([*words[1], *(note for note in git_notes if note != NO_GIT)]))
         if cause in OUTPUT_CAUSES and (erred := sum(len(pairs) for move, pairs in moved if move.after == "error")):
-            number, suite = self._sides[1].run.number, self._sides[1].suite
-            retry = f"evaltrail run resume {number} --errors"
-            if has_callables([*suite.targets, *suite.evaluators_and_checks()]):
-                retry = f"evaluate(..., resume={number}, errors=True)"
+            retry = retry_command(self._sides[1].run.number, from_evaluate=self._sides[1].from_evaluate)
             notes += (f"Errors moved {counted(erred, 'case')}. If an outage caused them, `{retry}` retries them.",)
         operations, lister = cite_operations(self._log, made), partial(self._list_cases, moved)
         return Cause(

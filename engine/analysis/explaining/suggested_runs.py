@@ -7,6 +7,7 @@ from typing import NamedTuple
 from evaltrail.domain.results.explaining.explanation import CauseName
 from evaltrail.domain.results.explaining.relevant_settings import differing, scoring_settings
 from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.engine.analysis.comparing.comparison_wording import retry_command
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.step_outcomes import Gap
@@ -131,9 +132,7 @@ class RunSuggester:
         return [side for side in sides if runs.tallies(self._log, side.run)[side.target.id].user_errors]
 
     def _retry(self, side: Side) -> str:
-        if has_callables([*side.suite.targets, *side.suite.evaluators_and_checks()]):
-            return f"evaluate(..., resume={side.run.number}, errors=True)"
-        return f"evaltrail run resume {side.run.number} --errors"
+        return retry_command(side.run.number, from_evaluate=side.from_evaluate)
 
     def _rescore(self, side: Side) -> str:
         if has_callables([*suites.existing(self._log, side.suite.id).evaluators, *side.suite.group_evaluators()]):
