@@ -6,6 +6,7 @@ from dataclasses import replace
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope, parse_path
+from evaltrail.domain.suite.turns import DEFAULT_MAX_TURNS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import decode
 
@@ -16,6 +17,11 @@ TURN_TRACE_FIELDS = ("first_token", "tool_calls", "documents", "document_ids", "
 def turns_path(target: Target) -> Path | None:
     """Return the path of the turns that a case lists for this target, if it reads any."""
     return parse_path(turns) if target.conversation and (turns := target.conversation.get("turns")) else None
+
+
+def max_turns(target: Target) -> int:
+    """Return the number of turns after which the target's simulated user is stopped."""
+    return int((target.conversation or {}).get("max_turns", DEFAULT_MAX_TURNS))
 
 
 def visible_talk(turns: Iterable[Json]) -> list[Json]:

@@ -41,7 +41,7 @@ def model_use(kind: str, options: Mapping[str, Json], *, by_target: bool) -> Mod
 
 def user_model_use(target: Target) -> ModelUse | None:
     """Return the model that plays the user in a target's conversations, if one does."""
-    user = (target.conversation or {}).get("user") or {}
+    user = target.user
     if user.get("function") or not user.get("model"):
         return None
     return ModelUse(user.get("connection") or "", user["model"], embedding=False, by_target=True)

@@ -66,7 +66,7 @@ class StepOutcomes:
         deterministic = not any(stored_evaluator_kind(each.kind).needs_io for each in scorers)
         self._all_by_target = deterministic and changes.retargeted(*changes.sample_versions)
         # Only a trial itself says whether its error is the simulated user's.
-        self._all_by_target &= not any((side.target.conversation or {}).get("user") for side in (first, second))
+        self._all_by_target &= not any(side.target.user for side in (first, second))
         for index in pairing.only_first:
             self.cases_by_steps[CaseSteps(_case_outcome(pairing.first.outcomes[index]), None)].append((index, ABSENT))
         for index in pairing.only_second:

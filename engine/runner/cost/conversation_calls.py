@@ -3,11 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from evaltrail.domain.suite.conversations import turns_path
+from evaltrail.domain.suite.conversations import max_turns, turns_path
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Scope
-from evaltrail.domain.suite.turns import DEFAULT_MAX_TURNS, read_turns
+from evaltrail.domain.suite.turns import read_turns
 
 
 @dataclass
@@ -20,13 +20,12 @@ class ConversationCalls:
     most_user_calls: int = 0
 
     def add(self, target: Target, scope: Scope, times: int) -> None:
-        assert target.conversation
         listed = 0
         with suppress(Missing, ValueError):  # The case lists no turns, or its trial fails before any call.
             listed = len(read_turns(path.read(scope))) if (path := turns_path(target)) else 0
         least = most = listed
-        if target.conversation.get("user"):
-            least, most = max(listed, 1), max(listed, target.conversation.get("max_turns", DEFAULT_MAX_TURNS))
+        if target.user:
+            least, most = max(listed, 1), max(listed, max_turns(target))
             # The user is asked for each turn that isn't listed, and once more to learn if it is done.
             self.least_user_calls += times * (least - listed + 1)
             self.most_user_calls += times * (most - listed + 1)

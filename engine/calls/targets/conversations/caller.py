@@ -9,11 +9,10 @@ from time import perf_counter
 from evaltrail.domain.errors import within
 from evaltrail.domain.results.fingerprints import combined_fingerprint
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.suite.conversations import turns_path, visible_talk, whole_talk
+from evaltrail.domain.suite.conversations import max_turns, turns_path, visible_talk, whole_talk
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import SAID, TURN, TURN_FIELDS, Path, Scope, Turn
-from evaltrail.domain.suite.turns import DEFAULT_MAX_TURNS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.services import Services
@@ -47,9 +46,8 @@ async def open_conversation(target: Target, kind: type[TargetKind], caller: Call
 
 class _ConversationCaller(Caller):
     def __init__(self, target: Target, kind: type[TargetKind], caller: Caller, user: SimulatedUser | None) -> None:
-        assert target.conversation
         self._target, self._kind, self._caller, self._user = target, kind, caller, user
-        self._max_turns = target.conversation.get("max_turns", DEFAULT_MAX_TURNS)
+        self._max_turns = max_turns(target)
         self._of_turn = {name: path for name, path in caller.reads.items() if path.root == TURN}
         self._of_case = [name for name in caller.reads if name not in self._of_turn]
         # The checks among the turns are no input, so editing one of them leaves the outputs fit for reuse.
