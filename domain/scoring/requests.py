@@ -1,6 +1,7 @@
 """The I/O that an evaluator can request. The evaluator yields a request, and the engine sends the answer back."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -49,6 +50,12 @@ def is_outage(status: int, body: Json) -> bool:
         return any(isinstance(text, str) and _UNAVAILABLE.search(text) for text in [*codes, said])
     # OpenAI also answers 429 to one request that is larger than a whole minute's limit, and no wait helps that.
     return status == 408 or 500 <= status < 600 or (status == 429 and "request too large" not in said.lower())
+
+
+def was_answered(trace: Mapping[str, Json]) -> bool:
+    """True if the last request in a call's trace got a 2xx response. That is paid for, even if it is of no use."""
+    calls = trace.get("calls")
+    return bool(calls and 200 <= calls[-1].get("status", 0) < 300)
 
 
 class AbortRun(Unfinished):

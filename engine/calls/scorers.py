@@ -10,7 +10,7 @@ from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
-from evaltrail.domain.scoring.requests import CallFailed, CallFunction, Chat, Embed
+from evaltrail.domain.scoring.requests import CallFailed, CallFunction, Chat, Embed, was_answered
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Column, Evaluator, Target
@@ -112,7 +112,7 @@ class OpenScorer:
         except CallFailed as failure:
             calls: Json = failure.trace.get("calls", [])
             scored.calls += calls
-            if calls and 200 <= calls[-1].get("status", 0) < 300:
+            if was_answered(failure.trace):
                 scored.replies.append(failure.usage)
             raise
         scored.calls += result.calls

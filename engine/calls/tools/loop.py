@@ -10,7 +10,7 @@ from evaltrail.domain.messages.model import ToolCall, known_calls
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.messages.text_calls import calls_in_text
 from evaltrail.domain.results.spending import as_one_call
-from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.scoring.requests import CallFailed, was_answered
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text
@@ -99,7 +99,7 @@ class ToolLoop:
         except CallFailed as failure:
             attempts: Json = failure.trace.get("calls", [])
             self._calls += [call | {"step": step} for call in attempts]
-            if failure.usage or (attempts and 200 <= attempts[-1].get("status", 0) < 300):
+            if failure.usage or was_answered(failure.trace):
                 self._usages.append(failure.usage)
             raise CallFailed(f"Step {step}: {failure}" if step > 1 else str(failure), outage=failure.outage) from None
         self._messages = self._messages or list(sent)

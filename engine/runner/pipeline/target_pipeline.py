@@ -15,7 +15,7 @@ from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
 from evaltrail.domain.scoring.outcomes import Objectives
-from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.scoring.requests import CallFailed, was_answered
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.suite.checks import is_check, turn_of
 from evaltrail.domain.suite.missing import Missing
@@ -209,8 +209,7 @@ class TargetPipeline:
         if not self._calls_model:
             return reported_usage(reply.output)
         # A model's reply that is of no use has been paid for all the same, at a cost that is unknown.
-        calls = reply.trace.get("calls")
-        return {"replies": 1} if erred and calls and 200 <= calls[-1].get("status", 0) < 300 else {}
+        return {"replies": 1} if erred and was_answered(reply.trace) else {}
 
     async def judge(
         self, judge: OpenScorer, trial: Trial, executed: TrialExecuted
