@@ -1,7 +1,6 @@
 """Prints a comparison: the verdict, the metrics, and then the cases that changed."""
 
 import shlex
-import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import zip_longest
@@ -9,7 +8,7 @@ from itertools import zip_longest
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from evaltrail.cli.printing import console, say
+from evaltrail.cli.printing import console, output_width, say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.domain.results.figures import SYMBOLS
 from evaltrail.domain.text.jsontext import Json
@@ -23,7 +22,6 @@ from evaltrail.presentation.trial_wording import STYLES
 VERDICT_STYLES = {"better": STYLES["passed"], "worse": STYLES["failed"]}
 _LISTED_CHANGES: tuple[CaseChange, ...] = ("regressed", "would_regress", "improved", "flaky")
 _PAGE = 250
-_PIPE_WIDTH = 120
 _INDENT = 4
 _RULE = " │ "
 _OUTPUT_LINES = 6
@@ -113,17 +111,13 @@ def _case_title(comparison: Comparison, case: ComparedCase) -> Text:
 def _print_steps(names: tuple[str, str], steps: StepComparison) -> None:
     labels = [one_line(name, 24) for name in names]
     label_width = max(map(cell_len, labels)) + 2
-    room = 2 * (_width() - _INDENT - 2 - label_width)
+    room = 2 * (output_width() - _INDENT - 2 - label_width)
     for sentence, parting in step_findings(steps):
         say(sentence, STYLES["error"] if steps.reason and not parting else "", indent=_INDENT)
         if parting:
             texts = _from_difference([step_text(parting.first), step_text(parting.second)], room // 2, room // 4)
             for label, text in zip(labels, texts, strict=True):
                 say(Text.assemble((set_cell_size(label, label_width), "dim"), one_line(text, room)), indent=_INDENT + 2)
-
-
-def _width() -> int:
-    return console().width if sys.stdout.isatty() else _PIPE_WIDTH
 
 
 def _from_difference(texts: list[str], longer_than: int, kept: int) -> list[str]:
@@ -134,7 +128,7 @@ def _from_difference(texts: list[str], longer_than: int, kept: int) -> list[str]
 
 def _print_side_by_side(names: tuple[str, str], first: TrialView, second: TrialView) -> None:
     terminal = console()
-    width = max((_width() - _INDENT - len(_RULE)) // 2, 10)
+    width = max((output_width() - _INDENT - len(_RULE)) // 2, 10)
     outputs = ["" if trial.error else as_text(trial.output) or "(empty)" for trial in (first, second)]
     outputs = _from_difference(outputs, width * (_OUTPUT_LINES // 2), width)
 

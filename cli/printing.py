@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # JSON allows these unescaped, but a terminal would obey them, or UTF-8 can't hold them.
 _UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PIPE_WIDTH = 120
 json_pending = ContextVar("json_pending", default=False)
 """True if `--json` was given and no JSON document has been printed yet."""
 
@@ -71,6 +72,11 @@ def console(*, stderr: bool = False) -> Console:
 
     stream = sys.stderr if stderr else sys.stdout
     return RaisingConsole(file=stream, force_terminal=stream.isatty(), markup=False, emoji=False, highlight=False)
+
+
+def output_width() -> int:
+    """Return the number of columns that stdout has. Piped output gets a fixed number, whatever the terminal's size."""
+    return console().width if sys.stdout.isatty() else _PIPE_WIDTH
 
 
 def say(text: str | Text = "", style: str = "", *, stderr: bool = False, indent: int = 0) -> None:

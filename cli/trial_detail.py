@@ -1,11 +1,10 @@
 """Prints trials, either as one table row each or in full."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 
 from rich.text import Text
 
-from evaltrail.cli.printing import console, say
+from evaltrail.cli.printing import output_width, say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.domain.messages.labelling import conversation_in, steps
 from evaltrail.domain.results.figures import SYMBOLS, duration, measured, spent
@@ -31,7 +30,6 @@ from evaltrail.presentation.trial_wording import (
 _INLINE_LENGTH = 60
 """The longest single-line value, in characters, that is printed beside its field name instead of below it."""
 _CELL_WIDTH = 200
-_PIPE_WIDTH = 120
 _MOST_SPANS = 200
 
 
@@ -154,7 +152,7 @@ def _print_parts(parts: TrialParts) -> None:
     if parts.spans_note:
         say(parts.spans_note, STYLES["error"], indent=2)
     if parts.spans:
-        for line in outline(parts.spans, _MOST_SPANS, (console().width if sys.stdout.isatty() else _PIPE_WIDTH) - 2):
+        for line in outline(parts.spans, _MOST_SPANS, output_width() - 2):
             say(line, indent=2)
 
 
