@@ -49,6 +49,11 @@ def parsed(value: Json) -> Json:
     return value
 
 
+def parsed_structure(value: Json) -> Json:
+    """Parse a text that holds a JSON object or list. Any other text, such as `12` or `true`, stays a text."""
+    return structure if isinstance(structure := parsed(value), dict | list) else value
+
+
 def call_id(item: Mapping[str, Json]) -> str | None:
     found = first(item, *_ID_KEYS)
     return str(found) if found else None

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evaltrail.domain.messages.calls import parsed
+from evaltrail.domain.messages.calls import parsed_structure
 from evaltrail.domain.spans.model import Span
 from evaltrail.domain.text.jsontext import Json
 
@@ -34,6 +34,5 @@ def content_of(span: Span) -> Content:
     values, attributes = {}, dict(span["attributes"])
     for name, keys in _KEYS.items():
         if key := next((key for key in keys if key in attributes), None):
-            value = attributes.pop(key)
-            values[name] = structure if isinstance(structure := parsed(value), dict | list) else value
+            values[name] = parsed_structure(attributes.pop(key))
     return Content(values, attributes)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evaltrail.domain.messages.calls import parsed
+from evaltrail.domain.messages.calls import parsed_structure
 from evaltrail.domain.messages.model import INPUT_ROLES, Message, known_calls
 from evaltrail.domain.messages.reading import is_message, read_messages
 from evaltrail.domain.spans.attributes import recorded
@@ -56,7 +56,7 @@ def why_incomplete(spans: Sequence[Span]) -> str | None:
 
 def _inputs(spans: Sequence[Span]) -> Iterator[Json]:
     for span in spans:
-        value = _structure(recorded(span, "input.value"))
+        value = parsed_structure(recorded(span, "input.value"))
         if messages := input_messages(span) or _messages_in(value):
             yield from (message.text for message in reversed(messages) if message.role == "user" and message.text)
         elif value not in (None, ""):
@@ -65,16 +65,12 @@ def _inputs(spans: Sequence[Span]) -> Iterator[Json]:
 
 def _outputs(spans: Sequence[Span]) -> Iterator[Json]:
     for span in spans:
-        value = _structure(recorded(span, "final_result", "output.value"))  # The first is Pydantic AI's.
+        value = parsed_structure(recorded(span, "final_result", "output.value"))  # The first is Pydantic AI's.
         if messages := output_messages(span) or _messages_in(value):
             if (last := messages[-1]).role not in INPUT_ROLES and last.text and not known_calls([last]):
                 yield last.text
         elif value not in (None, ""):
             yield value
-
-
-def _structure(value: Json) -> Json:
-    return structure if isinstance(structure := parsed(value), dict | list) else value
 
 
 def _messages_in(value: Json) -> list[Message]:
