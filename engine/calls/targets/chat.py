@@ -88,6 +88,7 @@ class Chat(TargetKind):
                     raise unknown("tool", name, declared)
 
     async def open(self, target: Target, services: Services) -> Caller:
+        # Imported here, so that a run which calls no model starts without the HTTP client.
         from evaltrail.engine.calls.targets.chat_calls import AgentCaller, ChatCaller, ChatSettings
 
         fields, parses_json = self._fields(), self.json_schema is not None
