@@ -150,17 +150,23 @@ class CallablePool(FunctionPool):
         result = None
         try:
             if id in self._pending and not (self._on_calling_thread and self._host.interrupts):
-                result = self._host.context.copy().run(self._function.call, id, arguments, scoring, self._wait)
+                wait = partial(self._wait, id)
+                result = self._host.context.copy().run(self._function.call, id, arguments, scoring, wait)
         except INTERRUPTIONS:
             self._host.interrupts += 1
         finally:
             self._answers.post(partial(self._finish, id, result, threads))
 
-    def _wait(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+    def _wait(self, id: int, coroutine: Coroutine[Any, Any, Any]) -> Any:
         """Run what a sync callable returned, as `lambda question: bot.ask_async(question)` does, on the event loop."""
         self._awaited.add(awaited := asyncio.run_coroutine_threadsafe(_catching_exits(coroutine), self._host.loop))
         try:
             value, exit = awaited.result(self._timeout)
+        except TimeoutError:
+            # This wait can end before the pool's timer fires, and its error must not pass for the callable's own.
+            if not awaited.done():
+                self._answers.post(partial(self._time_out, id))
+            raise
         finally:
             awaited.cancel()
             self._awaited.discard(awaited)
@@ -211,9 +217,12 @@ class CallablePool(FunctionPool):
             if (left := deadline - self._clock.now()) > 0:
                 self._timer = self._loop.call_later(left, self._expire)
                 return
-            if not (answer := self._abandon(id)).done():
-                spans = self._collectors.get(id)
-                answer.set_exception(self._timed_out(spans.after_loss() if spans else {}))
+            self._time_out(id)
+
+    def _time_out(self, id: int) -> None:
+        if id in self._pending and not (answer := self._abandon(id)).done():
+            spans = self._collectors.get(id)
+            answer.set_exception(self._timed_out(spans.after_loss() if spans else {}))
 
     def _abandon(self, id: int) -> asyncio.Future[list[Json]]:
         if self._requests:

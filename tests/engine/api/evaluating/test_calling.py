@@ -13,6 +13,7 @@ from contextlib import closing
 import pytest
 
 from evaltrail import Interrupted, Workspace, aevaluate, evaluate
+from evaltrail.engine.calls.callables.pool import CallablePool
 from support.cli import cli
 
 ROWS = [{"n": number} for number in range(4)]
@@ -118,6 +119,18 @@ def test_a_call_that_takes_too_long_is_an_error_wherever_it_runs():
     released.set()
     assert [each.error for each in result.failures() + late.failures()] == ["The callable timed out after 0.05 s."] * 4
     assert cancelled.acquire(timeout=60) and cancelled.acquire(timeout=60)
+
+
+def test_a_returned_coroutine_times_out_in_the_same_words_if_its_thread_notices_first(monkeypatch):
+    monkeypatch.setattr(CallablePool, "_expire", lambda self: None)  # As if the run's own timer were late.
+
+    async def gives_up():
+        raise TimeoutError("its own")
+
+    [hung] = run(lambda: asyncio.Event().wait(), timeout=0.05, only_cases=[0]).failures()
+    assert hung.error == "The callable timed out after 0.05 s."
+    [failed] = run(lambda: gives_up(), only_cases=[0]).failures()
+    assert "TimeoutError: its own" in failed.error
 
 
 def ctrl_c():
