@@ -12,9 +12,9 @@ from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
 from evaltrail.engine import CaseView, Conflict, Edit, NameSuggestion, Refused, SuiteView
 from evaltrail.engine.frontend import CaseText, checks_text, parse_checks, value_text
 from evaltrail.tui.base.app import error_text
-from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import CheckListField, ValueField
 from evaltrail.tui.widgets.background import run_in_background
+from evaltrail.tui.widgets.editor import edit_text
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
