@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.declarations import argument, command_group, limit_option, option
-from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, SuiteName, open_workspace, parse_pairs
+from evaltrail.cli.options import (
+    AsJson,
+    At,
+    DryRun,
+    Message,
+    Name,
+    NewName,
+    SuiteName,
+    Where,
+    open_workspace,
+    parse_pairs,
+)
 from evaltrail.cli.printing import note, note_edit, print_edit, print_json, print_json_list, say
 from evaltrail.cli.reading import ChecksColumn, Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.tables import print_fields, print_table
@@ -149,6 +160,7 @@ def list_(
     ctx: typer.Context,
     suite: SuiteName,
     search: Annotated[str, option("--search TEXT", "List only cases that contain this text.")] = "",
+    where: Where = None,
     limit: Annotated[
         int | None, limit_option(f"List the first N; 0 is all. Default: {_TERMINAL_LIMIT} on a terminal, else all.")
     ] = None,
@@ -160,7 +172,7 @@ def list_(
     revision = at if at is not None else workspace.history.latest() or None
     if limit is None and not as_json and sys.stdout.isatty():
         limit = _TERMINAL_LIMIT
-    cases = islice(workspace.cases.list(suite, text=search, at=revision), limit or None)
+    cases = islice(workspace.cases.list(suite, text=search, where=where or (), at=revision), limit or None)
     if as_json:
         print_json_list(case.as_json() for case in cases)
         return
@@ -175,10 +187,15 @@ def list_(
         ["Case", *(column.name for column in columns), *(["Checks"] if has_checks else [])],
         map(row, cases),
         right=[place for place, column in enumerate(columns, 1) if column.type in ("integer", "float")],
-        empty=f"No case holds {search!r}." if search else "There are none yet. Try `evaltrail case add` or `import`.",
+        empty=_no_cases(search, where),
     )
-    if limit and (count := workspace.cases.count(suite, text=search, at=revision)) > limit:
+    if limit and (count := workspace.cases.count(suite, text=search, where=where or (), at=revision)) > limit:
         note(f"The first {limit:,} of {count:,} cases. --limit 0 lists all.", "dim")
+
+
+def _no_cases(search: str, where: list[str] | None) -> str:
+    wanted = [*([f"holds {search!r}"] if search else []), *(f"has {each}" for each in where or ())]
+    return f"No case {' and '.join(wanted)}." if wanted else "There are none yet. Try `evaltrail case add` or `import`."
 
 
 @app.command()

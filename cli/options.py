@@ -43,3 +43,9 @@ def parse_pairs(given: Iterable[str] | None, flag: str, form: str = "KEY=VALUE")
         if found.setdefault(key, value) != value:
             raise Refused(f"{flag} gives {key!r} twice.", "Give it once.")
     return found
+
+
+Where = Annotated[
+    list[str] | None,
+    option("--where COLUMN=VALUE", "Keep only cases with this value. Also !=, <, <=, > and >=. Repeatable."),
+]

@@ -11,7 +11,7 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, command_group, limit_option, option
 from evaltrail.cli.erasure import prune
-from evaltrail.cli.options import AsJson, At, Message, Run, open_workspace
+from evaltrail.cli.options import AsJson, At, Message, Run, Where, open_workspace
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, print_result, say, warn
 from evaltrail.cli.run.compare import compare
 from evaltrail.cli.run.explain import explain
@@ -83,7 +83,8 @@ def results(
         list[str] | None,
         option("--outcome OUTCOME", "Filter by passed, failed, error or unscored.", completes="outcome"),
     ] = None,
-    search: Annotated[str, option("--search TEXT", "Search case names, outputs, errors and notes.")] = "",
+    search: Annotated[str, option("--search TEXT", "Search cases' names and values, outputs, errors and notes.")] = "",
+    where: Where = None,
     full: Annotated[bool, option("--full", "Show each trial in full, with its trace.")] = False,
     limit: Annotated[
         int | None, limit_option(f"List N trials; 0 is all. Default: {_LISTED_TRIALS}, or all in JSON.")
@@ -94,7 +95,8 @@ def results(
     workspace = open_workspace(ctx)
     # The run's id is used from here on, because a new run would change what `latest` means.
     found, trials = workspace.runs.get(run), workspace.trials
-    only = TrialFilter(target, case, outcomes=cast(tuple[Outcome, ...], tuple(outcome or ())), text=search)
+    outcomes = cast(tuple[Outcome, ...], tuple(outcome or ()))
+    only = TrialFilter(target, case, outcomes, search, tuple(where or ()))
     if as_json:
         every = islice(trials.list(found.id, only), limit or None)
         print_json_list(trial_json(trials.get(found.id, each.key)) if full else each.as_json() for each in every)

@@ -1,12 +1,11 @@
 """Measures how well evaluators agree with labels, and corrects a pass rate for the evaluators' bias."""
 
-import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from hashlib import sha256
 
+from evaltrail.domain.stats import sampling
 from evaltrail.domain.stats.intervals import Interval, wilson
 from evaltrail.domain.stats.paired import bonett_price
 
@@ -43,7 +42,7 @@ class Confusion:
 
 def draw(seed: int, size: int, cases: int) -> list[int]:
     """Pick `size` random case indexes, by a hash of `seed` and the index, so that any program can repeat the draw."""
-    return heapq.nsmallest(size, range(cases), key=lambda place: sha256(f"{seed}:{place}".encode()).digest())
+    return sampling.sample(range(cases), size, seed)
 
 
 def corrected_rate(passed: int, cases: int, sample: Confusion) -> tuple[float, Interval]:

@@ -27,6 +27,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, position_at
 from evaltrail.engine.project.specs import CheckSpec
 from evaltrail.engine.results.case_view import CaseView
+from evaltrail.engine.results.conditions import bind_conditions
 from evaltrail.engine.sources.preview import ImportPreview
 from evaltrail.eventstore.queries import cases, suites
 
@@ -49,7 +50,11 @@ class Layout(TypedDict, total=False):
 
 
 class Cases:
-    """Reads and edits a suite's cases. In methods that take `text`, it filters cases by their names and values."""
+    """Reads and edits a suite's cases.
+
+    `text` is looked for in cases' names and values. `where` holds conditions, such as `category=billing`, that a case
+    must all meet.
+    """
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -59,26 +64,32 @@ class Cases:
             position = position_at(log, at)
             return suites.named(log, name, position), min(position, log.head()[0])
 
-    def count(self, suite: str, *, text: str = "", at: At = None) -> int:
-        """Count a suite's cases."""
-        found, position = self._suite(suite, at)
-        return cases.count(self._project.log, found.id, position, text)
+    def _filtered(self, name: str, where: Sequence[str], at: At) -> tuple[Suite, int, cases.Where]:
+        found, position = self._suite(name, at)
+        return found, position, bind_conditions(self._project.log, found, position, where)
 
-    def page(self, suite: str, offset: int, limit: int, *, text: str = "", at: At = None) -> builtins.list[CaseView]:
+    def count(self, suite: str, *, text: str = "", where: Sequence[str] = (), at: At = None) -> int:
+        """Count a suite's cases."""
+        found, position, bound = self._filtered(suite, where, at)
+        return cases.count(self._project.log, found.id, position, text, bound)
+
+    def page(
+        self, suite: str, offset: int, limit: int, *, text: str = "", where: Sequence[str] = (), at: At = None
+    ) -> builtins.list[CaseView]:
         """Return one page of a suite's cases."""
-        found, position = self._suite(suite, at)
-        page = cases.page(self._project.log, found.id, offset, limit, position, text)
+        found, position, bound = self._filtered(suite, where, at)
+        page = cases.page(self._project.log, found.id, offset, limit, position, text, bound)
         return [CaseView.of(found, case) for case in page]
 
-    def index_of(self, suite: str, id: str, *, text: str = "", at: At = None) -> int | None:
+    def index_of(self, suite: str, id: str, *, text: str = "", where: Sequence[str] = (), at: At = None) -> int | None:
         """Return the index of the case with this id in the order of `page`, or None if it isn't listed."""
-        found, position = self._suite(suite, at)
-        return cases.index_of(self._project.log, found.id, id, position, text)
+        found, position, bound = self._filtered(suite, where, at)
+        return cases.index_of(self._project.log, found.id, id, position, text, bound)
 
-    def list(self, suite: str, *, text: str = "", at: At = None) -> Iterator[CaseView]:
+    def list(self, suite: str, *, text: str = "", where: Sequence[str] = (), at: At = None) -> Iterator[CaseView]:
         """Iterate lazily over a suite's cases."""
-        found, position = self._suite(suite, at)
-        return (CaseView.of(found, case) for case in cases.every(self._project.log, found.id, position, text))
+        found, position, bound = self._filtered(suite, where, at)
+        return (CaseView.of(found, case) for case in cases.every(self._project.log, found.id, position, text, bound))
 
     def get(self, suite: str, name: str, *, at: At = None) -> CaseView:
         """Return the case with this name."""

@@ -12,6 +12,7 @@ from evaltrail.domain.suite.checks import group_of
 from evaltrail.domain.suite.model import Evaluator, Suite, named
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.engine.results.conditions import bind_conditions
 from evaltrail.engine.results.trial_view import TrialDetail, TrialView, detail_trial, trial_viewer
 from evaltrail.eventstore.queries import cases, prunings, suites, trials
 from evaltrail.eventstore.queries.trials import Selection, TrialKey
@@ -19,12 +20,14 @@ from evaltrail.eventstore.queries.trials import Selection, TrialKey
 
 @dataclass(frozen=True)
 class TrialFilter:
-    """Selects a run's trials. `text` is looked for in the case's name, the output, the errors and the notes."""
+    """Selects a run's trials. `text` is looked for in the case's name and values, the output, errors and notes."""
 
     target: str | None = None
     case: str | None = None
     outcomes: tuple[Outcome, ...] = ()
     text: str = ""
+    where: tuple[str, ...] = ()
+    """Conditions that the trial's case must all meet, such as `category=billing`, on the values that the run saw."""
 
 
 _ALL = TrialFilter()
@@ -45,7 +48,10 @@ class TrialReader:
         for outcome in only.outcomes:
             if outcome not in OUTCOMES:
                 raise unknown("outcome", outcome, OUTCOMES)
-        return suite, Selection(started, target, only.outcomes, case, only.text, failures_first)
+        among = None
+        if where := bind_conditions(log, suite, started.position, only.where):
+            among = [*cases.search(log, suite.id, started.position, where=where).values()]
+        return suite, Selection(started, target, only.outcomes, case, only.text, failures_first, among)
 
     def list(self, run: RunRef, only: TrialFilter = _ALL) -> Iterator[TrialView]:
         """Iterate lazily over a run's trials, in the order of the cases."""

@@ -1,13 +1,15 @@
 """Queries for a suite's cases, now or at an earlier position."""
 
 import re
-from collections.abc import Collection, Hashable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
 
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseRevised
 from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.suite.conditions import CaseCondition
 from evaltrail.domain.suite.model import Case
 from evaltrail.domain.text.jsontext import Json, dumps, loads, valid_text
 from evaltrail.eventstore.codec import event_columns, to_event
@@ -22,14 +24,17 @@ AS_OF = """json_each(?1) cross join cases indexed by cases_by_id
     on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2"""
 """SQL for the revisions that were valid at the position `?2`, of the cases whose ids are in the JSON list `?1`."""
 _EVENT = event_columns()
+VALUES_MATCH = """exists (select 1 from events, json_each(content, '$.values')
+    where position = valid_from and value like {} escape '\\')"""
+"""SQL that is true if a value of a row of `cases` is like the pattern whose parameter is put in place of `{}`."""
 # A search covers a case's name, values and checks, but not the ids and keys that these are stored under.
-_MATCHES = """(name like ?3 escape '\\' or exists (
-    select 1 from events, json_each(content, '$.values') where position = valid_from and value like ?3 escape '\\')
+_MATCHES = f"""(name like ?3 escape '\\' or {VALUES_MATCH.format("?3")}
     or exists (select 1 from events, json_tree(content, '$.checks') as setting
         where position = valid_from and setting.key is not 'id' and atom like ?3 escape '\\'))"""
 _MAY_HAVE_CHECKS = """instr(content, '"checks":')"""
 """SQL that rules out most cases without parsing their JSON."""
-_last_search: tuple[Hashable, list[int]] = (None, [])
+_last_search: tuple[Hashable, dict[int, str]] = (None, {})
+Where: TypeAlias = tuple[CaseCondition, ...]
 
 
 class Holder(NamedTuple):
@@ -65,8 +70,8 @@ def _select(log: Log, revisions: str, *parameters: object) -> list[Case]:
     return [to_case(*row) for row in log.rows(query, *parameters)]
 
 
-def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
-    """Return the positions of the case revisions that contain the text, in the suite's order.
+def search(log: Log, suite: str, at: int, text: str = "", where: Where = ()) -> dict[int, str]:
+    """Return the ids of the cases that contain the text and meet every condition, in order, by their revisions.
 
     A search reads every case, and a list asks for its length and pages separately, from several threads. So the last
     search is cached until the next operation. The hash in the cache key tells different logs apart.
@@ -74,18 +79,36 @@ def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
     global _last_search
     with log.reading():
         at = min(at, log.value("select coalesce(max(last), 0) from operations where suite = ?", suite))
-        key = suite, text, log.value("select hash from events where position = ?", at), operations.latest(log)
-        if (search := _last_search)[0] != key:
-            query = f"select valid_from from cases where {_IN_SUITE} and {_MATCHES} order by place"
-            # Fetched as one value, because sqlite3 releases the GIL at every row.
-            found = log.value(f"select json_group_array(valid_from) from ({query})", suite, at, like_pattern(text))
-            search = _last_search = key, loads(found)
-    return search[1]
+        key = suite, text, where, log.value("select hash from events where position = ?", at), operations.latest(log)
+        if (last := _last_search)[0] != key:
+            found = _containing(log, suite, at, text) if text or not where else _meeting(log, suite, at, where)
+            if text and where:
+                found = {revision: id for revision, id in _meeting(log, suite, at, where).items() if revision in found}
+            last = _last_search = key, found
+    return last[1]
 
 
-def count(log: Log, suite: str, at: int = NOW, text: str = "") -> int:
-    if text:
-        return len(_search(log, suite, at, text))
+def _containing(log: Log, suite: str, at: int, text: str) -> dict[int, str]:
+    query = f"select valid_from, id from cases where {_IN_SUITE} and {_MATCHES} order by place"
+    # Fetched as one value, because sqlite3 releases the GIL at every row.
+    query = f"select json_group_array(json_array(valid_from, id)) from ({query})"
+    return dict(loads(log.value(query, suite, at, like_pattern(text))))
+
+
+def _meeting(log: Log, suite: str, at: int, where: Where) -> dict[int, str]:
+    columns = [each.field.column.id for each in where]
+
+    @lru_cache(maxsize=1024)  # Conditions are mostly on columns with few values.
+    def meets(stored: str) -> bool:
+        values = dict(zip(columns, loads(stored), strict=False))
+        return all(each.holds(values) for each in where)
+
+    return {revision: id for id, revision, stored in column_values(log, suite, columns, at) if meets(stored)}
+
+
+def count(log: Log, suite: str, at: int = NOW, text: str = "", where: Where = ()) -> int:
+    if text or where:
+        return len(search(log, suite, at, text, where))
     # Every refresh of a suite asks for this. Summing the operations' counts is faster than counting the cases.
     query = "select total(added - removed), max(last) from operations where suite = ?1 and first <= ?2"
     [(current, last)] = log.rows(query, suite, at)
@@ -94,9 +117,9 @@ def count(log: Log, suite: str, at: int = NOW, text: str = "") -> int:
     return int(log.value(f"select count(*) from cases where {_IN_SUITE}", suite, at))
 
 
-def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str = "") -> list[Case]:
-    if text:
-        found = _search(log, suite, at, text)[offset : offset + limit]
+def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str = "", where: Where = ()) -> list[Case]:
+    if text or where:
+        found = list(search(log, suite, at, text, where))[offset : offset + limit]
         return _select(log, "select key as place, value as valid_from from json_each(?)", dumps(found))
     revisions = f"select place, valid_from from cases where {_IN_SUITE} order by place {{}} limit ?3 offset ?4"
     with log.reading():
@@ -107,21 +130,25 @@ def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str
         return _select(log, revisions.format("asc"), suite, at, limit, offset)
 
 
-def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "") -> int | None:
-    """Return a case's index among the suite's cases that contain `text`, or None if it isn't one of them."""
+def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "", where: Where = ()) -> int | None:
+    """Return a case's index among those that `search` finds, or None if it isn't one of them."""
     query = f"select place, valid_from from cases indexed by cases_by_id where id = ?3 and {_IN_SUITE}"
     if not (found := log.rows(query, suite, at, id)):
         return None
     [(place, revision)] = found
-    if text:
-        matches = _search(log, suite, at, text)
+    if text or where:
+        matches = list(search(log, suite, at, text, where))
         return matches.index(revision) if revision in matches else None
     return int(log.value(f"select count(*) from cases where place < ?3 and {_IN_SUITE}", suite, at, place))
 
 
-def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]:
+def every(log: Log, suite: str, at: int = NOW, text: str = "", where: Where = ()) -> Iterator[Case]:
     """Yield a suite's cases, read in pages so that neither memory nor a read transaction grows with the suite."""
-    return _paged(log, suite, at, _MATCHES if text else "true", text)
+    found = _paged(log, suite, at, _MATCHES if text else "true", text)
+    if not where:
+        return found
+    ids = set(search(log, suite, at, where=where).values())
+    return (case for case in found if case.id in ids)
 
 
 def with_checks(log: Log, suite: str, at: int = NOW) -> Iterator[Case]:
@@ -212,3 +239,20 @@ def bases(log: Log, suite: str) -> dict[str, dict[str, Json]]:
     found = log.rows(f"select {_EVENT} from case_bases join events using (position) where suite = ?", suite)
     events = (to_event(*row) for row in found)
     return {event.stream: base for event in events if (base := base_in(event))}
+
+
+def column_values(log: Log, suite: str, columns: Sequence[str], at: int = NOW) -> Iterator[tuple[str, int, str]]:
+    """Yield each case's id, its revision's position, and a JSON list of its stored values in these columns.
+
+    Only those values are read, so a case's long texts cost little. A redacted case has null in each.
+    """
+    # With a single path, SQLite would return true as 1. The last path makes it return JSON, and adds a null.
+    paths = [*(f'$.values."{id}"' for id in columns), "$.none"]
+    marks = ", ".join(f"?{number}" for number in range(4, 4 + len(paths)))
+    query = f"""select place, id, valid_from, json_extract(coalesce(content, '{{}}'), {marks})
+        from cases cross join events on position = valid_from
+        where {_IN_SUITE} and place > ?3 order by place limit {_PAGE * 8}"""
+    at, after = min(at, log.head()[0]), 0
+    while rows := log.rows(query, suite, at, after, *paths):
+        yield from (row[1:] for row in rows)
+        after = rows[-1][0]

@@ -11,13 +11,16 @@ from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.provenance import lender_redacted
-from evaltrail.eventstore.queries import labels, runs
+from evaltrail.eventstore.queries import cases, labels, runs
 from evaltrail.eventstore.queries.labels import LabelRecord
 from evaltrail.eventstore.queries.matching import like_pattern
 
 _PAGE = 250
 _KEY = "place, target, iteration"
 _CASE_NAME = "(select name from cases where id = case_id and valid_from <= ?2 and valid_to > ?2)"
+_CASE_MATCHES = f"""exists (select 1 from cases indexed by cases_by_id
+    where id = case_id and valid_from <= ?2 and valid_to > ?2
+    and (name like ?4 escape '\\' or {cases.VALUES_MATCH.format("?4")}))"""
 _MATCHES = "key is not 'inputs_digest' and atom like ?4 escape '\\'"
 _JUDGE_MATCHES = f"""exists (
     select 1 from events as last cross join events as judged using (stream), json_tree(judged.content)
@@ -60,8 +63,10 @@ class Selection:
     outcomes: tuple[Outcome, ...] = ()
     case: str | None = None
     text: str = ""
-    """Text to search for in the case's name, the output, the error and the notes."""
+    """Text to search for in the case's name and values, the output, the error and the notes."""
     failures_first: bool = False
+    among: Sequence[str] | None = None
+    """The ids of the cases to keep, or None for all."""
 
     @property
     def order(self) -> str:
@@ -70,24 +75,28 @@ class Selection:
     @property
     def is_tallied(self) -> bool:
         """True if no filter but the target is set, so that the run's stored totals give the number of trials."""
-        return not (self.outcomes or self.case or self.text)
+        return not (self.outcomes or self.case or self.text) and self.among is None
 
     def sql(self) -> tuple[str, list[Json]]:
         """Return the SQL `from` and `where` clauses that select these trials, and the values of `?1` to `?4`."""
         # SQLite would walk the primary key and sort, which takes as long for one page as for all.
         index = "indexed by trials_by_rank" if self.failures_first and not self.case and not self.text else ""
-        clauses = ["run = ?1", "case_id = ?3" if self.case else "?3 is null", "?4 is not null"]
+        ids = self.among
+        if self.case:
+            ids = [self.case] if ids is None or self.case in ids else []
+        of_cases = "?3 is null" if ids is None else "case_id in (select value from json_each(?3))"
+        clauses = ["run = ?1", of_cases, "?4 is not null"]
         if self.target:
             clauses.append(f"target = {self.run.targets.index(self.target)}")
         if self.outcomes:
             clauses.append(f"rank in ({', '.join(str(OUTCOMES.index(outcome)) for outcome in self.outcomes)})")
         if self.text:
             clauses.append(
-                f"""({_CASE_NAME} like ?4 escape '\\' or exists (
+                f"""({_CASE_MATCHES} or exists (
                 select 1 from events, json_tree(content) where position in (executed, scored)
                 and {_MATCHES}) or {_JUDGE_MATCHES})"""
             )
-        parameters = [self.run.number, self.run.position, self.case, like_pattern(self.text)]
+        parameters = [self.run.number, self.run.position, None if ids is None else dumps(ids), like_pattern(self.text)]
         return f"from trials {index} where {' and '.join(clauses)}", parameters
 
 

@@ -6,6 +6,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.reviews import SampleDrawn
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.stats.agreement import draw
+from evaltrail.domain.stats.sampling import SEEDS
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.reviews.views import Sample
 from evaltrail.engine.editing.editor import Editor
@@ -15,7 +16,6 @@ from evaltrail.eventstore.queries.runs import RunRecord
 from evaltrail.eventstore.queries.trials import TrialRecord
 
 DEFAULT_SAMPLE_SIZE = 50
-_SEEDS = 2**32
 
 
 def sample_of(log: Log, run: RunStarted) -> Sample | None:
@@ -45,8 +45,8 @@ def draw_sample(editor: Editor, run: RunRecord, size: int | None, seed: int | No
     log, number = editor.log, run.started.number
     if size is not None and size < 1:
         raise Refused(f"A sample can't have {size} cases.", "Give 1 or more.", field="size")
-    if seed is not None and not 0 <= seed < _SEEDS:
-        raise Refused(f"The seed is not from 0 to {_SEEDS - 1}.", "Leave it out for a random one.", field="seed")
+    if seed is not None and not 0 <= seed < SEEDS:
+        raise Refused(f"The seed is not from 0 to {SEEDS - 1}.", "Leave it out for a random one.", field="seed")
     first, before = reviews.lineage(log, run.started)[0], sample_of(log, run.started)
     size = min(size or (before.size if before else DEFAULT_SAMPLE_SIZE), first.case_count)
     if before and (size < before.size or seed not in (None, before.seed)):
@@ -62,6 +62,6 @@ def draw_sample(editor: Editor, run: RunRecord, size: int | None, seed: int | No
         raise Refused(f"Run {number} is not complete, so it has no sample to give.", "Let it finish, or resume it.")
     if prunings.lost_outputs(log, run.started.stream):
         raise Refused(f"The outputs of run {number} were pruned, so they can't be reviewed.", "Start a new run.")
-    used = before.seed if before else secrets.randbelow(_SEEDS) if seed is None else seed
+    used = before.seed if before else secrets.randbelow(SEEDS) if seed is None else seed
     given = before.seed_given if before else seed is not None
     editor.append([SampleDrawn(first.stream, used, size, draw(used, size, first.case_count), given or None)])
