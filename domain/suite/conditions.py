@@ -17,7 +17,7 @@ from evaltrail.domain.values.column_types import base_type, convert
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, as_text, decode, quoted, split_convention
 
 # The name ends at the first operator that is not inside brackets, as the one in `meta["a=b"]` is.
-_CONDITION = re.compile(r"""((?:\["(?:[^"\\]|\\.)*+"\]|[^=<>!]|!(?!=))*+)(==|!=|<>|<=|>=|=|<|>)(.*)""", re.DOTALL)
+_CONDITION = re.compile(r"""((?:\["(?:[^"\\]|\\.)*"\]|\[(?!")|[^=<>\[])*?)(==|!=|<>|<=|>=|=|<|>)(.*)""", re.DOTALL)
 _SPELLINGS = {"==": "=", "<>": "!="}
 _ORDERS: dict[str, Callable[[Value, Value], bool]] = {
     "<": operator.lt,
