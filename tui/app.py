@@ -20,6 +20,7 @@ from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.base.themes import DARK, LIGHT, ansi_palette, prefers_light
 from evaltrail.tui.help import HelpScreen, shortcuts
 from evaltrail.tui.history.maintenance import COMMANDS
+from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.suites.listing import SuitesScreen
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.widgets.page import Page
@@ -37,6 +38,7 @@ class EvaltrailApp(BaseApp):
     # A package styles its widgets by keeping a .tcss file beside them.
     CSS_PATH: ClassVar = [*_STYLESHEETS]
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "run", "run", show=False, tooltip="Run the suite"),
         Binding("u", "undo", "undo", tooltip="Undo your latest edit"),
         Binding("U", "redo", "redo", show=False, tooltip="Redo what you last undid"),
         Binding("question_mark", "help", "help", tooltip="List the keys"),
@@ -83,7 +85,7 @@ class EvaltrailApp(BaseApp):
         return any(isinstance(screen, Page) and screen.at is not None for screen in self.screen_stack)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not (action in ("undo", "redo") and self.in_past)
+        return not (action in ("run", "undo", "redo") and self.in_past)
 
     async def run_action(
         self,
@@ -91,7 +93,7 @@ class EvaltrailApp(BaseApp):
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
-        """Run a Textual action. While a suite's past is shown, refuse undo, redo and the tabs' actions that write."""
+        """Run a Textual action. While a suite's past is shown, refuse the app's and the tabs' actions that write."""
         if isinstance(action, str) and self.in_past:
             name, node = action.partition("(")[0], default_namespace
             if node.is_blocked(name) if isinstance(node, Tab) else not self.check_action(name, ()):
@@ -110,6 +112,23 @@ class EvaltrailApp(BaseApp):
         while not isinstance(screen := self.screen, SuiteScreen):
             await self.pop_screen()
         await screen.compare_run(run)
+
+    async def action_run(self) -> None:
+        """Run the suite that the current page belongs to. The pages that list suites or cases bind `r` themselves."""
+        screens = self.screen_stack[::-1]
+        opened = next((screen for screen in screens if isinstance(screen, SuiteScreen)), None)
+        run = next((screen.run for screen in screens if isinstance(screen, RunScreen)), None)
+        if opened and not (run and run.imported and run.suite != opened.suite.name):
+            opened.run_cases()
+        elif run is None:
+            self.warn("No suite is open. Open a run or a suite first.")
+        elif suite := next(
+            (each for each in self.workspace.suites.list(archived=True) if each.name == run.suite), None
+        ):
+            await self.push_screen(opened := SuiteScreen(suite))
+            opened.run_cases()
+        else:
+            self.warn(f"Run {run.run} was imported, and this project has no suite {run.suite!r} to run.")
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for shortcut in (bound := shortcuts(screen)):

@@ -7,7 +7,7 @@ from support.tui import NARROW, open_tui
 async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):
     with ModelServer(approving_judge) as judge, Workspace(tmp_path) as workspace:
         async with open_tui(workspace, NARROW) as tui:
-            await tui.press("R")
+            await tui.press("J")
             await tui.sees("Judge a table of RAG answers", "Blank table")
             for key, text in {"path": "faq.xlsx", "model": "small", "base_url": judge.url}.items():
                 tui.fields[key].control.value = text
@@ -31,7 +31,7 @@ async def test_a_report_that_cannot_be_written_in_the_end_is_told(tmp_path):
     write_table(tmp_path / "faq.xlsx", HEADER, ["Why?", None, "Because.", "Because."])
     with ModelServer(spoiling) as judge, Workspace(tmp_path) as workspace:
         async with open_tui(workspace, NARROW) as tui:
-            await tui.press("R")
+            await tui.press("J")
             for key, text in {"path": "faq.xlsx", "model": "m", "base_url": judge.url, "report": "out.xlsx"}.items():
                 tui.fields[key].control.value = text
             await tui.press("ctrl+s")

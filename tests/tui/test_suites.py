@@ -75,9 +75,30 @@ async def test_marked_cases_run_alone_and_their_run_opens(tmp_path):
     workspace = project(tmp_path)
     async with open_tui(workspace, NARROW) as tui:
         await open_cases(tui)
-        await tui.press("space", "j", "space", "R")
+        await tui.press("space", "j", "space", "r")
         await tui.sees("Run 2 cases of s")
         await tui.press("ctrl+s")
         await tui.sees("› run 1")
         await tui.until(lambda: workspace.runs.get(1).status == "completed")
     assert [trial.case for trial in workspace.trials.list(1)] == ["first", "third"]
+
+
+async def test_r_runs_the_suite_from_the_pages_above_it_and_cancelling_stays_there(tmp_path):
+    workspace = project(tmp_path)
+    run_suite(workspace)
+    async with open_tui(workspace, NARROW) as tui:
+        await tui.open_suite(then="1 of 3")
+        await tui.press("2", "R", "1", "c", "r")
+        await tui.sees("Run 3 cases of s")
+        assert "R rescores a run" in tui.toasts[0].message
+        await tui.press("escape")
+        await tui.sees("› columns")
+        await tui.press("escape", "3", "enter", "v", "r")
+        assert "read-only" in tui.toasts[-1].message
+        await tui.press("escape", "r")
+        await tui.sees("Run 3 cases of s")
+        await tui.press("ctrl+s")
+        await tui.sees("› run 2")
+        await tui.press("escape")
+        await tui.sees("3 Runs", "1 of 2")
+        await tui.until(lambda: workspace.runs.get(2).status == "completed")

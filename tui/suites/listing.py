@@ -22,7 +22,7 @@ from evaltrail.tui.widgets.paged_table import PagedTable
 _EMPTY = """No suites here yet.
 
 Press a to create one, or i to apply a suite file.
-Press R to judge a table of RAG answers, or I for imported runs.
+Press J to judge a table of RAG answers, or I for imported runs.
 Press D to write a demo project into this folder."""
 _ALL_ARCHIVED = "Every suite here is archived.\n\nPress A to show them, or a to create a new one."
 
@@ -35,7 +35,7 @@ class SuitesScreen(Page):
         Binding("d", "restore", "restore", tooltip="Restore the archived suite"),
         Binding("r", "run", "run", tooltip="Run the suite"),
         Binding("i", "apply", "apply", show=False, tooltip="Apply a suite file"),
-        Binding("R", "rag", "RAG", show=False, tooltip="Judge a table of RAG answers"),
+        Binding("J", "rag", "RAG", show=False, tooltip="Judge a table of RAG answers"),
         Binding("I", "imported", "imported runs", show=False, tooltip="List imported runs, or import one"),
         Binding("x", "export", "export", show=False, tooltip="Export the suite as a suite file"),
         Binding("A", "toggle_archived", "archived", show=False, tooltip="Show the archived suites, or hide them"),

@@ -60,7 +60,8 @@ class RunStatus(Guarded, Widget):
 class SuiteScreen(TabbedPage):
     tabs = _TABS
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("r", "run", "run", tooltip="Run the suite"),
+        Binding("r", "run", "run", tooltip="Run the suite, or only the marked cases"),
+        Binding("R", "explain_rescore", show=False),
         Binding("escape", "dismiss", "suites", tooltip="Return to the suites"),
         *tab_keys(_TABS),
     ]
@@ -83,19 +84,29 @@ class SuiteScreen(TabbedPage):
         self.run_cases(event.cases)
 
     def action_run(self) -> None:
-        self.run_cases()
+        table = self.tab.browser.table if isinstance(self.tab, CasesTab) else None
+        if not (table and table.marked):
+            self.run_cases()
+        elif marked := table.listed_marks():
+            self.run_cases([case.name for case in marked])
+        else:
+            self.app.warn("None of the marked cases is listed. Esc clears the filter, and then the marks.")
+
+    def action_explain_rescore(self) -> None:
+        self.app.warn("R rescores a run: press 3 and choose one. r runs the suite, or only the marked cases.")
 
     def run_cases(self, cases: Sequence[str] = ()) -> None:
         """Open the form that starts a run of the named cases, or of all cases, and then show the run."""
-        if self.suite.archived:
+        suite = self.workspace.suites.by_id(self.suite.id)  # This screen doesn't reload while another covers it.
+        if suite.archived:
             self.app.warn("This suite is archived. Restore it among the suites: A shows it.")
             return
-        if not self.workspace.suites.get(self.suite.name).targets:
+        if not suite.targets:
             self.app.warn("There is nothing to test yet. Press 2 for Setup, and a to add a target.")
             return
 
         async def start() -> None:
-            if (number := await start_run(self.app, self.suite.name, cases)) is not None:
+            if (number := await start_run(self.app, suite.name, cases)) is not None:
                 await self.show_run(number)
 
         self.run_worker(start())
@@ -109,5 +120,8 @@ class SuiteScreen(TabbedPage):
         self.query_one(CompareTab).show_run(run)
 
     async def show_run(self, number: int) -> None:
+        """Open a run's page in place of any pages that cover this screen."""
+        while self.app.screen is not self:
+            await self.app.pop_screen()
         await self.action_show_tab("Runs")
         self.query_one(RunsTab).open_run(number)

@@ -99,8 +99,11 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
     def chosen(self) -> list[T]:
         """Return the items that an action applies to: those marked and listed, or else the one at the cursor."""
-        listed = [item for key, item in self.marked.items() if self._listing.index_of(key) is not None]
-        return listed or ([] if self.current is None else [self.current])
+        return self.listed_marks() or ([] if self.current is None else [self.current])
+
+    def listed_marks(self) -> list[T]:
+        """Return the marked items that the filter doesn't hide."""
+        return [item for key, item in self.marked.items() if self._listing.index_of(key) is not None]
 
     def clear_marks(self) -> None:
         self.marked = {}
