@@ -1,12 +1,36 @@
 """`Workspace.trials`, which reads a run's trials and tries a target on a single case."""
 
+from collections.abc import Sequence
+
+from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.project.specs import ConnectionSpec, EvaluatorSpec, TargetSpec
+from evaltrail.engine.results.matrix import Matrix
+from evaltrail.engine.results.run_view import view_run
 from evaltrail.engine.results.trial_view import TrialDetail
-from evaltrail.engine.results.trials import TrialReader
+from evaltrail.engine.results.trials import TrialFilter, TrialReader
 
 
 class Trials(TrialReader):
     """Reads a run's trials, and tries out settings on one case without recording a run."""
+
+    def matrix(
+        self,
+        run: RunRef,
+        *,
+        targets: str | Sequence[str] = (),
+        disagree: bool = False,
+        text: str = "",
+        where: str | Sequence[str] = (),
+    ) -> Matrix:
+        """Return a run's cases by its targets, or by `targets`. Iterate over the result, or read it a page at a time.
+
+        `disagree` keeps the cases where those targets' outcomes differ. `text` and `where` work as in `TrialFilter`,
+        and keep a case if any of its trials matches.
+        """
+        view = view_run(self._project, find_run(self._project.log, run))
+        names, conditions = ((each,) if isinstance(each, str) else tuple(each) for each in (targets, where))
+        suite, selection = self._select(view.id, TrialFilter(text=text, where=conditions), failures_first=False)
+        return Matrix(self._project, view, suite, selection, targets=names, disagree=disagree)
 
     def try_one(
         self,

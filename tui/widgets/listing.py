@@ -28,6 +28,8 @@ class Column:
     right: bool = False
     min_width: int = 10
     """The width below which a table column isn't shrunk. Columns that still don't fit are dropped, from the right."""
+    subtitle: str = ""
+    """Text for a second line of the heading, which a table has if any of its columns needs it."""
 
 
 @dataclass(frozen=True, kw_only=True)
