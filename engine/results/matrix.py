@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.results.summary import TargetSummary
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.suite.model import Suite
@@ -100,7 +101,7 @@ class Matrix:
             raise _needs_two_targets(run)
         ids = {target.name: target.id for target in suite.targets}
         self._indexes = [self._started.targets.index(ids[target.name]) for target in self.targets]
-        self._recorded = _recorded_columns(suite, self._started.targets)
+        self._inputs = _input_columns(suite, self._started)
         with (log := project.log).reading():
             started, disagreeing = matrix.places(log, self._started, self._indexes)
             self.not_started = self._started.case_count - len(started)
@@ -145,9 +146,9 @@ class Matrix:
         return index if self._places[index : index + 1] == [place] else None
 
     def inputs(self, row: MatrixRow) -> dict[str, Value]:
-        """Return a row's values, without those that repeat its name or that recorded targets give as their output."""
-        values = row.values.items()
-        return {name: value for name, value in values if name not in self._recorded and as_text(value) != row.case}
+        """Return a row's values, those that targets read first. Recorded outputs and the case's name are left out."""
+        values = ((name, row.values[name]) for name in self._inputs if name in row.values)
+        return {name: value for name, value in values if as_text(value) != row.case}
 
 
 def _chosen_targets(run: RunView, names: Sequence[str]) -> list[TargetSummary]:
@@ -165,9 +166,11 @@ def _needs_two_targets(run: RunView) -> Refused:
     return Refused(f"Run {run.run} has one target, so no targets can disagree.", hint, tui_hint="C compares runs.")
 
 
-def _recorded_columns(suite: Suite, targets: Sequence[str]) -> set[str]:
-    """Return the names of the columns that hold nothing but the outputs or spans of the run's recorded targets."""
-    recorded = [target for target in suite.targets if target.id in targets and target.kind == "recorded"]
+def _input_columns(suite: Suite, run: RunStarted) -> list[str]:
+    """Name the columns that a run's targets read, and then the others, without recorded targets' outputs and spans."""
+    recorded = [target for target in suite.targets if target.id in run.targets and target.kind == "recorded"]
     paths = [parse_path(path) for target in recorded for path in target.inputs.values()]
-    whole = {path.column for path in paths if not path.steps}
-    return {column.name for column in suite.columns if column.id in whole}
+    outputs = {path.column for path in paths if not path.steps}
+    read = {parse_path(path).column for reads in (run.reads or {}).values() for path in reads.values()}
+    columns = sorted(suite.columns, key=lambda column: column.id not in read)
+    return [column.name for column in columns if column.id not in outputs]

@@ -1,0 +1,1 @@
+"""The matrix of a run's cases by its targets."""
