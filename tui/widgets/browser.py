@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
@@ -12,7 +13,9 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.timer import Timer
 from textual.widgets import Input, Static
 
+from evaltrail.engine import Refused
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.tui.base.app import error_text
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.listing import Listing
@@ -47,6 +50,14 @@ class _SafeRenderable:
         except Exception as error:
             note = self.log_fault(error)
             return [literal(f"✗ This can't be shown. {type(error).__name__}: {error} {note}".rstrip(), "red")]
+
+
+def _count_or_refusal(listing: Listing[T]) -> int | str:
+    """Return the number of rows that a filter finds, or else what is wrong with the filter."""
+    try:
+        return listing.count()
+    except Refused as refusal:
+        return error_text(refusal)
 
 
 class PreviewPane(Guarded, VerticalScroll):
@@ -101,7 +112,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self._debounce: Timer | None = None
         self._unfiltered_count = 0
         self._typed_text = ""
-        self._search: BackgroundReader[int] = BackgroundReader(self, self._filter_when_ready)
+        self._search: BackgroundReader[int | str] = BackgroundReader(self, self._filter_when_ready)
         self.set_title(title)
 
     def compose(self) -> ComposeResult:
@@ -121,6 +132,8 @@ class Browser(Guarded, Horizontal, Generic[T]):
         listing = self._listing(self.text)
         if self.text and not listing.pending:
             listing = replace(listing, empty=f"Nothing matches “{one_line(self.text, 40)}”.\nEsc clears the filter.")
+            if isinstance(refusal := _count_or_refusal(listing), str):
+                listing = replace(listing, count=lambda: 0, index_of=lambda _: None, empty=refusal)
         self.table.show(listing, keep=keep, top_if_missing=self.text != self._listed_text)
         self._listed_text = self.text
         if not self.text:
@@ -196,7 +209,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
         """Filter the list by the typed text. A long list keeps its old rows until the background search finishes."""
         if (text := self._typed_text) != self.text:
             slow = text and self._unfiltered_count > _BACKGROUND_SEARCH_ROWS
-            if not slow or self._search.get(text, None, self._listing(text).count) is not None:
+            if not slow or self._search.get(text, None, partial(_count_or_refusal, self._listing(text))) is not None:
                 self.text = text
                 self.reload()
         self._show_position()
