@@ -42,7 +42,6 @@ class CasesTab(Tab):
         Binding("D", "duplicate", "duplicate", show=False, tooltip="Duplicate the marked cases, or this one"),
         Binding("d", "remove", "remove", tooltip="Remove the marked cases, or this one"),
         Binding("X", "redact", "redact", show=False, tooltip="Erase the marked cases, or this one, from all history"),
-        Binding("R", "run_chosen", "run case", show=False, tooltip="Run the marked cases, or this one"),
         Binding("i", "import", "import", tooltip="Import cases from a file"),
         Binding("c", "columns", "columns", show=False, tooltip="Edit the columns"),
         Binding("b", "blame", "blame", show=False, tooltip="Show who last changed each value, when and why"),
@@ -66,10 +65,6 @@ class CasesTab(Tab):
         self._has_checks = self.workspace.cases.has_checks(self.suite.name, at=self.at)
         self.browser.reload()
         self._shown_version = shown
-
-    def action_run_chosen(self) -> None:
-        if chosen := self._chosen("run"):
-            self.post_message(self.RunRequested([case.name for case in chosen]))
 
     def action_add(self) -> None:
         if self._can_change([]):
