@@ -138,6 +138,14 @@ class RuleSetComparison:
         self.rates = _rates(table, "worse" if worse else "better" if better else "inconclusive")
         self.worse_by_outages = _verdict(erring.best) == "worse"
         self.worse_at_worst = _verdict((plain if self.worse_by_outages else erring).worst) == "worse"
+        self.least_change = _least_change(plain.best, erring.worst)
+        """The regressed and improved cases that the verdict rests on, with unknown outcomes taken against it."""
+
+
+def _least_change(best: Counter[int], worst: Counter[int]) -> tuple[int, int]:
+    if best[-1] >= best[1]:
+        return best[-1], best[1]
+    return min(worst[-1], worst[1]), worst[1]
 
 
 def _outages_as_errors(results: CaseResults) -> CaseResults:
@@ -162,6 +170,11 @@ def _rates(table: Mapping[CaseResults, int], verdict: Verdict) -> RateComparison
     )
 
 
+def basis_of(deciding: Sequence[RuleSetComparison]) -> RateComparison:
+    """Return the pass rates under the rules that give the worst verdict, or else the worst change."""
+    return min((each.rates for each in deciding), key=lambda each: (_WORST_FIRST.index(each.verdict), each.delta or 0))
+
+
 def decide(
     deciding: Sequence[RuleSetComparison], selection: Selection, *, at_worst: bool
 ) -> tuple[RateComparison, tuple[Doubt, ...]]:
@@ -169,7 +182,7 @@ def decide(
 
     `at_worst` lets cases that could not be compared fail the gate. It is False if the target is known to be unchanged.
     """
-    basis = min((each.rates for each in deciding), key=lambda each: (_WORST_FIRST.index(each.verdict), each.delta or 0))
+    basis = basis_of(deciding)
     if selection.biases(basis.verdict, basis.regressed, basis.improved):
         return replace(basis, verdict="inconclusive"), ("biased",)
     if basis.verdict == "worse":

@@ -124,6 +124,11 @@ def find_places(log: Log, listing: CaseListing, text: str, among: Collection[str
     return places
 
 
+def places_of(listing: CaseListing, side: int, indexes: Collection[int]) -> list[int]:
+    """Return the indexes in the listing of the cases that have these indexes in one side's `SideResults`."""
+    return [place for place, pair in enumerate(listing._all) if pair[side] in indexes]
+
+
 def _read_case(log: Log, listing: CaseListing, a: int | None, b: int | None) -> ComparedCase:
     olds = () if a is None else listing._pairing.first.outcomes[a]
     news = () if b is None else listing._pairing.second.outcomes[b]

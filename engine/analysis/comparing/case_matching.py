@@ -59,10 +59,15 @@ class CaseMatching:
         """Count the cases at these indexes that passed on the first side."""
         return _counts(self.pairing.first, indexes).passed
 
+    @property
+    def earlier(self) -> int:
+        """The side (0 or 1) whose run started first."""
+        first, second = self.values.sides
+        return int((first.run.time, first.run.number) > (second.run.time, second.run.number))
+
     def selection(self) -> Selection:
         """Count the earlier run's passes and failures in three groups of cases: run again, skipped and removed."""
-        first, second = self.values.sides
-        earlier = int((first.run.time, first.run.number) > (second.run.time, second.run.number))
+        earlier = self.earlier
         later, results = self.values.sides[1 - earlier].run, self._results[earlier]
         missing = self.left_out[earlier], self.added if earlier else self.removed
         kept = [pair[earlier] for pair in self.pairs] if any(missing) else []

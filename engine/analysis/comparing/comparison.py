@@ -1,10 +1,12 @@
 """Builds the `Comparison` of two sides, which says whether their difference is beyond chance."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 
 import msgspec
 
+from evaltrail.domain.results.slices import ComparedSlice
 from evaltrail.domain.results.verdicts import Grounds
 from evaltrail.domain.stats.paired import SIGNIFICANCE, Verdict, cases_needed, rate_shift
 from evaltrail.domain.text.jsontext import Json
@@ -12,11 +14,14 @@ from evaltrail.engine.analysis.comparing.case_listing import CaseListing
 from evaltrail.engine.analysis.comparing.metrics import MetricComparison, compare_metrics
 from evaltrail.engine.analysis.comparing.pairing import pair_cases, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
+from evaltrail.engine.analysis.comparing.slices import SliceComparer, SliceSearch
 from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.verdict_wording import doubt_in_words
+from evaltrail.eventstore.log import Log
 
 _GROUNDS = {each.name for each in fields(Grounds)}
+_NOT_IN_JSON = "cases", "from_evaluate", "slice_search", "slicer"
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,15 @@ class Comparison(Grounds):
     """The names of the evaluators whose missing score left the result of an output unknown."""
     from_evaluate: bool = False
     """True if the second run has callables that were given to `evaluate`, so that no command can go on with it."""
+    slices: list[ComparedSlice] = field(default_factory=list)
+    """The slices of the columns that were asked for with `by`, column by column and worst first."""
+    slice_search: SliceSearch = field(default_factory=SliceSearch, repr=False)
+    slicer: SliceComparer = field(kw_only=True, repr=False, compare=False)
+
+    @property
+    def worse_slices(self) -> list[ComparedSlice]:
+        """Return the slices that got worse, among those of all the columns with few values. The worst is first."""
+        return self.slice_search.worse
 
     @property
     def reason(self) -> str | None:
@@ -74,16 +88,22 @@ class Comparison(Grounds):
 
     def as_json(self) -> Json:
         """Return the comparison as JSON data, without its cases."""
-        shown = {
-            each.name: getattr(self, each.name) for each in fields(self) if each.name not in ("cases", "from_evaluate")
-        }
+        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _NOT_IN_JSON}
+        shown |= {"worse_slices": self.worse_slices, "slices_searched": len(self.slice_search.slices)}
+        shown |= {"columns_searched": self.slice_search.columns}
         shown = dict(sorted(shown.items(), key=lambda item: item[0] in _GROUNDS))
         return msgspec.json.decode(msgspec.json.encode(shown | {"reason": self.reason}))
 
 
-def compare(project: Project, first: SideRef, second: SideRef) -> list[Comparison]:
-    with project.log.reading():
-        return [_compare_sides(project, *pair) for pair in resolve_sides(project.log, first, second)]
+def compare(project: Project, first: SideRef, second: SideRef, by: str | Sequence[str] = ()) -> list[Comparison]:
+    with (log := project.log).reading():
+        return [with_slices(log, _compare_sides(project, *pair), by) for pair in resolve_sides(log, first, second)]
+
+
+def with_slices(log: Log, comparison: Comparison, by: str | Sequence[str]) -> Comparison:
+    """Return the comparison with the slices of one or more columns."""
+    names = [by] if isinstance(by, str) else dict.fromkeys(by)
+    return replace(comparison, slices=[each for name in names for each in comparison.slicer.by(log, name)])
 
 
 def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
@@ -96,7 +116,8 @@ def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
             metrics[name] = replace(metric, verdict="inconclusive")
         elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
             metrics[name] = replace(metric, verdict="changed")
-    return build_comparison(inputs, grounds, metrics, unpaired_metrics)
+    comparison = build_comparison(inputs, grounds, metrics, unpaired_metrics)
+    return replace(comparison, slice_search=comparison.slicer.search(project.log))
 
 
 def build_comparison(
@@ -140,5 +161,6 @@ def build_comparison(
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
         lacking_scores=sorted(inputs.scoring.lacking),
         from_evaluate=second.from_evaluate,
+        slicer=SliceComparer(inputs, grounds),
         **vars(grounds),
     )

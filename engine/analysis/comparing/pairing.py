@@ -24,6 +24,11 @@ class SideResults:
     """The cases' ids. For an imported run, these are the ids in the log that it was exported from."""
     outcomes: list[Outcomes]
 
+    def worst_outcomes(self) -> list[Outcome]:
+        """Return each case's outcome as the run's totals count it, which is that of its worst iteration."""
+        distinct = {each: worst(filter(None, each)) for each in set(self.outcomes)}
+        return list(map(distinct.__getitem__, self.outcomes))
+
 
 @dataclass(frozen=True)
 class Pairing:

@@ -30,7 +30,9 @@ class VerdictInputs:
         self._table: Counter[RuleResults] = Counter()
         self.regressions: dict[Pair, int] = {}
         """Maps each case that regressed to the side (0 or 1) whose rules show it, or to 0 if both sides' do."""
-        for results, pairs in self.scoring.results():
+        self.results = list(self.scoring.results())
+        """The cases that both sides ran, in groups that have the same results."""
+        for results, pairs in self.results:
             self._table[results] += len(pairs)
             if owners := [owner for owner in (0, 1) if shift_of(results[owner]).best < 0]:
                 self.regressions |= dict.fromkeys(pairs, owners[0])

@@ -1,0 +1,133 @@
+"""Formats slices as table cells and sentences, for the CLI, the TUI and exports."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import TypeAlias, TypeVar
+
+from evaltrail.domain.results.figures import DASH, interval, percent
+from evaltrail.domain.results.slices import ComparedSlice, Slice, SliceName
+from evaltrail.domain.text.wording import counted, listed
+from evaltrail.domain.values.typed import as_text, quoted
+from evaltrail.engine.analysis.comparing.slices import SliceSearch
+from evaltrail.engine.results.verdict_wording import p_figure, p_in_words, points
+
+S = TypeVar("S", bound=SliceName)
+Quote: TypeAlias = Callable[[str], str]
+"""A function that makes users' text safe within a sentence, such as by formatting it as Markdown code."""
+
+NO_VALUE = "(no value)"
+NUMERIC_HEADINGS = ("Pass rate", "Cases", "Passed", "Failed", "Erred", "Unscored")
+NUMERIC_HEADINGS += ("Change", "Adjusted p", "Regressed", "Improved")
+_NAMED_SLICES = 5
+
+
+def by_column(slices: Iterable[S]) -> dict[str, list[S]]:
+    return {column: list(own) for column, own in groupby(slices, attrgetter("column"))}
+
+
+def value_label(each: SliceName) -> str:
+    """Return a slice's value as text. Quotes keep a value with outer spaces apart from one without."""
+    text = as_text(each.value)
+    if text == NO_VALUE or text != text.strip():
+        return quoted(text, len(text) * 6 + 2)
+    return text or NO_VALUE
+
+
+def slice_label(each: SliceName) -> str:
+    return f"{each.column}={value_label(each)}"
+
+
+def slice_figures(each: Slice) -> dict[str, str]:
+    """Return a table row for a slice of a run, by heading and without its value."""
+    counts = {"Cases": each.cases, "Passed": each.passed, "Failed": each.failed, "Erred": each.errors}
+    rate = {"Pass rate": percent(each.pass_rate), "95% interval": interval(each.low, each.high, as_percent=True)}
+    return rate | {heading: f"{count:,}" for heading, count in (counts | {"Unscored": each.unscored}).items()}
+
+
+def change_figures(each: ComparedSlice) -> dict[str, str]:
+    """Return a table row for a slice of a comparison, by heading and without its value."""
+    return {
+        "Verdict": each.verdict,
+        "Change": points(each.delta),
+        "95% interval": DASH if each.low is None else f"{points(each.low)} to {points(each.high)}",
+        "Cases": f"{each.cases:,}",
+        "Pass rates": " → ".join(map(percent, each.pass_rates)) if each.paired else DASH,
+        "Regressed": f"{each.regressed:,}",
+        "Improved": f"{each.improved:,}",
+        "Adjusted p": p_figure(each.adjusted_p_value) if each.paired else DASH,
+    }
+
+
+def _under(each: ComparedSlice, names: tuple[str, str]) -> str:
+    return f"under the rules of {names[each.rules == 'second']}" if each.rules else ""
+
+
+def change_in_words(each: ComparedSlice, names: tuple[str, str]) -> str:
+    """Return a clause with the figures behind a slice's verdict. `names` are those of the comparison's sides."""
+    rates = " → ".join(map(percent, each.pass_rates))
+    counts = f"{each.regressed:,} regressed and {each.improved:,} improved of {counted(each.paired, 'case')}"
+    return ", ".join(
+        filter(None, [rates, counts, f"adjusted {p_in_words(each.adjusted_p_value)}", _under(each, names)])
+    )
+
+
+def search_in_words(search: SliceSearch, quote: Quote = str) -> str:
+    """Say how many slices got worse, and how many were looked at. The text is empty if there was nothing to look at."""
+    sentences = []
+    if search.slices:
+        looked = f"the {counted(len(search.slices), 'slice')} by {listed([*map(quote, search.columns)])}"
+        if count := len(search.worse):
+            sentences.append(f"Of {looked}, {count:,} got worse, corrected for looking at them all.")
+        else:
+            sentences.append(f"Of {looked}, none is worse beyond chance.")
+    if search.new_columns:
+        sentences.append(f"Not searched, since only the later run has it: {listed([*map(quote, search.new_columns)])}.")
+    return " ".join(sentences)
+
+
+def worse_in_words(search: SliceSearch, names: tuple[str, str], quote: Quote = str) -> Iterator[str]:
+    """Yield a sentence for each of the worst slices, and then one that counts any others."""
+    for each in search.worse[:_NAMED_SLICES]:
+        yield f"{quote(slice_label(each))}: {change_in_words(each, names)}."
+    if rest := search.worse[_NAMED_SLICES:]:
+        yield f"And {listed([quote(slice_label(each)) for each in rest])}."
+
+
+def overlap_note(slices: Sequence[Slice], cases: int) -> str:
+    """Say why one column's slices add up to more than a target's `cases`. The text is empty if they don't."""
+    return "A case with several values counts in the slice of each." if sum(s.cases for s in slices) > cases else ""
+
+
+def change_notes(slices: Sequence[ComparedSlice], names: tuple[str, str], quote: Quote = str) -> Iterator[str]:
+    """Yield the caveats of one column's slices in a comparison."""
+    if not slices:
+        return
+    first = slices[0]
+
+    def labels(chosen: Iterable[ComparedSlice]) -> str:
+        return listed([quote(value_label(each)) for each in chosen])
+
+    def counts(count: Callable[[ComparedSlice], int]) -> str:
+        return listed([f"{count(each):,} of {quote(value_label(each))}" for each in slices if count(each)])
+
+    if first.of_outputs:
+        yield "These values are a target's outputs, which choose the cases by their outcome, so there is no verdict."
+    elif biased := labels(each for each in slices if "biased" in each.doubts):
+        yield f"No verdict, since the cases were chosen by their earlier outcome: {biased}."
+    if first.new_column:
+        yield (
+            f"Only run {first.run} has these values. If they were given to cases for their earlier outcome, "
+            "chance alone can make a slice look better or worse."
+        )
+    if moved := counts(attrgetter("moved")):
+        yield f"Cases that were given another value count under the one that they had in run {first.run}: {moved}."
+    for rules in ("first", "second"):
+        if own := [each for each in slices if each.rules == rules]:
+            yield f"Both sides are scored {_under(own[0], names)}, which show the worse change: {labels(own)}."
+    if removed := counts(attrgetter("removed")):
+        yield f"Removed or given other inputs, and not among the cases: {removed}."
+    if unpaired := counts(lambda each: each.cases - each.paired):
+        yield f"Left out of the rates, for a missing score or an outage: {unpaired}."
+    if doubted := labels(each for each in slices if {"outage", "unchecked"} & set(each.doubts)):
+        yield f"The cases that could not be compared could make these worse: {doubted}."
