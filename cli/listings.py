@@ -134,6 +134,8 @@ def _price(model: str, price: Price) -> str:
 def _source(source: SourceSpec) -> Fields:
     yield from ((key, as_text(value)) for key, value in source.written().items() if key in TableSpec.model_fields)
     yield from _labelled("checks", [source.checks])
+    yield from _labelled("where", source.where)
+    yield from _labelled("sample", [f"{source.sample:,}, with seed {source.seed}" if source.sample else None])
     for name, link in source.links.items():
         on = ",".join(f"{ours}={theirs}" for ours, theirs in link.on.items())
         yield from _labelled(f"link {name}", _options(link.written() | {"on": on}))

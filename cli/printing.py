@@ -137,6 +137,10 @@ def note_edit(edit: Edit) -> None:
 
 
 def _describe_edit(edit: Edit) -> str:
+    return "\n".join([*(f"{each}." for each in edit.selections), _describe_change(edit)])
+
+
+def _describe_change(edit: Edit) -> str:
     if not edit.changed:
         return f"{edit.suite}: nothing to change." if edit.suite else "Nothing to change."
     outcome = f"operation {edit.operation}" if edit.operation else "a dry run: nothing was written"

@@ -13,7 +13,7 @@ from evaltrail.presentation.literal import one_line
 
 _CELL_WIDTH = 60
 
-Key = Annotated[str | None, option("--key COLUMN", "The field that identifies a row and names its case.")]
+Key = Annotated[str | None, option("--key COLUMN", "The field or path that identifies a row and names its case.")]
 ChecksColumn = Annotated[str | None, option("--checks COLUMN", "The field that holds each row's checks.")]
 Query = Annotated[str | None, option("--query SQL", "The query that selects the rows from a database.")]
 Rows = Annotated[str | None, option("--rows PATH", "The path to the rows in JSON or YAML, such as data.queries.")]
@@ -21,6 +21,12 @@ Sheet = Annotated[str | None, option("--sheet NAME", "A workbook's sheet, by nam
 Header = Annotated[int | None, option("--header LINE", "The line that names the columns.")]
 Delimiter = Annotated[str | None, option("--delimiter TEXT", "The cell separator, like ; or tab. Default: detected.")]
 Encoding = Annotated[str | None, option("--encoding NAME", "The file's encoding, such as cp1252. Default: detected.")]
+_COLUMN = "Fill a column from a field or a path, as in question=field:inputs.messages.0.content. Repeatable."
+_WHERE = "Take only rows whose field, path or column has this value. Also !=, <, <=, > and >=. Repeatable."
+ImportedColumns = Annotated[list[str] | None, option("--column COLUMN=FEED", _COLUMN)]
+RowsWhere = Annotated[list[str] | None, option("--where FIELD=VALUE", _WHERE)]
+RowsSample = Annotated[int | None, option("--sample N", "Take a random sample of N of the matching rows.")]
+RowsSeed = Annotated[int | None, option("--seed N", "The sample's seed. Default: 0.")]
 
 
 def print_preview(preview: ImportPreview, as_json: bool) -> None:

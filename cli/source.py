@@ -19,9 +19,22 @@ from evaltrail.cli.options import (
     parse_pairs,
 )
 from evaltrail.cli.printing import print_edit
-from evaltrail.cli.reading import ChecksColumn, Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
+from evaltrail.cli.reading import (
+    ChecksColumn,
+    Delimiter,
+    Encoding,
+    Header,
+    Key,
+    Query,
+    Rows,
+    RowsSample,
+    RowsSeed,
+    RowsWhere,
+    Sheet,
+    print_preview,
+)
 from evaltrail.cli.settings import Unset, drop_none, drop_settings, read_part
-from evaltrail.cli.source_shorthand import parse_column_mapping, parse_link_setting
+from evaltrail.cli.source_shorthand import parse_column_mappings, parse_link_setting
 from evaltrail.domain.errors import unknown, within
 from evaltrail.engine import LinkSpec, SourceSpec, Workspace
 from evaltrail.engine.frontend import FILE_SETTINGS, LOCATION_SETTINGS, rebase_path
@@ -32,7 +45,7 @@ File = Annotated[str | None, option("--path FILE", "A file, or a URL such as s3:
 Database = Annotated[str | None, option("--database FILE", "The SQLite file that --query reads.")]
 DatabaseEnv = Annotated[str | None, option("--database-env VAR", "The variable that holds a SQLAlchemy URL.")]
 _LINK = "Link a table: items.path=items.csv, items.key=sku, items.on=id=order_id, items.many=true. Repeatable."
-_COLUMN = "Fill a column from object, field:NAME, link:NAME, link:NAME.FIELD or value:VALUE. Repeatable."
+_COLUMN = "Fill a column from object, field:NAME, field:PATH, link:NAME, link:NAME.FIELD or value:VALUE. Repeatable."
 Links = Annotated[list[str] | None, option("--link NAME.SETTING=VALUE", _LINK)]
 Columns = Annotated[list[str] | None, option("--column COLUMN=FEED", _COLUMN)]
 
@@ -55,6 +68,9 @@ def add(
     encoding: Encoding = None,
     links: Links = None,
     columns: Columns = None,
+    where: RowsWhere = None,
+    sample: RowsSample = None,
+    seed: RowsSeed = None,
     dry_run: DryRun = False,
     message: Message = None,
     as_json: AsJson = False,
@@ -89,6 +105,9 @@ def edit(
     encoding: Encoding = None,
     links: Links = None,
     columns: Columns = None,
+    where: RowsWhere = None,
+    sample: RowsSample = None,
+    seed: RowsSeed = None,
     unset: Unset = None,
     new_name: NewName = None,
     dry_run: DryRun = False,
@@ -97,16 +116,19 @@ def edit(
 ) -> None:
     """Change a source, and sync it. Settings that you don't give stay as they are.
 
-    --unset takes a name such as key, checks, links.NAME, columns.NAME or columns.
+    --where replaces all of its conditions. --unset takes a name such as key, where, sample, links.NAME or columns.NAME.
     """
     workspace = open_workspace(ctx)
     old, opened = read_part(workspace, workspace.sources, suite, name)
     unmapped = [each for each in unset or () if each.startswith("columns.")]
     other_unset = [each for each in unset or () if each not in unmapped]
+    other_unset += ["seed"] if "sample" in other_unset else []
     settings = drop_settings(old.model_dump(), other_unset) | drop_none(name=new_name)
     if old.columns is None and (columns or unmapped):
         # The other columns must still be filled, so their implicit mappings are made explicit.
-        implicit = workspace.sources.feeds(suite, _build_spec(workspace, settings, ctx.params | {"columns": None}))
+        # New conditions are left out, since they may name one of the new columns.
+        whole = _build_spec(workspace, settings, ctx.params | {"columns": None})
+        implicit = workspace.sources.feeds(suite, whole.changed(where=old.where if "where" in settings else []))
         settings["columns"] = {column: feed.written() for column, feed in implicit.items()}
     spec = _build_spec(workspace, drop_settings(settings, unmapped), ctx.params)
     if dry_run:
@@ -164,11 +186,10 @@ def _build_spec(workspace: Workspace, settings: dict[str, Any], options: dict[st
     settings["links"] = old | {
         link: _merge_table_settings(workspace, old.get(link, {}), new) for link, new in by_link.items()
     }
-    for column, text in parse_pairs(options["columns"], "--column", "COLUMN=FEED").items():
-        with within(f"--column {column}"):
-            mapping = parse_column_mapping(text, settings["links"]).written()
-        settings["columns"] = (settings.get("columns") or {}) | {column: mapping}
-    return SourceSpec.parse(settings)
+    for column, feed in parse_column_mappings(options["columns"], settings["links"]).items():
+        settings["columns"] = (settings.get("columns") or {}) | {column: feed.written()}
+    selection = drop_none(where=options["where"] or None, sample=options["sample"], seed=options["seed"])
+    return SourceSpec.parse(settings | selection)
 
 
 def _merge_table_settings(workspace: Workspace, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

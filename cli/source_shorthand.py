@@ -1,16 +1,18 @@
 """Parses and formats the one-line values of `source --column` and `source --link`."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
-from evaltrail.domain.errors import Refused
+from evaltrail.cli.options import parse_pairs
+from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.column_types import convert
 from evaltrail.domain.values.typed import as_text, quoted
 from evaltrail.engine import FeedSpec
 
 
-def parse_column_mapping(text: str, links: Collection[str]) -> FeedSpec:
+def _parse_column_mapping(text: str, links: Collection[str]) -> FeedSpec:
     way, _, rest = text.partition(":")
     match way.strip(), rest.strip():
         case "object", "":
@@ -24,8 +26,19 @@ def parse_column_mapping(text: str, links: Collection[str]) -> FeedSpec:
             return FeedSpec(link=link, field=name[len(link) + 1 :] or None)
         case "value", value if value:
             return FeedSpec.parse({"value": _constant(value)})
-    hint = "Write object, field:NAME, link:NAME, link:NAME.FIELD or value:VALUE."
+        case path, "" if ":" not in text and re.search(r"[.\[]", path):
+            return FeedSpec(field=path)
+    hint = "Write object, field:NAME, field:PATH, link:NAME, link:NAME.FIELD or value:VALUE."
     raise Refused(f"{quoted(text)} doesn't say what fills the column.", hint)
+
+
+def parse_column_mappings(given: Iterable[str] | None, links: Collection[str] = ()) -> dict[str, FeedSpec]:
+    """Parse the values of `--column` into each column's mapping."""
+    feeds = {}
+    for column, text in parse_pairs(given, "--column", "COLUMN=FEED").items():
+        with within(f"--column {column}"):
+            feeds[column] = _parse_column_mapping(text, links)
+    return feeds
 
 
 def format_column_mapping(feed: FeedSpec) -> str:

@@ -27,7 +27,7 @@ from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import FeedSpec, SourceSpec, TableSpec
 from evaltrail.engine.sources.column_mappings import mapping_shape
-from evaltrail.engine.sources.loading import Loader
+from evaltrail.engine.sources.loading import LoadedSource, Loader
 from evaltrail.engine.sources.preview import ImportPreview
 from evaltrail.engine.sources.table import LoadedTable
 from evaltrail.engine.sources.writing import Sync
@@ -39,8 +39,8 @@ _ATTEMPTS = 10
 class _SourceChanged(Exception):
     """A source's settings changed after its rows were read, so the rows must be read again outside the write lock."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, columns: Sequence[Column]) -> None:
+        self.source, self.columns = source, columns
 
 
 class Sources(Parts[SourceSpec]):
@@ -90,7 +90,7 @@ class Sources(Parts[SourceSpec]):
             return dict(spec.columns)
         columns = self._suite(suite, None).columns
         with Loader(self._project) as load:
-            loaded = load(unbound_source(spec))
+            loaded = load(unbound_source(spec), columns)
             fed = {column.name: field for field, column in loaded.matched_fields(columns)}
             new = {name: name for name in loaded.missing_columns(columns)}
         return {name: FeedSpec(field=field) for name, field in (fed | new).items()}
@@ -115,9 +115,11 @@ class Sources(Parts[SourceSpec]):
             found = editor.suite(suite)
             _sync_sources(self._project, editor, found, chosen(found), load)
 
-        return self._read_and_write(
-            chosen(self._suite(suite, None)), write, operation_kinds.SOURCE_SYNC, dry_run, message
-        )
+        def read(load: Loader) -> None:
+            for source in chosen(found := self._suite(suite, None)):
+                load(source, found.columns)
+
+        return self._read_and_write(read, write, operation_kinds.SOURCE_SYNC, dry_run, message)
 
     def _save(
         self,
@@ -135,10 +137,13 @@ class Sources(Parts[SourceSpec]):
         id = new_id() if name is None else named(before.sources, name, "source").id
         syncs: list[Sync] = []
 
+        def read(load: Loader) -> LoadedSource:
+            return load(unbound, before.columns, spec.columns)
+
         def write(editor: Editor, load: Loader) -> None:
             ours = editor.suite(suite)
             with _about(spec):
-                types = load(unbound).column_types(spec.columns or {})
+                types = read(load).column_types(spec.columns or {})
             known = {column.name for each in (ours, before) for column in with_old_names(each.columns)}
             ours = _with_columns(editor, ours, {name: type for name, type in types.items() if name not in known})
 
@@ -159,27 +164,26 @@ class Sources(Parts[SourceSpec]):
             with _about(spec):
                 unbound = unbound_source(spec)
             kind = operation_kinds.SOURCE_ADD if name is None else operation_kinds.SOURCE_EDIT
-            edit = self._read_and_write([unbound], write, kind, dry_run, message)
+            edit = self._read_and_write(read, write, kind, dry_run, message)
         return syncs[0].writer.preview(edit, before.columns_by_id())
 
     def _read_and_write(
         self,
-        sources: Sequence[Source],
+        read: Callable[[Loader], object],
         write: Callable[[Editor, Loader], None],
         kind: str,
         dry_run: bool,
         message: str | None,
     ) -> Edit:
-        """Read sources outside the write lock, then call `write`. Retry if a source's settings changed in between."""
+        """Call `read` outside the write lock, and then `write`. Retry if a source's settings changed in between."""
         with Loader(self._project) as load:
+            read(load)
             for _ in range(_ATTEMPTS):
-                for source in sources:
-                    load(source)
                 try:
                     with editing(self._project, kind, message, dry_run=dry_run) as editor:
                         write(editor, load)
                 except _SourceChanged as unread:
-                    sources = [unread.source]
+                    load(unread.source, unread.columns)
                 else:
                     return editor.result
         raise Conflict("The suite's sources keep changing meanwhile.", "Try again.")
@@ -210,11 +214,14 @@ def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, st
 def _sync_sources(
     project: Project, editor: Editor, suite: Suite, sources: Sequence[Source], load: Loader
 ) -> list[Sync]:
+    tables = []
     for source in sources:
-        if not load.has(source):
-            raise _SourceChanged(source)
-        suite = _with_columns(editor, suite, load(source).missing_columns(suite.columns))
-    syncs = [Sync(editor, suite, load(source)) for source in sources]
+        if not (loaded := load.cached(source, suite.columns)):
+            raise _SourceChanged(source, suite.columns)
+        tables.append(loaded)
+    for loaded in tables:
+        suite = _with_columns(editor, suite, loaded.missing_columns(suite.columns))
+    syncs = [Sync(editor, suite, loaded) for loaded in tables]
     for sync in syncs:
         sync.remove_missing()
     for sync in syncs:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 from evaltrail.domain.commands import case_commands, suite_commands
 from evaltrail.domain.commands.case_commands import CaseState, RemoveCase, SaveCase
@@ -28,6 +29,19 @@ from evaltrail.eventstore.queries import cases, operations, suites
 
 
 @dataclass(frozen=True)
+class Selection:
+    """How many rows of a file or query were read, met the conditions in `where`, and were taken as cases."""
+
+    table: str
+    read: int
+    matched: int
+    taken: int
+
+    def __str__(self) -> str:
+        return f"{self.table}: {counted(self.read, 'row')} read, {self.matched:,} matched, {self.taken:,} taken"
+
+
+@dataclass(frozen=True)
 class Edit:
     """The result of a write. `operation` is None if the write changed nothing or was a dry run."""
 
@@ -40,6 +54,8 @@ class Edit:
     removed: int = 0
     """The number of cases that were removed. `added` and `edited` count cases too."""
     warnings: tuple[str, ...] = ()
+    selections: tuple[Selection, ...] = ()
+    """The counts for each table that was read with `where` or `sample`."""
 
 
 def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[SuiteEvent]]:
@@ -60,6 +76,7 @@ class Editor:
         self.log = log
         self.operation: int | None = None
         self.warnings: list[str] = []
+        self.selections: list[Selection] = []
         self.files = FilesRead()
         self.result = Edit(None, None, "changed nothing", changed=False)
         self._started = OperationStarted(new_id(), kind, actor, now(), reverts, valid_text(message or "") or None)
@@ -147,13 +164,13 @@ class Editor:
             left_out = counted(len(self._redacted), "redacted case")
             self.warnings.append(f"Left out {left_out}. The text is still in the file or database that was read.")
         name, warnings = suite.name if suite else None, tuple(dict.fromkeys(self.warnings))
-        self.result = replace(self.result, suite=name, warnings=warnings)
+        self.result = replace(self.result, suite=name, warnings=warnings, selections=tuple(self.selections))
         if done := self.operation and operations.by_number(self.log, self.operation):
             if not name and done.suite:  # An operation on a run, such as deleting it, loads no suite.
                 name = suites.existing(self.log, done.suite).name
-            counts = {"added": done.added, "edited": done.edited, "removed": done.removed}
+            counts: dict[str, Any] = {"added": done.added, "edited": done.edited, "removed": done.removed}
             number, summary = None if dry_run else done.number, summary_of(self.log, done)
-            self.result = Edit(number, name, summary, changed=True, warnings=warnings, **counts)
+            self.result = replace(self.result, operation=number, suite=name, summary=summary, changed=True, **counts)
         return self.result
 
     def record_commits(self, project: Project) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.suite.conditions import parse_condition
 from evaltrail.domain.suite.model import Column, Source, named
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.project.databases import check_database
@@ -29,6 +30,11 @@ def unbound_source(spec: SourceSpec) -> Source:
                 raise Refused("`on` names no fields.", "Give the source's field and the linked rows' one.", field="on")
     if spec.checks and spec.checks.casefold() == (spec.key or "").casefold():
         raise Refused(f"The field {spec.key!r} can't hold both the key and the checks.", field="checks")
+    with within(field="where"):
+        for text in spec.where:
+            parse_condition(text)
+    if spec.seed and not spec.sample:
+        raise Refused("A `seed` is for a `sample`.", "Give the sample's size too, or leave it out.", field="seed")
     if spec.columns == {}:
         raise Refused("It fills no column.", "Name a column, or leave `columns` out for every field.", field="columns")
     for name, mapping in (spec.columns or {}).items():

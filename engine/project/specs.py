@@ -4,16 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.kinds import validation_message
+from evaltrail.domain.stats.sampling import SEEDS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode
 
 LOCATION_SETTINGS = ("path", "database", "database_env")
 """The settings that name the file or database of a source, or of a suite's output."""
 FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
+SELECTION_SETTINGS = ("where", "sample", "seed")
+"""The settings that choose which of a source's rows become cases."""
 # Evaluators and checks share these settings.
 _WHEN = "A path. The evaluator is skipped where it is null, empty or false."
 _OPTIONS = "Parameters with a fixed value."
@@ -64,7 +67,7 @@ class ColumnSpec(NamedSpec):
     format: str | None = Field(
         default=None, description="day-first, month-first, a pattern such as %d/%m/%y, decimal-point or decimal-comma."
     )
-    field: str | None = Field(default=None, description="What files call it, where that isn't its name.")
+    field: str | None = Field(default=None, description="The field or path in files, where that isn't its name.")
 
 
 class CheckSpec(Spec):
@@ -113,8 +116,12 @@ class FeedSpec(Spec):
 
     object: bool = Field(default=False, description="The row's object itself.")
     link: str | None = Field(default=None, description="The linked object or set; with `field`, a property of those.")
-    field: str | None = Field(default=None, description="A property.")
+    field: str | None = Field(default=None, description="A field, or a path such as inputs.messages.0.content.")
     value: Any = Field(default=None, description="The same for every row.")
+
+
+def _as_list(given: Json) -> Json:
+    return [given] if isinstance(given, str) else given
 
 
 class SourceSpec(TableSpec, NamedSpec):
@@ -123,6 +130,13 @@ class SourceSpec(TableSpec, NamedSpec):
         default=None, description="Default: each field feeds the column of its name."
     )
     checks: str | None = Field(default=None, description="The field that holds each row's checks, as a list.")
+    where: Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)] = Field(
+        default_factory=list, description="Conditions that a row must all meet, such as status=ok or usage.tokens>500."
+    )
+    sample: Annotated[int, Field(gt=0)] | None = Field(
+        default=None, description="Take only this many of the matching rows, the same ones at every sync."
+    )
+    seed: Annotated[int, Field(ge=0, lt=SEEDS)] = Field(default=0, description="Another seed draws another sample.")
 
 
 class OutputSpec(Spec):

@@ -9,6 +9,7 @@ from evaltrail.domain.values.column_types import item_type
 from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, decode, encode
 from evaltrail.engine.project.specs import FeedSpec, SourceSpec
+from evaltrail.engine.sources import field_paths
 from evaltrail.engine.sources.links import Link
 from evaltrail.engine.sources.spool import Row
 from evaltrail.engine.sources.table import LoadedTable
@@ -20,6 +21,8 @@ class ColumnMapping(NamedTuple):
     read: Callable[[Row], Json]
     typed: bool = True
     """If True, a string from `read` stays a string in a `json` column. If False, as for CSV, it is parsed as JSON."""
+    path: str | None = None
+    """The path into the row that it reads, if it reads one instead of a whole field."""
 
 
 def build_mapping(spec: FeedSpec, source_name: str, table: LoadedTable, links: Mapping[str, Link]) -> ColumnMapping:
@@ -29,8 +32,7 @@ def build_mapping(spec: FeedSpec, source_name: str, table: LoadedTable, links: M
     if spec.link:
         return _link_mapping(links[spec.link], spec.field)
     if spec.field:
-        field = _find_field(table, spec.field)
-        return ColumnMapping(final_type(table.types.get(field)), lambda row: row.fields.get(field), table.typed)
+        return _field_mapping(table, spec.field)
     return ColumnMapping(final_type(infer_type(decode(spec.value))), lambda _row: spec.value, typed=False)
 
 
@@ -50,21 +52,26 @@ def _link_mapping(link: Link, field_name: str | None) -> ColumnMapping:
         return ColumnMapping("object_set", lambda row: encode(ObjectSet(link.name, objects(row))))
     if not field_name:
         return ColumnMapping("object", lambda row: encode(next(iter(objects(row)), None)))
-    field = _find_field(link, field_name)
-    type = final_type(link.types.get(field))
+    type, read, typed, _ = _field_mapping(link, field_name)
 
     def values(row: Row) -> list[Json]:
-        return [each.fields.get(field) for each in link.rows_for(row)]
+        return [read(each) for each in link.rows_for(row)]
 
     if link.many:
         type = "json" if type == "json" or item_type(type) is not None else f"list[{type}]"
         return ColumnMapping(type, values)
-    return ColumnMapping(type, lambda row: next(iter(values(row)), None), link.typed)
+    return ColumnMapping(type, lambda row: next(iter(values(row)), None), typed)
 
 
-def _find_field(table: LoadedTable, name: str) -> str:
+def _field_mapping(table: LoadedTable, name: str) -> ColumnMapping:
     with within(field="field"):
-        return table.field(name)
+        field = table.field(name)
+    type = final_type(table.type_of(field))
+    if not field_paths.is_path(field):
+        return ColumnMapping(type, lambda row: row.fields.get(field), table.typed)
+    # What a path finds inside a CSV cell was written as JSON, so it has a type.
+    typed, path = (table.typed, None) if field in table.types else (True, field)
+    return ColumnMapping(type, lambda row: field_paths.read(row.fields, field), typed, path)
 
 
 def _to_object(type: str, table: LoadedTable, row: Row) -> ObjectRef:

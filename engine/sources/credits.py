@@ -18,7 +18,7 @@ from evaltrail.domain.suite.model import Column, Source
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
 from evaltrail.engine.editing.authorship.files_read import files_of
-from evaltrail.engine.sources.loading import LoadedSource
+from evaltrail.engine.sources.loading import LoadedSource, tested_columns
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ def table_credits(
     def parse(link: str | None, content: bytes, path: str) -> Lookup:
         with TemporaryDirectory() as folder:
             (copy := Path(folder) / PurePath(path).name).write_bytes(content)
-            with LoadedSource(_with_file(source, link, copy), blamer.repository.root, from_git=True) as version:
+            old, tested = _with_file(source, link, copy), tested_columns(source, columns or ())
+            with LoadedSource(old, blamer.repository.root, None, tested, lenient=True) as version:
                 return _lookup_in(version, columns or (), keys)
 
     current = _lookup_in(loaded, columns, keys) if loaded and columns is not None else None

@@ -8,7 +8,8 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.project.specs import LinkSpec
-from evaltrail.engine.sources.formats.reading import Reading, match_field
+from evaltrail.engine.sources import field_paths
+from evaltrail.engine.sources.formats.reading import Reading
 from evaltrail.engine.sources.spool import Row
 from evaltrail.engine.sources.table import LoadedTable
 
@@ -18,13 +19,9 @@ JoinValues = tuple[str, ...]
 class Link(LoadedTable):
     """A table that is joined to a source. Its rows may share a key, as when one product is in several orders."""
 
-    def __init__(
-        self, name: str, spec: LinkSpec, source: LoadedTable, folder: Path, environ: Mapping[str, str]
-    ) -> None:
+    def __init__(self, name: str, spec: LinkSpec, folder: Path, environ: Mapping[str, str]) -> None:
         self.name, self.many = name, spec.many
-        with within(field="on"):
-            self._source_fields = [source.field(field) for field in spec.on]
-        self._own_fields = [*spec.on.values()]
+        self._source_fields, self._own_fields = [*spec.on], [*spec.on.values()]
         self._offsets: dict[JoinValues, list[int]] = {}
         super().__init__(spec, folder, environ)
 
@@ -33,6 +30,8 @@ class Link(LoadedTable):
 
     def check(self, source: LoadedTable) -> list[str]:
         """Return warnings about the join to `source`. Raise Refused if a row has several matches and `many` is off."""
+        with within(field="on"):
+            self._source_fields = [source.field(field) for field in self._source_fields]
         dangling, doubled, linked = [], [], False
         for row in source.rows.every():
             found = len(self._offsets.get(join := self._join_values(row), ()))
@@ -61,14 +60,14 @@ class Link(LoadedTable):
         ]
 
     def _join_values(self, row: Row) -> JoinValues:
-        return tuple(_as_key(row.fields.get(field)) for field in self._source_fields)
+        return tuple(_as_key(field_paths.read(row.fields, field)) for field in self._source_fields)
 
     def _describe(self, join: JoinValues) -> str:
         return ", ".join(f"{field} {quoted(value)}" for field, value in zip(self._source_fields, join, strict=True))
 
     def _keep(self, reading: Reading, row: Row) -> None:
         self.lines.setdefault(row.key, row.line)
-        join = tuple(_as_key(row.fields.get(match_field(field, row.fields) or field)) for field in self._own_fields)
+        join = tuple(_as_key(field_paths.read(row.fields, field)) for field in self._own_fields)
         if any(join):
             self._offsets.setdefault(join, []).append(self.rows.add(row))
 

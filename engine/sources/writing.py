@@ -15,6 +15,7 @@ from evaltrail.domain.suite.conventions import needs_convention
 from evaltrail.domain.suite.merge import same_values
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.column_types import as_entered
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.case_values import generate_case_name, keep_equivalent_values
@@ -22,6 +23,7 @@ from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, table_folder
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.results.case_view import CaseView
+from evaltrail.engine.sources import field_paths
 from evaltrail.engine.sources.credits import ReadTable
 from evaltrail.engine.sources.loading import LoadedSource
 from evaltrail.engine.sources.preview import ImportPreview
@@ -45,6 +47,7 @@ class RowWriter:
         self._editor, self._suite, self._loaded = editor, suite, loaded
         self._source, self._overwritten = source, overwritten
         self._mappings = loaded.mappings(suite.columns)
+        self._paths = [(column, mapping) for column, mapping in self._mappings if mapping.path]
         self._first: list[Case] = []
         self._repeats = RepeatedRows(loaded, suite)
         self._columns_with_values: set[str] = set()
@@ -61,6 +64,7 @@ class RowWriter:
     def save(self, normalizer: ValueNormalizer) -> None:
         log, suite, loaded = self._editor.log, self._suite.id, self._loaded
         self._editor.files.tables[self._source] = ReadTable(loaded)
+        self._editor.selections += filter(None, [loaded.selection])
         # The scan finds how numbers and dates are written as text, so fields that are already numbers need none.
         if any(needs_convention(column) and each.type not in ("integer", "float") for column, each in self._mappings):
             with self._locate_errors(loaded.shown):
@@ -124,6 +128,7 @@ class RowWriter:
                     f"{loaded.shown}, {loaded.unit} {loaded.mixed[name]}: {name!r} has both text and "
                     "numbers, so its type is json. For evaluators that compare text, retype the column as string."
                 )
+        warnings += self._missing_paths()
         filled = {column.id for column, _ in self._mappings}
         for column in self._suite.columns:
             if self._source and matched and column.id in self._columns_with_values and column.id not in filled:
@@ -132,11 +137,21 @@ class RowWriter:
                     cause = f"{loaded.shown} now gives checks instead of the column {column.name!r}"
                 warnings.append(f"{cause}, so its cases now have no value there.")
 
+    def _missing_paths(self) -> Iterator[str]:
+        loaded = self._loaded
+        for column, path in ((column, mapping.path or "") for column, mapping in self._paths):
+            if lines := [row.line for row in loaded.rows.every() if not field_paths.has(row.fields, path)]:
+                yield (
+                    f"{loaded.shown}: {len(lines):,} of {counted(len(loaded.lines), 'case')} got no {column.name!r}, "
+                    f"since there is nothing at {path!r} in {loaded.unit}{'s' * (len(lines) > 1)} {listed(lines, 3)}."
+                )
+
     def _candidate_names(self, row: Row) -> list[str]:
         prefix = self._loaded.source.name
         if self._loaded.key:
             return [row.key, f"{prefix}/{row.key}"]
-        name = generate_case_name(row.fields, row.key)
+        # A log's own fields tend to start with an id or a time, which would make a poor name.
+        name = generate_case_name({c.id: each.read(row) for c, each in self._paths} or row.fields, row.key)
         # A made-up name shows few digits of the key, and in a large file some rows share those.
         return [name, f"{prefix}/{name}", f"{prefix}/{name.rpartition('#')[0]}#{row.key}"]
 

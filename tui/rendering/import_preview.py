@@ -16,6 +16,7 @@ def preview_text(preview: ImportPreview, width: int) -> Text:
     counts += [f"remove {edit.removed:,}"] if edit.removed else []
     summary = f"Would {listed(counts)}." if edit.changed else "Would change nothing: the suite has these rows."
     lines = [Text(summary, "bold")]
+    lines += [literal(f"{each}.") for each in edit.selections]
     if preview.new_columns:
         lines.append(Text(one_line(f"New columns: {', '.join(preview.new_columns)}", 2 * width)))
     lines += [literal(f"! {warning}", "yellow") for warning in edit.warnings]
