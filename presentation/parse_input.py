@@ -33,6 +33,15 @@ def parse_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
     return objectives
 
 
+def split_filter(text: str, columns: Iterable[str]) -> tuple[str, tuple[str, ...]]:
+    """Split what was typed to filter cases into the text to search for and conditions such as `topic="late fee"`."""
+    if not (names := "|".join(map(re.escape, columns))):
+        return text, ()
+    condition = re.compile(rf"""(?<!\S)(?:{names})(?:[.\[][^\s=<>!]*)? ?(?:[=!<>]=|[=<>]) ?(?:"[^"]*"|'[^']*'|\S*)""")
+    where = tuple(condition.findall(text))
+    return " ".join(filter(None, map(str.strip, condition.split(text)))), where
+
+
 def parse_integer(text: str, hint: str | None = None, *, field: str | None = None) -> int:
     try:
         return int(text)

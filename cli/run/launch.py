@@ -9,7 +9,7 @@ import typer
 
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, option
-from evaltrail.cli.options import AsJson, Message, Run, open_workspace, parse_pairs
+from evaltrail.cli.options import AsJson, Message, Run, Where, open_workspace, parse_pairs
 from evaltrail.cli.printing import discard, note, note_edit, print_error, print_json, say, warn
 from evaltrail.cli.run.progress import showing_progress
 from evaltrail.cli.run.summary import print_summary
@@ -82,6 +82,13 @@ def start(
     ],
     target: Targets = None,
     case: Annotated[list[str] | None, option("--case NAME", "A case to run. Repeatable.", completes="case")] = None,
+    where: Where = None,
+    failed_in: Annotated[
+        str | None,
+        option("--failed-in RUN[:TARGET]", "Run only the cases that failed or erred in this run.", completes="run"),
+    ] = None,
+    sample: Annotated[int | None, option("--sample N", "Run only N of the cases, drawn at random.")] = None,
+    seed: Annotated[int | None, option("--seed N", "Draw another sample. Default: 0.")] = None,
     iterations: Annotated[int, option("--iterations N", "Run each case N times.")] = 1,
     concurrency: Concurrency = 10,
     timeout: Timeout = 120,
@@ -108,11 +115,12 @@ def start(
     Exits with 0 if the gate holds, 1 if it fails, 2 if the run is refused and 3 if it could not finish or
     its trials could not be added to the suite's output.
     """
-    scope = {"targets": target or [], "cases": case or [], "vary": vary or [], "iterations": iterations}
+    scope = {"targets": target or [], "vary": vary or [], "iterations": iterations}
+    cases = {"cases": case or [], "where": where or [], "failed_in": failed_in, "sample": sample, "seed": seed}
     calls = {"concurrency": concurrency, "timeout": timeout, "cluster": cluster, "reuse": reuse}
     gate = {"baseline": baseline, "accept_changes": accept_changes}
     parsed = {"tags": parse_pairs(tag, "--tag"), "max_cost": parse_cost_limit(max_cost)}
-    options = RunOptions.parse(scope | calls | gate | parsed)
+    options = RunOptions.parse(scope | cases | calls | gate | parsed)
     workspace = open_workspace(ctx)
     if dry_run:
         _print_estimate(workspace.runs.estimate(suite, options, force=force), as_json)

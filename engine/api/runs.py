@@ -92,6 +92,21 @@ class Runs:
             self._project, detached.start_job, request, title=f"run start {suite}", on_warnings=on_warnings
         )
 
+    def failure_options(self, run: RunRef) -> RunOptions:
+        """Return the options that run a run's failures again, with its targets, iterations and limits."""
+        log = self._project.log
+        record = find_run(log, run)
+        started, limits = record.started, record.resumed or record.started
+        originals = {(started.variants or {}).get(id, {}).get("of", id) for id in started.targets}
+        return RunOptions(
+            failed_in=str(started.number),
+            targets=[each.name for each in suites.existing(log, started.suite).targets if each.id in originals],
+            iterations=started.iterations,
+            concurrency=limits.concurrency,
+            timeout=limits.timeout,
+            max_cost=limits.max_cost,
+        )
+
     def resume(
         self,
         run: RunRef,

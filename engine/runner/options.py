@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from evaltrail.domain.stats.sampling import SEEDS
 from evaltrail.engine.project.specs import Spec
 
 MAX_ITERATIONS = 10_000
@@ -12,6 +13,7 @@ Concurrency = Annotated[int, Field(ge=1, le=4096)]
 Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
 Dollars = Annotated[float, Field(gt=0, le=1e12)]
 Timeout = Annotated[float, Field(gt=0, le=1_000_000)]
+RunName = Annotated[str, BeforeValidator(lambda run: str(run) if type(run) is int else run), Field(min_length=1)]
 _BASELINE = "RUN, RUN:TARGET or a .evaltrail file. The gate fails if this run is worse."
 _ACCEPT_CHANGES = "Judge against the baseline by this run's rules and cases alone."
 _CLUSTER = "The address of a Dask scheduler whose workers make the calls. Default: this machine makes them."
@@ -31,6 +33,10 @@ class ResumeOptions(Spec):
 class RunOptions(Spec):
     targets: list[str] = Field(default_factory=list, description="The targets to run. Default: all.")
     cases: list[str] = Field(default_factory=list, description="The cases to run. Default: all.")
+    where: list[str] = Field(default_factory=list, description="Each COLUMN=VALUE. A case must meet them all.")
+    failed_in: RunName | None = Field(default=None, description="Only the cases that failed or erred in RUN[:TARGET].")
+    sample: int | None = Field(default=None, ge=1, description="Only this many of the cases, drawn at random.")
+    seed: int | None = Field(default=None, ge=0, lt=SEEDS, description="Another seed draws another sample. Default: 0.")
     iterations: Iterations = Field(default=1, description="Times that each case is tried.")
     concurrency: Concurrency = Field(default=10, description="Calls at once.")
     timeout: Timeout = Field(default=120.0, description="Seconds that a call may take.")

@@ -1,7 +1,7 @@
 """Queries for a suite's cases, now or at an earlier position."""
 
 import re
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -151,6 +151,15 @@ def every(log: Log, suite: str, at: int = NOW, text: str = "", where: Where = ()
     return (case for case in found if case.id in ids)
 
 
+def chosen(log: Log, suite: str, ids: Collection[str] | None, at: int) -> Iterable[Case]:
+    """Return the cases with these ids, or all if `ids` is None, in the suite's order. Many are read lazily."""
+    if not ids:
+        return every(log, suite, at)
+    if len(wanted := set(ids)) <= _PAGE:
+        return _by(log, "id", suite, wanted, at)
+    return (case for case in every(log, suite, at) if case.id in wanted)
+
+
 def with_checks(log: Log, suite: str, at: int = NOW) -> Iterator[Case]:
     """Yield those of a suite's cases that have checks."""
     return _paged(log, suite, at, f"{_MAY_HAVE_CHECKS} and json_type(content, '$.checks') is not null", "")
@@ -200,6 +209,11 @@ def named(log: Log, suite: str, name: str, at: int = NOW) -> Case:
 
 def names(log: Log, suite: str, at: int = NOW) -> list[str]:
     return [name for (name,) in log.rows(f"select name from cases where {_IN_SUITE} and name is not null", suite, at)]
+
+
+def names_by_id(log: Log, suite: str) -> dict[str, str]:
+    """Return the name of each of a suite's cases by its id, in the suite's order."""
+    return dict(log.rows(f"select id, name from cases where {_IN_SUITE} order by place", suite, NOW))
 
 
 def last_known(log: Log, id: str) -> str:

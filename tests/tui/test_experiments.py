@@ -1,5 +1,6 @@
 """A grid and a baseline, from the start form to the run's screen."""
 
+from evaltrail.engine import RunOptions
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.start import StartForm
 from support.model_server import ModelServer
@@ -23,7 +24,7 @@ async def test_the_form_starts_a_gated_grid_and_the_screen_ranks_it(tmp_path):
         )
         first = run_suite(workspace)
         async with open_tui(workspace, NARROW) as tui:
-            await tui.app.push_screen(StartForm(workspace.suites.get("s"), [], first))
+            await tui.app.push_screen(StartForm(workspace.suites.get("s"), RunOptions(), first, may_cost=False))
             for key, text in (("vary", "model=bad,good"), ("baseline", "latest")):
                 tui.fields[key].take_focus()
                 await tui.settle()

@@ -5,6 +5,7 @@ from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.export_forms import RunExportForm
 from evaltrail.tui.past.page import ImportedSetupPage, PastPage
 from evaltrail.tui.runs.forms import RescoreForm, ResumeForm
+from evaltrail.tui.runs.start import run_failures
 
 
 class RunActions(Guarded):
@@ -60,6 +61,10 @@ class RunActions(Guarded):
             self.app.warn(f"Run {run.run} is complete, and has no errors to retry.")
         else:
             self.app.push_screen(ResumeForm(run))
+
+    def action_run_failures(self) -> None:
+        if run := self.chosen_run():
+            run_failures(self.app, run, self.open_run)
 
     def action_rescore(self) -> None:
         if run := self._ended_local_run("rescored"):

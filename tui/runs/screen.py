@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -11,8 +11,10 @@ from textual.timer import Timer
 
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.stats.histogram import Histogram
-from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView
+from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView, Workspace
 from evaltrail.engine.frontend import against_baseline
+from evaltrail.presentation.parse_input import split_filter
+from evaltrail.tui.base.app import error_text
 from evaltrail.tui.rendering.run_summary import RunSummary, Shows
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.review.forms import LabelsForm
@@ -43,6 +45,14 @@ def _summary_height(run: RunView) -> int:
     return lines + sum(len(line.notes) for line in against_baseline(run))
 
 
+def _matching(workspace: Workspace, run: RunView, only: TrialFilter) -> tuple[TrialKey, ...] | str:
+    """Return the keys of the trials that a search finds, or else what is wrong with its conditions."""
+    try:
+        return workspace.trials.keys(run.run, only)
+    except Refused as refusal:
+        return error_text(refusal)
+
+
 class RunScreen(RunActions, LabellingPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "outcome", "outcome", tooltip="Show only the next outcome"),
@@ -53,6 +63,7 @@ class RunScreen(RunActions, LabellingPage):
         Binding("L", "review", "review", tooltip="Label a random sample, one trial at a time"),
         *label_keys(show=False),
         Binding("i", "import", "import labels", show=False, tooltip="Import labels from a file"),
+        Binding("exclamation_mark", "run_failures", "rerun failed", tooltip="Run the failed cases again"),
         Binding("C", "compare", "compare", tooltip="Compare the run with its baseline, or the run before"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
@@ -74,10 +85,10 @@ class RunScreen(RunActions, LabellingPage):
         self._summary = RichView()
         self._pane = PreviewPane(self._summary, classes="pane", id="summary")
         self._pane.border_title = f"run {run.run}"
-        self._browser: Browser[TrialView] = Browser(self._listing, self._preview)
+        self._browser: Browser[TrialView] = Browser(self._listing, self._preview, placeholder="text, or COLUMN=VALUE")
         self._histograms: BackgroundReader[dict[str, dict[str, Histogram]]] = BackgroundReader(self, self._show_summary)
         self._rankings: BackgroundReader[Ranking | None] = BackgroundReader(self, self._show_summary)
-        self._search: BackgroundReader[tuple[TrialKey, ...]] = BackgroundReader(self, self._browser.reload)
+        self._search: BackgroundReader[tuple[TrialKey, ...] | str] = BackgroundReader(self, self._browser.reload)
         self._found: tuple[TrialKey, ...] | None = None
 
     @property
@@ -150,18 +161,25 @@ class RunScreen(RunActions, LabellingPage):
         self._pane.border_subtitle = "m trials" if expanded else "" if fits else "m metric tables"
 
     def _listing(self, text: str) -> Listing[TrialView]:
-        run, workspace, only = self.run, self.workspace, replace(self._filter, text=text)
+        run, workspace = self.run, self.workspace
+        words, where = split_filter(text, self._columns) if text else ("", ())
+        only = replace(self._filter, text=words, where=where)
         title = ["trials", *only.outcomes, *([only.target] if only.target else [])]
         found = None
         if text:
-            found = self._search.get(only, (run.executed, run.scored), lambda: workspace.trials.keys(run.run, only))
+            found = self._search.get(only, (run.executed, run.scored), partial(_matching, workspace, run, only))
         if text and found is None:
             # The old rows stay until the search is done, since an empty list would say "nothing matches".
             title.append("searching…")
         else:
-            self._found = found
+            self._found = () if isinstance(found, str) else found
         self._browser.set_title(" · ".join(title))
-        return trial_listing(workspace, run, self._filter, self._found)
+        listing = trial_listing(workspace, run, self._filter, self._found)
+        return replace(listing, empty=found, pending=True) if isinstance(found, str) else listing
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        return [column.name for column in self.workspace.suites.of_run(self.run.id).columns]
 
     def _preview(self, trial: TrialView) -> Preview:
         self.typeahead.show(trial.key)

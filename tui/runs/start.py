@@ -1,6 +1,6 @@
 """The form that starts a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -24,45 +24,52 @@ from evaltrail.tui.widgets.form import Form
 
 _NUMBERS = ("iterations", "concurrency")
 _AFFECT_ESTIMATE = {"targets", "cases", "iterations", "reuse", "vary", "baseline", "accept_changes"}
+_AFFECT_ESTIMATE |= {"where", "failed_in", "sample", "seed"}
 
 
-def _may_cost(suite: SuiteView, last: RunView | None) -> bool:
-    """True if a run may cost money: a target or evaluator calls a model, or a target reported usage in the last run."""
+def _may_cost(workspace: Workspace, suite: SuiteView, last: RunView | None) -> bool:
+    """True if a target, evaluator or check calls a model, or a target reported usage in the last run."""
     return (
         any(stored_target_kind(target.kind).calls_model for target in suite.targets)
         or any(stored_evaluator_kind(evaluator.kind).paid for evaluator in suite.evaluators)
         or bool(last and any(target.usage for target in last.targets))
+        or workspace.cases.has_checks(suite.name, kinds=[name for name, kind in KINDS.items() if kind.paid])
     )
 
 
 class StartForm(Form[int]):
-    def __init__(
-        self, suite: SuiteView, cases: Sequence[str], last: RunView | None, *, paid_checks: bool = False
-    ) -> None:
+    def __init__(self, suite: SuiteView, start: RunOptions, last: RunView | None, *, may_cost: bool) -> None:
+        cases = start.cases
         what = quoted(cases[0], 30) if len(cases) == 1 else counted(len(cases) or suite.case_count, "case")
-        super().__init__(f"Run {what} of {suite.name}", "Start")
-        self._suite, self._cases, self._last = suite, list(cases), last
+        title = f"Run the failures of run {start.failed_in} again" if start.failed_in else f"Run {what} of {suite.name}"
+        super().__init__(title, "Start")
+        self._suite, self._start, self._last = suite, start, last
         self._cost = Static(classes="cost", markup=False)
         self._cost_notes = Static(classes="cost-notes", markup=False)
-        self._cost.display = self._cost_notes.display = self._may_cost = paid_checks or _may_cost(suite, last)
+        self._cost.display = self._cost_notes.display = self._may_cost = may_cost
         self._estimates = BackgroundReader[Estimate | str](self, self._estimate)
 
     def fields(self) -> Iterator[Widget]:
+        start = self._start
         if names := [target.name for target in self._suite.targets]:
             hint = "Space ticks and unticks." if len(names) > 1 else ""
-            yield ChecksField("targets", "Targets", names, names, hint=hint)
-        # The last run's concurrency is the default, as it suits the endpoint. Its iterations aren't: they cost money.
-        start = RunOptions.parse({"concurrency": self._last.concurrency} if self._last else {})
+            yield ChecksField("targets", "Targets", names, start.targets or names, hint=hint)
         for key in _NUMBERS:
             hint = RunOptions.model_fields[key].description or ""
             yield TextField(key, key.capitalize(), str(getattr(start, key)), hint=hint)
         if self._last:
             yield ChoiceField("reuse", "Reuse", ["no", "yes"], "no", hint="Earlier results, where nothing has changed.")
         if self._may_cost:
-            yield limit_field()
+            yield limit_field(start.max_cost)
         yield LinesField("vary", "Vary", hint="One OPTION=A,B on each line, as in model=a,b.")
         yield from baseline_fields()
         yield cluster_field()
+        yield LinesField("where", "Where", hint="Only cases that meet each line, as in topic=billing.")
+        if self._last:
+            hint = "Only the cases that failed in this RUN[:TARGET]."
+            yield TextField("failed_in", "Failed in", start.failed_in or "", hint=hint, placeholder="any case")
+        yield TextField("sample", "Sample", hint="Only this many cases, drawn at random.", placeholder="all")
+        yield TextField("seed", "Seed", hint="Another seed draws another sample.", placeholder="0")
         yield self._cost_notes
 
     def on_mount(self) -> None:
@@ -96,10 +103,14 @@ class StartForm(Form[int]):
     def _options(self, values: dict[str, Any]) -> RunOptions:
         if values.get("targets") == []:
             raise Refused("No target is ticked.", "Choose at least one.", field="targets")
-        numbers = {key: parse_integer(values[key], field=key) for key in _NUMBERS}
+        numbers: dict[str, int | None] = {key: parse_integer(values[key], field=key) for key in _NUMBERS}
+        for key in ("sample", "seed"):
+            numbers[key] = parse_integer(values[key], field=key) if values[key].strip() else None
         rest = {
-            "cases": self._cases,
-            "vary": [line for line in values["vary"].splitlines() if line.strip()],
+            "cases": self._start.cases,
+            "timeout": self._start.timeout,
+            **{key: [line for line in values[key].splitlines() if line.strip()] for key in ("vary", "where")},
+            "failed_in": values.get("failed_in", "").strip() or None,
             **baseline_options(values),
             "reuse": values.get("reuse") == "yes",
             "max_cost": parse_cost_limit(values.get("max_cost", "")),
@@ -113,5 +124,25 @@ class StartForm(Form[int]):
 async def start_run(app: BaseApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:
     """Show the start form, and return the new run's number, or None if cancelled. Call this from a Textual worker."""
     last = next(iter(app.workspace.runs.list(suite_name, limit=1)), None)
-    paid = app.workspace.cases.has_checks(suite_name, kinds=[name for name, kind in KINDS.items() if kind.paid])
-    return await app.push_screen_wait(StartForm(app.workspace.suites.get(suite_name), cases, last, paid_checks=paid))
+    # The last run's concurrency is the default, as it suits the endpoint. Its iterations aren't: they cost money.
+    start = RunOptions.parse({"cases": list(cases)} | ({"concurrency": last.concurrency} if last else {}))
+    suite = app.workspace.suites.get(suite_name)
+    return await app.push_screen_wait(StartForm(suite, start, last, may_cost=_may_cost(app.workspace, suite, last)))
+
+
+def run_failures(app: BaseApp, run: RunView, on_started: Callable[[int], None]) -> None:
+    """Run a run's failures again. The form opens first if that may cost money, or if its targets have changed."""
+    if run.status == "running":
+        app.warn(f"Run {run.run} is still going.")
+        return
+    if not any(target.failed or target.errors for target in run.targets):
+        app.warn(f"No case failed in run {run.run}. Press r to run them all.")
+        return
+    workspace = app.workspace
+    suite, start = workspace.suites.get(run.suite), workspace.runs.failure_options(run.id)
+    may_cost = _may_cost(workspace, suite, run)
+    if may_cost or set(start.targets) != {target.name for target in run.targets}:
+        form = StartForm(suite, start, run, may_cost=may_cost)
+        app.push_screen(form, lambda number: on_started(number) if number else None)
+    else:
+        app.write(partial(workspace.runs.spawn, suite.name, start, on_warnings=app.warn_all), on_started)

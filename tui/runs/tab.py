@@ -40,6 +40,7 @@ class RunList(RunActions, Vertical):
     empty, empty_hint = "No runs yet.", "Press r to start one."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("C", "compare", "compare", tooltip="Compare the run with its baseline, or the run before"),
+        Binding("exclamation_mark", "run_failures", "rerun failed", show=False, tooltip="Run the failed cases again"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("i", "import", "import", tooltip="Import a run from a bundle"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),

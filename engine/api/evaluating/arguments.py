@@ -32,6 +32,10 @@ class Arguments(TypedDict, total=False):
 
     only_targets: Sequence[str] | None
     only_cases: Sequence[str | int] | None
+    where: str | Sequence[str] | None
+    failed_in: RunRef | RunView | None
+    sample: int | None
+    seed: int | None
     iterations: int
     concurrency: int
     timeout: float
@@ -74,11 +78,11 @@ def run_options(spec: type[S], given: Mapping[str, Any]) -> S:
     for name, value in given.items():
         if name == "cases" or value is None or (option := _OPTIONS.get(name, name)) not in spec.model_fields:
             continue
-        if name in (*_OPTIONS, "vary"):
+        if name in (*_OPTIONS, "vary", "where"):
             value = [str(each) for each in ([value] if isinstance(value, str | int) else value)]
         if name in _OPTIONS and not value:
             raise Refused(f"`{name}` is empty, so there is nothing to run.", "Leave it out to run all.", field=name)
-        options[option] = run_ref(value) if name == "baseline" else value
+        options[option] = run_ref(value) if name in ("baseline", "failed_in") else value
     return spec.parse(options)
 
 

@@ -131,7 +131,7 @@ class SuiteRecorder:
                 if not (names := [name for name in selected if name in stored]):
                     raise Refused(f"The cases of all the chosen tests of {suite.name!r} were redacted.")
                 options = options.changed(cases=names if len(names) < cases.count(log, suite.id) else [])
-                started = planned_run(project, suite, chosen, [pipeline], options, self._git)
+                started, _ = planned_run(project, suite, chosen, [pipeline], options, self._git)
                 started = with_checks(log, started, run_loop, [pipeline])
                 started = with_baseline(log, started, baseline, accept_changes=self._accept_changes)
                 if not dry_run:

@@ -54,10 +54,11 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
                     applied = plan.apply(editor)
                     at_start = start_warnings(pipelines, run_loop.services, concurrency)
                     warnings = tuple(dict.fromkeys((*editor.finish().warnings, *chosen.warnings, *at_start)))
-                    run = planned_run(project, applied, chosen, pipelines, options, GitState(None, {}))
+                    run, of_cases = planned_run(project, applied, chosen, pipelines, options, GitState(None, {}))
                     run = with_checks(log, run, run_loop, pipelines)
                     run = with_baseline(log, run, baseline, accept_changes=options.accept_changes)
                     varied = suites.of_run(log, run)
+                    warnings += of_cases
                     warnings += (*unread_column_warnings(log, varied, run), *attempt_warnings(log, varied, run))
                     return replace(_estimate(project, varied, pipelines, run), warnings=warnings)
 

@@ -16,7 +16,7 @@ from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.recorded import Recorded, as_list
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries.cases import every
+from evaltrail.eventstore.queries.cases import chosen
 
 
 def check_mappings(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Callable[[], Iterable[Case]]) -> None:
@@ -82,11 +82,10 @@ def attempt_warnings(log: Log, suite: Suite, run: RunStarted) -> Iterator[str]:
                 )
             continue
         path, lengths = parse_path(target.inputs["outputs"]), Counter[int]()
-        for case in every(log, suite.id, run.position):
-            if not run.cases or case.id in run.cases:
-                with suppress(Missing):  # The case's trials will say so.
-                    if items := as_list(path.read(Scope(columns, case.values))):
-                        lengths[len(items)] += 1
+        for case in chosen(log, suite.id, run.cases, run.position):
+            with suppress(Missing):  # The case's trials will say so.
+                if items := as_list(path.read(Scope(columns, case.values))):
+                    lengths[len(items)] += 1
         if not lengths:
             continue
         fewest, most = min(lengths), max(lengths)

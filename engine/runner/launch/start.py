@@ -22,6 +22,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
+from evaltrail.engine.runner.launch.case_choice import choose_cases
 from evaltrail.engine.runner.launch.checks import with_checks
 from evaltrail.engine.runner.launch.preflight import attempt_warnings, check_mappings, start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
@@ -83,11 +84,11 @@ def start_run(
                 with project.writing() as log:
                     kind = operation_kinds.APPLY if is_file or planner else operation_kinds.SOURCE_SYNC
                     applied, edit = apply_plan(project, plan, Editor(log, kind, actor, message))
-                    started = planned_run(project, applied, chosen, pipelines, options, git).replace(file=file)
-                    started = with_checks(log, started, run_loop, pipelines)
+                    started, of_cases = planned_run(project, applied, chosen, pipelines, options, git)
+                    started = with_checks(log, started.replace(file=file), run_loop, pipelines)
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
                     record_start(project, started, Editor(log, "run start", actor, message), held)
-            warnings = [*start_warnings(pipelines, run_loop.services, options.concurrency)]
+            warnings = [*of_cases, *start_warnings(pipelines, run_loop.services, options.concurrency)]
             warnings += attempt_warnings(project.log, with_variants(applied, chosen.variants), started)
             edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *chosen.warnings, *warnings))))
             if on_edit and (edit.changed or edit.warnings):
@@ -150,30 +151,29 @@ def planned_run(
     pipelines: Sequence[TargetPipeline],
     options: RunOptions,
     git: GitState,
-) -> RunStarted:
-    """Check that the suite's cases can be run, and return the `RunStarted` event. The caller adds any baseline."""
+) -> tuple[RunStarted, tuple[str, ...]]:
+    """Choose and check the cases, and return the `RunStarted` event and any warnings. The caller adds any baseline."""
     log, suite = project.log, with_variants(applied, chosen.variants)
-    case_ids = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
-    if not (count := len(case_ids) or cases.count(log, suite.id)):
-        raise Refused(f"The suite {suite.name!r} has no cases.", "Add one, or import a file.")
+    case_ids, warnings = choose_cases(log, suite, chosen.targets, options)
     check_mappings(suite, pipelines, lambda: cases.every(log, suite.id))
     run = new_run(
         project,
         suite,
         pipelines,
         git,
-        case_count=count,
+        case_count=len(case_ids) if case_ids else cases.count(log, suite.id),
         iterations=options.iterations,
         concurrency=options.concurrency,
         timeout=options.timeout,
     )
-    return run.replace(
-        cases=case_ids or None,
+    run = run.replace(
+        cases=case_ids,
         tags=options.tags or None,
         reuse=options.reuse or None,
         max_cost=options.max_cost,
         variants=chosen.variants,
     )
+    return run, warnings
 
 
 def _named_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
@@ -186,8 +186,7 @@ def _named_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
 
 def planned_cases(log: Log, run: RunStarted) -> Iterable[Case]:
     """Return the run's cases in order, as they were at its position in the log."""
-    chosen = run.cases and cases.by_ids(log, run.suite, run.cases, run.position).values()
-    return chosen or cases.every(log, run.suite, run.position)
+    return cases.chosen(log, run.suite, run.cases, run.position)
 
 
 def planned_trials(project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
