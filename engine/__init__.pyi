@@ -108,6 +108,9 @@ from evaltrail.engine.project.specs import TableSpec as TableSpec
 from evaltrail.engine.project.specs import TargetSpec as TargetSpec
 from evaltrail.engine.project.specs import UserSpec as UserSpec
 from evaltrail.engine.results.case_view import CaseView as CaseView
+from evaltrail.engine.results.matrix import Matrix as Matrix
+from evaltrail.engine.results.matrix import MatrixCell as MatrixCell
+from evaltrail.engine.results.matrix import MatrixRow as MatrixRow
 from evaltrail.engine.results.run_view import Interrupted as Interrupted
 from evaltrail.engine.results.run_view import RunOrigin as RunOrigin
 from evaltrail.engine.results.run_view import RunOutput as RunOutput

@@ -53,6 +53,7 @@ from evaltrail.engine.project.specs import FILE_SETTINGS as FILE_SETTINGS
 from evaltrail.engine.project.specs import LOCATION_SETTINGS as LOCATION_SETTINGS
 from evaltrail.engine.project.specs import NamedSpec as NamedSpec
 from evaltrail.engine.project.specs import Spec as Spec
+from evaltrail.engine.results import matrix_wording as matrix_wording
 from evaltrail.engine.results.chat import Chat as Chat
 from evaltrail.engine.results.chat import ChatLine as ChatLine
 from evaltrail.engine.results.chat import ChatTurn as ChatTurn

@@ -16,6 +16,7 @@ from evaltrail.cli.printing import note, print_edit, print_json, print_json_list
 from evaltrail.cli.run.compare import compare
 from evaltrail.cli.run.explain import explain
 from evaltrail.cli.run.launch import rescore, resume, run_json, start
+from evaltrail.cli.run.matrix import matrix
 from evaltrail.cli.run.summary import print_runs, print_summary
 from evaltrail.cli.trial_detail import print_trial, print_trials, trial_json
 from evaltrail.domain.errors import Refused
@@ -117,6 +118,7 @@ def results(
         note(f"{shown:,} of {count:,} trials. --limit 0 shows all, and --case NAME one case in full.", "dim")
 
 
+app.command()(matrix)
 app.command()(resume)
 app.command()(rescore)
 app.command()(compare)

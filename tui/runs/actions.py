@@ -3,6 +3,7 @@
 from evaltrail.engine import RunView
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.export_forms import RunExportForm
+from evaltrail.tui.matrix.screen import MatrixScreen
 from evaltrail.tui.past.page import ImportedSetupPage, PastPage
 from evaltrail.tui.runs.forms import RescoreForm, ResumeForm
 from evaltrail.tui.runs.start import run_failures
@@ -26,6 +27,10 @@ class RunActions(Guarded):
     def action_compare(self) -> None:
         if run := self.chosen_run():
             self.app.call_later(self.app.compare_run, run)
+
+    def action_matrix(self) -> None:
+        if run := self.chosen_run():
+            self.app.push_screen(MatrixScreen(run))
 
     def action_export(self) -> None:
         if run := self.chosen_run():

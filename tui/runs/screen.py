@@ -15,6 +15,7 @@ from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, T
 from evaltrail.engine.frontend import against_baseline
 from evaltrail.presentation.parse_input import split_filter
 from evaltrail.tui.base.app import error_text
+from evaltrail.tui.matrix.screen import MATRIX_KEY
 from evaltrail.tui.rendering.run_summary import RunSummary, Shows
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.review.forms import LabelsForm
@@ -57,6 +58,7 @@ class RunScreen(RunActions, LabellingPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "outcome", "outcome", tooltip="Show only the next outcome"),
         Binding("t", "target", "target", tooltip="Show only the next target"),
+        MATRIX_KEY,
         Binding("m", "metrics", "metrics", tooltip="Show all metric tables, or return to the trials"),
         Binding("plus", "more", "more", tooltip="Show more of this trial's long values"),
         SPANS_KEY,

@@ -12,6 +12,7 @@ from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.engine import Import, RunView
 from evaltrail.presentation.times import local_time
 from evaltrail.tui.erasure import PruneForm
+from evaltrail.tui.matrix.screen import MATRIX_KEY
 from evaltrail.tui.rendering import marks
 from evaltrail.tui.rendering.run_summary import RunSummary
 from evaltrail.tui.runs.actions import RunActions
@@ -41,6 +42,7 @@ class RunList(RunActions, Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("C", "compare", "compare", tooltip="Compare the run with its baseline, or the run before"),
         Binding("exclamation_mark", "run_failures", "rerun failed", show=False, tooltip="Run the failed cases again"),
+        MATRIX_KEY,
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("i", "import", "import", tooltip="Import a run from a bundle"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),

@@ -19,9 +19,10 @@ from evaltrail.engine.analysis.comparing.ranking import rank_run
 from evaltrail.engine.export.reports import compared, plain_text
 from evaltrail.engine.export.reports.compared import ExplainedComparison, Regression
 from evaltrail.engine.export.reports.html_trials import OUTCOME_LABELS, list_trials
+from evaltrail.engine.export.reports.matrix import html_matrix
 from evaltrail.engine.export.reports.report import Report
 
-SECTIONS = ("verdict", "rates", "ranking", "comparisons", "metrics", "trials")
+SECTIONS = ("verdict", "rates", "ranking", "matrix", "comparisons", "metrics", "trials")
 """The templates in `page/` that make up a run's page, in order."""
 _FOLDER = Path(__file__).with_name("page")
 # These limits keep the page quick to open.
@@ -52,6 +53,7 @@ def write(report: Report, file: Path) -> str | None:
         ranking_table=ranking_table,
         histograms=report.histograms(),
         listing=listing,
+        matrix=html_matrix(report),
     )
     return " ".join(filter(None, [listing.left_out, listing.steps_left_out, _unlisted_warning(comparisons)])) or None
 
@@ -85,7 +87,8 @@ def _write_page(file: Path, **context: object) -> None:
     )
     templates.globals.update(figures=figures, plain_text=plain_text, comparing=comparing, span_wording=span_wording)
     templates.globals.update(counted=counted, case_line=case_line, words=OUTCOME_LABELS)
-    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    sheets = sorted(_FOLDER.glob("*.css"), key=lambda sheet: (sheet.name != "page.css", sheet))
+    style, script = "".join(sheet.read_text("utf-8") for sheet in sheets), (_FOLDER / "page.js").read_text("utf-8")
     page = templates.get_template("page.html").generate(
         policy=f"default-src 'none'; style-src {_csp_hash(style)}; script-src {_csp_hash(script)}; base-uri 'none'",
         style=Markup(style),

@@ -13,6 +13,7 @@ from evaltrail.engine.export.reports import plain_text
 from evaltrail.engine.export.reports.compared import ExplainedComparison, compare_with_baseline
 from evaltrail.engine.export.reports.markdown_comparison import comparison_blocks
 from evaltrail.engine.export.reports.markdown_text import Block, code, collapsible, html_code, table, with_code
+from evaltrail.engine.export.reports.matrix import matrix_blocks
 from evaltrail.engine.export.reports.report import Entry, Report
 from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.engine.results.trials import TrialReader
@@ -93,6 +94,10 @@ def _ranking(report: Report) -> Iterator[Block]:
     yield Block("\n\n".join([title, rows, ranking_note(ranking)]), "ranking")
 
 
+def _matrix(report: Report) -> Iterator[Block]:
+    return matrix_blocks(report, _MARKS)
+
+
 def _comparisons(report: Report) -> Iterator[Block]:
     return comparison_blocks(compare_with_baseline(report), level=3)
 
@@ -145,5 +150,5 @@ def _failures(report: Report) -> Iterator[Block]:
     yield Block("", noun, total - len(first))
 
 
-SECTIONS = (_verdict, _targets, _ranking, _comparisons, _metrics, _attempts, _failures)
+SECTIONS = (_verdict, _targets, _ranking, _comparisons, _metrics, _attempts, _matrix, _failures)
 """The report's sections in page order. When space runs out, earlier sections take priority."""
