@@ -111,7 +111,7 @@ class RunResumed(RunEvent, frozen=True):
 class RunEnded(RunEvent, frozen=True):
     event_type = "RunEnded"
     content = ("reason", "unmet", "warnings")
-    upcasts = (fields_added, fields_added)
+    upcasts = (fields_added, fields_added, fields_added)
 
     status: Ending
     time: str
@@ -124,6 +124,11 @@ class RunEnded(RunEvent, frozen=True):
     """True if the run stopped because calls kept failing, so that resuming it also retries its errors."""
     warnings: list[str] | None = None
     """What the run's calls showed that no trial records, such as spans that arrived after their trial had ended."""
+    figures: dict[str, dict[str, Json]] | None = None
+    """The `StoredFigures` of each `classification` evaluator of a completed run, by target id and then evaluator id.
+
+    They hold no label, so that the gate's verdict outlives the erasure of the trials' labels.
+    """
 
 
 class RunOutputTried(RunEvent, frozen=True):
@@ -254,9 +259,9 @@ class TrialScored(TrialEvent, frozen=True):
     """The results of all evaluators for one execution. Each map is keyed by evaluator id or check id."""
 
     event_type = "TrialScored"
-    content = ("notes", "errors")
+    content = ("notes", "errors", "predictions")
     trace = ("exchanges",)
-    upcasts = (fields_added,)
+    upcasts = (fields_added, fields_added)
 
     outcome: Outcome
     metrics: dict[str, dict[str, Metric]]
@@ -270,6 +275,8 @@ class TrialScored(TrialEvent, frozen=True):
     """The ids of the judges, whose notes, errors and model calls are stored in `TrialJudged` events instead of here."""
     by_checks: Outcome | None = None
     """The outcome by the case's checks alone, if it has any. It outlasts a redaction of the checks' objectives."""
+    predictions: dict[str, list[str | bool | None]] | None = None
+    """The fields of each `classification` evaluator's `Prediction`, which begin with the two labels."""
 
 
 class TrialCrossScored(TrialEvent, frozen=True):
