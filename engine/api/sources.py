@@ -6,6 +6,7 @@ import builtins
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import islice
 
 from evaltrail.domain.commands.suite_commands import (
     ConfigurePart,
@@ -26,14 +27,18 @@ from evaltrail.engine.editing.to_spec import to_spec
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import FeedSpec, SourceSpec, TableSpec
+from evaltrail.engine.sources.case_location import CaseLocation
 from evaltrail.engine.sources.column_mappings import mapping_shape
+from evaltrail.engine.sources.field_paths import paths_in
 from evaltrail.engine.sources.loading import LoadedSource, Loader
 from evaltrail.engine.sources.preview import ImportPreview
 from evaltrail.engine.sources.table import LoadedTable
 from evaltrail.engine.sources.writing import Sync
 from evaltrail.eventstore import operation_kinds
+from evaltrail.eventstore.queries import cases
 
 _ATTEMPTS = 10
+_ROWS_FOR_PATHS, _MAX_PATHS = 100, 500
 
 
 class _SourceChanged(Exception):
@@ -95,11 +100,26 @@ class Sources(Parts[SourceSpec]):
             new = {name: name for name in loaded.missing_columns(columns)}
         return {name: FeedSpec(field=field) for name, field in (fed | new).items()}
 
-    def fields(self, table: TableSpec) -> builtins.list[str]:
-        """Read the table of a source or a link, and return the names of its fields."""
+    def fields(self, table: TableSpec, *, paths: bool = False) -> builtins.list[str]:
+        """Read the table of a source or a link, and return the names of its fields.
+
+        With `paths`, the paths into the values of its first rows follow them.
+        """
         check_table(table)
         with LoadedTable(table, self._project.root, self._project.environ()) as loaded:
-            return [*loaded.types]
+            first = islice(loaded.rows.every(), _ROWS_FOR_PATHS if paths else 0)
+            found = dict.fromkeys(".".join(steps) for row in first for steps in paths_in(row.fields))
+            return [*dict.fromkeys([*loaded.types, *islice(found, _MAX_PATHS)])]
+
+    def locate(self, suite: str, case: str) -> CaseLocation | None:
+        """Return the file and line that a case's row is on now, or None if the case doesn't come from a source."""
+        from evaltrail.engine.sources.locating import locate
+
+        with (log := self._project.log).reading():
+            found = self._suite(suite, None)
+            stored = cases.named(log, found.id, case)
+        source = next((source for source in found.sources if source.id == stored.source), None)
+        return locate(self._project, source, found.columns, stored.key or "") if source else None
 
     def sync(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Edit:
         """Read the named sources again, or all if none is named. Only the differences are recorded."""

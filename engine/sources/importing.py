@@ -41,11 +41,9 @@ def import_file(
         with editing(project, operation_kinds.CASE_IMPORT, message, dry_run=dry_run) as editor:
             before = suites.by_name(editor.log, name)
             suite = before or Suite(new_id(), name)
-            taken = {column.name for column in with_old_names(suite.columns)}
-            new = {name: type for name, type in types.items() if name not in taken}
-            added = [
-                Column(new_id(), *each) for each in (new if types else loaded.missing_columns(suite.columns)).items()
-            ]
+            taken = {column.name for column in with_old_names(suite.columns)} if types else ()
+            new = types or loaded.missing_columns(suite.columns)
+            added = [Column(new_id(), column, type) for column, type in new.items() if column not in taken]
             suite = editor.change(before, ReplaceSuite(replace(suite, columns=(*suite.columns, *added))))
             loaded.source = bind_source("", spec, with_old_names(suite.columns))
             overwritten = [column for column, _ in loaded.mappings(suite.columns)] if loaded.key else added

@@ -10,6 +10,7 @@ from evaltrail.domain.suite.missing import Missing, NotUnderstood
 from evaltrail.domain.suite.model import Column
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
+from evaltrail.domain.values.column_types import parse_type
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, decode, encode, quoted
 from evaltrail.engine.project.specs import FeedSpec
 from evaltrail.engine.sources import field_paths
@@ -34,13 +35,16 @@ def fed_columns(
     where: Sequence[str], columns: Sequence[Column], feeds: Mapping[str, FeedSpec] | None
 ) -> list[FedColumn | None]:
     """Return the column that each condition names or has a path into, if any. `feeds` is the source's `columns`."""
+    if not where:
+        return []
     by_name: dict[str, FedColumn] = {name: FedColumn(name, (feed,)) for name, feed in (feeds or {}).items()}
     # A column's own name comes last, so that it wins over another column's old name.
     for name, column in [(each.field, each) for each in columns if each.field] + [(c.name, c) for c in columns]:
         fields = [each for each in (column.field, column.name) if each]
         own = [FeedSpec(field=each) for each in fields] if feeds is None else [feeds[f] for f in fields if f in feeds]
         if own:
-            by_name[name] = FedColumn(name, tuple(own if feeds is None else own[-1:]), column.type, column.format)
+            used = tuple(own if feeds is None else own[-1:])
+            by_name[name] = FedColumn(name, used, parse_type(column.type), column.format)
 
     def column_of(name: str) -> FedColumn | None:
         return by_name.get(name) or by_name.get(field_paths.steps_of(name)[0])
