@@ -21,7 +21,22 @@ from evaltrail.cli.options import (
     parse_pairs,
 )
 from evaltrail.cli.printing import note, note_edit, print_edit, print_json, print_json_list, say
-from evaltrail.cli.reading import ChecksColumn, Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
+from evaltrail.cli.reading import (
+    ChecksColumn,
+    Delimiter,
+    Encoding,
+    Header,
+    ImportedColumns,
+    Key,
+    Query,
+    Rows,
+    RowsSample,
+    RowsSeed,
+    RowsWhere,
+    Sheet,
+    print_preview,
+)
+from evaltrail.cli.source_shorthand import parse_column_mappings
 from evaltrail.cli.tables import print_fields, print_table
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json, same
@@ -200,18 +215,23 @@ def _no_cases(search: str, where: list[str] | None) -> str:
 
 @app.command()
 def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_json: AsJson = False) -> None:
-    """Show all of a case's values and checks."""
-    case = open_workspace(ctx).cases.get(suite, name, at=at)
+    """Show all of a case's values and checks, and the file and line of a case from a source."""
+    workspace = open_workspace(ctx)
+    case = workspace.cases.get(suite, name, at=at)
+    # Today's file can't say where a row was in the past.
+    location = workspace.sources.locate(suite, case.name) if case.source and at is None else None
     if as_json:
-        print_json(case.as_json())
+        print_json(case.as_json() | {"location": location.as_json() if location else None})
         return
     title = literal(case.name, "bold")
     marks = ["must pass"] if case.must_pass else []
     if case.source:
-        marks.append(f"from the source {case.source}")
+        marks.append(f"from the source {case.source}" + (f", {location}" if location else ""))
     if marks:
         title.append_text(literal(f" ({', '.join(marks)})", "not bold"))
     say(title)
+    if location and location.file and location.note:
+        note(location.note, "dim")
     for column, value in case.values.items():
         say(f"\n{column}", "cyan")
         say(as_text(value, indent=2), indent=2)
@@ -233,6 +253,10 @@ def import_(
     delimiter: Delimiter = None,
     encoding: Encoding = None,
     query: Query = None,
+    columns: ImportedColumns = None,
+    where: RowsWhere = None,
+    sample: RowsSample = None,
+    seed: RowsSeed = None,
     dry_run: DryRun = False,
     message: Message = None,
     as_json: AsJson = False,
@@ -243,7 +267,9 @@ def import_(
     """
     cases = open_workspace(ctx).cases
     layout = Layout(key=key, rows=rows, sheet=sheet, header=header, delimiter=delimiter, encoding=encoding, query=query)
-    layout["checks"] = checks
+    layout |= Layout(
+        checks=checks, columns=parse_column_mappings(columns) or None, where=where, sample=sample, seed=seed
+    )
     if dry_run:
         print_preview(cases.preview_import(suite, file, **layout), as_json)
     else:

@@ -81,6 +81,7 @@ from evaltrail.engine.calls.suggest_name import NameSuggestion as NameSuggestion
 from evaltrail.engine.calls.targets.base import TargetContext as TargetContext
 from evaltrail.engine.calls.targets.base import TargetKind as TargetKind
 from evaltrail.engine.editing.editor import Edit as Edit
+from evaltrail.engine.editing.editor import Selection as Selection
 from evaltrail.engine.erasure.pruning import Pruning as Pruning
 from evaltrail.engine.erasure.redacting import Redaction as Redaction
 from evaltrail.engine.erasure.text_redacting import TextRedaction as TextRedaction
@@ -125,6 +126,7 @@ from evaltrail.engine.runner.cost.estimate import Forecast as Forecast
 from evaltrail.engine.runner.options import RescoreOptions as RescoreOptions
 from evaltrail.engine.runner.options import ResumeOptions as ResumeOptions
 from evaltrail.engine.runner.options import RunOptions as RunOptions
+from evaltrail.engine.sources.case_location import CaseLocation as CaseLocation
 from evaltrail.engine.sources.preview import ImportPreview as ImportPreview
 from evaltrail.engine.suitefile.applying import ApplyPreview as ApplyPreview
 from evaltrail.eventstore.log import Advance as Advance

@@ -25,7 +25,7 @@ from evaltrail.engine.editing.normalizing import normalize_edited_values
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, position_at
-from evaltrail.engine.project.specs import CheckSpec
+from evaltrail.engine.project.specs import CheckSpec, FeedSpec
 from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.results.conditions import bind_conditions
 from evaltrail.engine.sources.preview import ImportPreview
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 
 class Layout(TypedDict, total=False):
-    """The settings for reading a file, as in `TableSpec`. With a `query`, the file is a SQLite database."""
+    """The settings for reading a file, as in `SourceSpec`. With a `query`, the file is a SQLite database."""
 
     key: str | None
     checks: str | None
@@ -47,6 +47,11 @@ class Layout(TypedDict, total=False):
     delimiter: str | None
     encoding: str | None
     query: str | None
+    columns: Mapping[str, str | FeedSpec | Mapping[str, Json]] | None
+    """What fills each column: a field or a path, such as `inputs.messages.0.content`. Other fields are left out."""
+    where: str | Sequence[str] | None
+    sample: int | None
+    seed: int | None
 
 
 class Cases:
