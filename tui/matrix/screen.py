@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import partial
-from typing import Any, ClassVar
+from functools import cached_property, partial
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from evaltrail.engine import Matrix, MatrixRow, Refused, RunView
+from evaltrail.engine import Matrix, MatrixRow, Refused, RunView, Workspace
 from evaltrail.engine.frontend import matrix_wording
+from evaltrail.presentation.parse_input import split_filter
+from evaltrail.tui.base.app import error_text
 from evaltrail.tui.matrix.row_report import LIMITS, RowReport
 from evaltrail.tui.matrix.table import MEASURED_ROWS, MatrixTable
 from evaltrail.tui.widgets.background import BackgroundReader
@@ -30,6 +32,15 @@ class _Filter:
     targets: tuple[str, ...]
     disagree: bool = False
     text: str = ""
+    where: tuple[str, ...] = ()
+
+
+def _matrix_or_refusal(workspace: Workspace, run: str, only: _Filter) -> Matrix | str:
+    """Return a run's matrix, or else what is wrong with the filter's conditions."""
+    try:
+        return workspace.trials.matrix(run, **asdict(only))
+    except Refused as refusal:
+        return error_text(refusal)
 
 
 class TargetsForm(Form[tuple[str, ...]]):
@@ -43,8 +54,7 @@ class TargetsForm(Form[tuple[str, ...]]):
 
     def action_submit(self) -> None:
         # Nothing is written, so this doesn't wait for the app's queue of writes.
-        values: dict[str, Any] = self.field_values()
-        self.dismiss(tuple(values["targets"] or self._names))
+        self.dismiss(tuple(self.field_values()["targets"] or self._names))
 
 
 class MatrixScreen(Page):
@@ -68,10 +78,8 @@ class MatrixScreen(Page):
         self._table: MatrixTable | None = None
         self._first_target = 0
         self._limit_steps: dict[int, int] = {}
-        self._matrices: BackgroundReader[Matrix] = BackgroundReader(self, self._show_rows)
-        self._browser: Browser[MatrixRow] = Browser(
-            self._listing, self._preview, placeholder="part of a case, an output, an error or a note"
-        )
+        self._matrices: BackgroundReader[Matrix | str] = BackgroundReader(self, self._show_rows)
+        self._browser: Browser[MatrixRow] = Browser(self._listing, self._preview, placeholder="text, or COLUMN=VALUE")
 
     def body(self) -> ComposeResult:
         yield self._browser
@@ -91,26 +99,29 @@ class MatrixScreen(Page):
     def on_resize(self) -> None:
         self._browser.reload()
 
-    def _read(self) -> Matrix | None:
+    def _read(self) -> Matrix | str | None:
         """Return the latest matrix for the filter, if one has been read, and read it again if the log has changed."""
-        read = partial(self.workspace.trials.matrix, self.run.id, **asdict(self._filter))
+        read = partial(_matrix_or_refusal, self.workspace, self.run.id, self._filter)
         return self._matrices.get(self._filter, (self.workspace.stamp(), self.run.status), read)
 
     def _show_rows(self) -> None:
         """Show the latest matrix. The cursor stays on its case, or goes to the top if a new filter hides that."""
         matrix, row = self._read(), self._browser.table.current
-        is_hidden = matrix and row and self._listed != self._filter and matrix.index_of(row.place) is None
+        is_new = self._listed != self._filter
+        is_hidden = is_new and row and isinstance(matrix, Matrix) and matrix.index_of(row.place) is None
         self._browser.reload(keep=not is_hidden)
         self.refresh_bindings()
 
     def _listing(self, text: str) -> Listing[MatrixRow]:
-        self._filter = replace(self._filter, text=text)
+        words, where = split_filter(text, self._columns) if text else ("", ())
+        self._filter = replace(self._filter, text=words, where=where)
         # The old rows stay until the new ones are read, since an empty list would say "nothing matches".
-        if latest := self._read():
+        if isinstance(latest := self._read(), Matrix):
             self._matrix, self._listed = latest, self._filter
-        if not (matrix := self._matrix):
-            self._browser.set_title("reading…")
-            return Listing.of([], [], lambda _: (), key=lambda row: row.place, empty="", pending=True)
+        if isinstance(latest, str) or not (matrix := self._matrix):
+            self._browser.set_title("cases")
+            message = latest if isinstance(latest, str) else "Reading…"
+            return Listing.of([], [], lambda _: (), key=lambda row: row.place, empty=message, pending=True)
         width = self.app.size.width - _FRAME_CELLS
         self._table = table = MatrixTable(matrix, matrix.page(0, MEASURED_ROWS), width, self._first_target)
         self._first_target = table.shown.start
@@ -125,6 +136,10 @@ class MatrixScreen(Page):
             empty=self._why_empty(matrix),
             pending=not latest or bool(matrix.matching),
         )
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        return [column.name for column in self.workspace.suites.of_run(self.run.id).columns]
 
     def _title(self, matrix: Matrix, table: MatrixTable) -> Iterator[str]:
         count, only = len(matrix.targets), bool(self._listed and self._listed.disagree)
