@@ -13,6 +13,7 @@ Completion = Literal[
     "run",
     "case",
     "target",
+    "column",
     "connection",
     "outcome",
     "sample",

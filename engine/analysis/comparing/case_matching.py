@@ -74,6 +74,13 @@ class CaseMatching:
         left_out, removed = (_counts(results, indexes) for indexes in missing)
         return Selection(_counts(results, kept), left_out, removed, bool(later.cases), later_is_first=bool(earlier))
 
+    def possibly_edited(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
+        """Return the pairs whose two cases may have different values, without reading any values."""
+        olds, news, revised = self.pairing.first.ids, self.pairing.second.ids, self.values.revised
+        if revised is None:
+            return pairs
+        return [(a, b) for a, b in pairs if news[b] in revised or olds[a] != news[b]] if revised else []
+
     def _ids(self, side: int, indexes: Sequence[int]) -> dict[int, str]:
         return {index: self._results[side].ids[index] for index in indexes}
 
@@ -85,9 +92,7 @@ class CaseMatching:
 
     def _find_edits(self, pairs: Sequence[Pair]) -> set[Pair]:
         """Add the pairs with an edit but equal inputs to `edited`, and return the pairs whose inputs were edited."""
-        olds, news, revised = self.pairing.first.ids, self.pairing.second.ids, self.values.revised
-        if revised is not None:
-            pairs = [(a, b) for a, b in pairs if news[b] in revised or olds[a] != news[b]] if revised else []
+        pairs = self.possibly_edited(pairs)
         split: set[Pair] = set()
         for pair, (old, new) in zip(pairs, self.scopes(pairs), strict=True):
             if old and new:

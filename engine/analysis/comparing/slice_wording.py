@@ -38,15 +38,25 @@ def slice_label(each: SliceName) -> str:
     return f"{each.column}={value_label(each)}"
 
 
-def slice_figures(each: Slice) -> dict[str, str]:
-    """Return a table row for a slice of a run, by heading and without its value."""
+def slice_rows(slices: Sequence[Slice]) -> list[dict[str, str]]:
+    """Return a table row for each slice of a run, by heading and without its value. Rare counts show only if any."""
+    rows = list(map(_slice_figures, slices))
+    unused = [heading for heading in ("Erred", "Unscored") if all(row[heading] == "0" for row in rows)]
+    return [{heading: cell for heading, cell in row.items() if heading not in unused} for row in rows]
+
+
+def _slice_figures(each: Slice) -> dict[str, str]:
     counts = {"Cases": each.cases, "Passed": each.passed, "Failed": each.failed, "Erred": each.errors}
     rate = {"Pass rate": percent(each.pass_rate), "95% interval": interval(each.low, each.high, as_percent=True)}
     return rate | {heading: f"{count:,}" for heading, count in (counts | {"Unscored": each.unscored}).items()}
 
 
-def change_figures(each: ComparedSlice) -> dict[str, str]:
-    """Return a table row for a slice of a comparison, by heading and without its value."""
+def change_rows(slices: Sequence[ComparedSlice]) -> list[dict[str, str]]:
+    """Return a table row for each slice of a comparison, by heading and without its value."""
+    return list(map(_change_figures, slices))
+
+
+def _change_figures(each: ComparedSlice) -> dict[str, str]:
     return {
         "Verdict": each.verdict,
         "Change": points(each.delta),
@@ -67,9 +77,8 @@ def change_in_words(each: ComparedSlice, names: tuple[str, str]) -> str:
     """Return a clause with the figures behind a slice's verdict. `names` are those of the comparison's sides."""
     rates = " → ".join(map(percent, each.pass_rates))
     counts = f"{each.regressed:,} regressed and {each.improved:,} improved of {counted(each.paired, 'case')}"
-    return ", ".join(
-        filter(None, [rates, counts, f"adjusted {p_in_words(each.adjusted_p_value)}", _under(each, names)])
-    )
+    p_value = f"adjusted {p_in_words(each.adjusted_p_value)}"
+    return ", ".join(filter(None, [rates, counts, p_value, _under(each, names)]))
 
 
 def search_in_words(search: SliceSearch, quote: Quote = str) -> str:
@@ -97,6 +106,10 @@ def worse_in_words(search: SliceSearch, names: tuple[str, str], quote: Quote = s
 def overlap_note(slices: Sequence[Slice], cases: int) -> str:
     """Say why one column's slices add up to more than a target's `cases`. The text is empty if they don't."""
     return "A case with several values counts in the slice of each." if sum(s.cases for s in slices) > cases else ""
+
+
+def correction_note(tested: Sequence[ComparedSlice]) -> str:
+    return f"Changes are in points. Verdicts are corrected for testing {counted(len(tested), 'slice')}."
 
 
 def change_notes(slices: Sequence[ComparedSlice], names: tuple[str, str], quote: Quote = str) -> Iterator[str]:

@@ -68,7 +68,6 @@ class SliceComparer:
         self._matching, self._groups, self._sides = inputs.matching, inputs.results, inputs.scoring.sides
         self._grounds, self._accept_changes = grounds, accept_changes
         self._earlier, self._later = inputs.matching.earlier, 1 - inputs.matching.earlier
-        self._revised = inputs.matching.values.revised
         self._results = [(without_repeats(first), without_repeats(second)) for (first, second), _ in self._groups]
         self._side_cases: dict[int, _SideCases] = {}
 
@@ -187,12 +186,8 @@ class SliceComparer:
     @cached_property
     def _revised_pairs(self) -> list[tuple[int, int]]:
         """The cases that may have other values in the later run, as (earlier index, later index)."""
-        (olds, news), revised = (each.ids for each in self._matching.pairing.results), self._revised
-        pairs = self._matching.pairs if revised is None or revised else []
-        found = (
-            pair for pair in pairs if revised is None or news[pair[1]] in revised or olds[pair[0]] != news[pair[1]]
-        )
-        return [(pair[self._earlier], pair[self._later]) for pair in found]
+        pairs = self._matching.possibly_edited(self._matching.pairs)
+        return [(pair[self._earlier], pair[self._later]) for pair in pairs]
 
     def _later_groups(self, log: Log, own: CaseField) -> tuple[set[int], dict[str, list[int]]]:
         """Return the cases that may have changed, and their groups in the later run, as the earlier run's indexes."""

@@ -1,0 +1,29 @@
+"""Draws an estimate and its confidence interval on one line."""
+
+from math import copysign
+
+from rich.text import Text
+
+
+def rate_line(low: float, rate: float, high: float, width: int, style: str = "") -> Text:
+    """Draw a rate on an axis from 0 to 100% that is `width` cells wide."""
+    start, dot, end = (round(each * (width - 1)) for each in (low, rate, high))
+    return _line(range(width), start, dot, end, style)
+
+
+def change_line(low: float, delta: float, high: float, half: int, reach: float, style: str = "") -> Text:
+    """Draw a change on an axis with `half` cells on each side of zero. The axis just holds a change of `reach`."""
+    scale = (half - 1) / (reach or 1)
+    # A value that isn't zero must not be rounded onto the zero mark.
+    start, dot, end = (round(each * scale) or (int(copysign(1, each)) if each else 0) for each in (low, delta, high))
+    return _line(range(-half, half + 1), start, dot, end, style, zero=0)
+
+
+def _line(places: range, start: int, dot: int, end: int, style: str, zero: int | None = None) -> Text:
+    line = Text()
+    for place in places:
+        if place == dot or start <= place <= end:
+            line.append("●" if place == dot else "┿" if place == zero else "━", style)
+        else:
+            line.append("┼" if place == zero else "┄", "dim")
+    return line
