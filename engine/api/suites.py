@@ -17,8 +17,8 @@ from evaltrail.domain.commands.suite_commands import (
     SetOutput,
     SuiteCommand,
 )
-from evaltrail.domain.errors import within
-from evaltrail.domain.suite.model import SECTIONS, Suite
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.suite.model import SECTIONS, Suite, named
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.drafts import change_draft
@@ -30,6 +30,7 @@ from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, position_at
 from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import cases, suites
 
 if TYPE_CHECKING:
@@ -77,6 +78,20 @@ class Suites:
         with (log := self._project.log).reading():
             started = find_run(log, run).started
             return self._view(suites.of_run(log, started), started.position, texts=True)
+
+    def target_of_run(self, run: RunRef, target: str) -> specs.TargetSpec:
+        """Return one of a run's targets as its suite has it now. For a variant, return the target that was varied."""
+        with (log := self._project.log).reading():
+            record = find_run(log, run)
+            started = record.started
+            if record.copied:
+                raise Refused(f"Run {started.number} was imported, so its targets are those of another project.")
+            id = named(suites.of_run(log, started).targets, target, "target").id
+            suite = suites.existing(log, started.suite)
+            if not (part := suite.part((started.variants or {}).get(id, {"of": id})["of"])):
+                raise Refused(f"The target {target!r} has been removed since run {started.number}.")
+            spec: specs.TargetSpec = to_spec(suite, part)
+            return spec
 
     def by_id(self, id: str, *, at: At = None) -> SuiteView:
         """Return a suite by its id, which stays the same when the suite is renamed."""
@@ -177,6 +192,17 @@ class Suites:
         from evaltrail.engine.suitefile.applying import preview_file
 
         return preview_file(self._project, self._project.here / expanduser(file), force=force, full=full)
+
+    def reread_prompts(self, name: str, *, message: str | None = None) -> Edit:
+        """Read the files of the suite's `$file` options again, as a run does, and record any change as an edit."""
+        from evaltrail.engine.suitefile.prompt_files import with_file_texts
+
+        with editing(self._project, operation_kinds.SOURCE_SYNC, message) as editor:
+            suite = editor.suite(name)
+            binder = Binder.of(self._project.root, suite)
+            editor.change(suite, ReplaceSuite(with_file_texts(binder, suite)))
+            editor.warnings += binder.warnings
+        return editor.result
 
     def schema(self) -> dict[str, Json]:
         """Return the JSON Schema of a suite file."""

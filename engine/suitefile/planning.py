@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_not_archived
-from evaltrail.domain.errors import Conflict, within
-from evaltrail.domain.suite.model import Column, Suite, section_of
+from evaltrail.domain.errors import Conflict
+from evaltrail.domain.suite.model import Column, Suite
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.editor import Editor, decide_change
 from evaltrail.engine.editing.locations import rebase_path
@@ -19,6 +19,7 @@ from evaltrail.engine.sources.writing import Sync
 from evaltrail.engine.suitefile.changes import FileChanges
 from evaltrail.engine.suitefile.credits import ReadSuiteFile
 from evaltrail.engine.suitefile.document import Document
+from evaltrail.engine.suitefile.prompt_files import with_file_texts
 from evaltrail.engine.suitefile.python_data import DataDocument
 from evaltrail.eventstore.queries import suites
 
@@ -51,11 +52,7 @@ class Plan:
                 for name, type in loaded.missing_columns(suite.columns).items():
                     suite = suite.with_part(Column(new_id(), name, type))
             binder = Binder.of(project.root, suite)
-            for part in suite.all_parts():
-                section = section_of(part)
-                with within(f"{section[:-1].capitalize()} {part.name!r}", f"{section}.{part.name}"):
-                    suite = suite.with_part(binder.with_files(part))
-            self.suite = decide_change(stored, ReplaceSuite(suite))[0]
+            self.suite = decide_change(stored, ReplaceSuite(with_file_texts(binder, suite)))[0]
         self._warnings = binder.warnings
 
     def count_cases(self) -> int:

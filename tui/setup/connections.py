@@ -1,22 +1,27 @@
 """The form that adds or edits a connection to a model endpoint, and the dialog that tests one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
-from evaltrail.engine import ConnectionReport, ConnectionSpec, Refused
+from evaltrail.engine import ConnectionReport, ConnectionSpec, Edit, Refused
+from evaltrail.engine.frontend import Spec
 from evaltrail.presentation.parse_input import parse_headers, parse_integer, parse_param, parse_price
-from evaltrail.tui.setup.part_form import PartForm
-from evaltrail.tui.setup.setting import Setting, SettingValue
+from evaltrail.tui.setup.part_form import FormContext, PartForm, SpecForm
+from evaltrail.tui.setup.setting import NEW_CONNECTION, Pick, Setting, SettingValue
 from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
+S = TypeVar("S", bound=Spec)
+
+NEW_CONNECTION_KEY = Binding("ctrl+n", "new_connection", "new connection", priority=True)
 _EMBEDDING = {"what the suite or its name implies": None, "chat": False, "embeddings": True}
 
 
@@ -57,6 +62,39 @@ class ConnectionForm(PartForm[ConnectionSpec]):
     def action_test(self) -> None:
         if draft := self.checked_draft():
             self.app.push_screen(ConnectionTestForm(self.suite.name, self.old.name if self.old else None, draft))
+
+
+class ConnectingForm(SpecForm[S]):
+    """A form that can add a connection without being closed. A subclass binds `NEW_CONNECTION_KEY`."""
+
+    def about(self, field: Field | None) -> str:
+        hint = " ^n adds a connection." if isinstance(field, Setting) and field.names_connection else ""
+        return super().about(field) + hint
+
+    def apply_pick(self, field: Setting, chosen: Pick) -> None:
+        if chosen is NEW_CONNECTION:
+            self.action_new_connection()
+        else:
+            super().apply_pick(field, chosen)
+
+    def action_new_connection(self) -> None:
+        """Open the form for a new connection, then put its name in the focused or else the first connection field."""
+        if not (fields := [field for field in self.query(Setting) if field.names_connection]):
+            self.app.warn("No field of this form takes a connection.")
+            return
+        field = next((each for each in fields if each is self.focused_field()), fields[0])
+        form = ConnectionForm(FormContext(self.suite, self.opened, self.observed), None)
+
+        def added(edit: Edit | None) -> None:
+            if edit and form.saved:
+                # `opened` stays as it is, so that saving still detects what others have changed meanwhile.
+                self.suite = replace(self.suite, connections=[*self.suite.connections, form.saved])
+                for each in fields:
+                    each.choices = [connection.name for connection in self.suite.connections]
+                field.fill("value", form.saved.name)
+
+        if not self.saving:
+            self.app.push_screen(form, added)
 
 
 def format_prices(prices: Json) -> str:

@@ -31,7 +31,7 @@ def conversation_fields(suite: SuiteView, old: ConversationSpec | None, *, has_u
         return
     params = TARGET_KINDS["chat"].parameters()["params"]
     yield of_user("goal", roots=["case"])
-    yield of_user("connection", choices=[each.name for each in suite.connections])
+    yield of_user("connection", choices=[each.name for each in suite.connections], names_connection=True)
     yield of_user("params", parse=params.parse, format=params.format)
     yield of_user("python")
     about = ConversationSpec.model_fields["max_turns"].description or ""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
+from textual.binding import Binding, BindingType
 from textual.widgets import Select
 
 from evaltrail.domain.errors import Refused
@@ -13,15 +14,22 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import EvaluatorSpec, TargetSpec
 from evaltrail.tui.base.app import error_text
+from evaltrail.tui.setup.connections import NEW_CONNECTION_KEY, ConnectingForm
 from evaltrail.tui.setup.part_form import FormContext, PartForm
+from evaltrail.tui.setup.prompt_editing import edit_prompt_file
 from evaltrail.tui.setup.setting import Mode, Setting, SettingInput, SettingValue
 from evaltrail.tui.widgets.background import run_in_background
+from evaltrail.tui.widgets.editor import edit_text
 from evaltrail.tui.widgets.fields import ChoiceField, Field
 
 K = TypeVar("K", bound=TargetSpec | EvaluatorSpec)
 
 
-class KindForm(PartForm[K]):
+class KindForm(PartForm[K], ConnectingForm[K]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+g", "edit_prompt", "$EDITOR", priority=True),
+        NEW_CONNECTION_KEY,
+    ]
     kinds: ClassVar[KindRegistry[Any]]
     first_kind: ClassVar[str]
 
@@ -52,6 +60,8 @@ class KindForm(PartForm[K]):
         return self.old if self.old and self.old.kind == self.kind else None
 
     def about(self, field: Field | None) -> str:
+        if isinstance(field, Setting) and field.mode == "file":
+            return f"^g opens the file in your editor. {field.about}"
         return self.kinds[self.kind].summary() if field and field.key == "kind" else super().about(field)
 
     def parameter_field(
@@ -66,7 +76,8 @@ class KindForm(PartForm[K]):
         default: str = "",
     ) -> Setting:
         choices = ("true", "false") if parameter.shape == "boolean" else parameter.choices
-        if parameter.name == "connection":
+        names_connection = parameter.name == "connection" and not self.kinds[self.kind].path_options.get("function")
+        if names_connection:
             choices = tuple(connection.name for connection in self.suite.connections)
         extra = parameter.template.extra if parameter.template else ()
         return Setting(
@@ -79,6 +90,7 @@ class KindForm(PartForm[K]):
             format=parameter.format,
             default=default or ("required" if parameter.required else as_text(parameter.default)),
             choices=choices,
+            names_connection=names_connection,
             roots=roots or (parameter.template.roots if parameter.template else ()),
             lines=parameter.lines or (parameter.template is not None and parameter.shape == "text"),
             samples=parameter.template.samples if parameter.template else (),
@@ -111,6 +123,19 @@ class KindForm(PartForm[K]):
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._load_signature)
+
+    def action_edit_prompt(self) -> None:
+        """Open the focused field's file or text in the editor. From any other field, open the form's first file."""
+        focused = self.focused_field()
+        files = [field for field in self.query(Setting) if field.mode == "file" and field.text.strip()]
+        if isinstance(focused, Setting) and focused.mode == "value" and focused.has_lines:
+            focused.fill("value", edit_text(self.app, focused.text, "text.txt"))
+        elif files:
+            edit_prompt_file(
+                self.app, self.suite, next((each for each in files if each is focused), files[0]).text.strip()
+            )
+        else:
+            self.app.warn("Move to a prompt, or to a field that names a file, to open it in your editor.")
 
     def on_descendant_blur(self) -> None:
         self._load_signature()

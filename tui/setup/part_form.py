@@ -91,11 +91,11 @@ class SpecForm(Form[Edit | None], Generic[S]):
             self.app.warn("The suite has no column to pick yet. Add one in Cases.")
             return
 
-        def apply_pick(chosen: Pick | None) -> None:
-            if chosen:
-                field.apply_pick(*chosen)
+        picker = Picker(field.label, items, (field.mode, field.text) if field.text else None)
+        self.app.push_screen(picker, lambda chosen: self.apply_pick(field, chosen) if chosen else None)
 
-        self.app.push_screen(Picker(field.label, items, (field.mode, field.text)), apply_pick)
+    def apply_pick(self, field: Setting, chosen: Pick) -> None:
+        field.apply_pick(*chosen)
 
 
 class PartForm(SpecForm[N]):

@@ -21,6 +21,8 @@ from evaltrail.tui.widgets.fields import Field
 Mode: TypeAlias = Literal["value", "path", "file"]
 Pick: TypeAlias = tuple[Mode, str | None]
 
+NEW_CONNECTION: Pick = ("value", "")
+"""The choice in a connection field's picker that opens the form for a new connection."""
 _PATH = re.compile(r"(case|output|trace)\.")
 
 
@@ -82,9 +84,11 @@ class Setting(Guarded, Field):
         lines: bool = False,
         samples: Sequence[Sample] = (),
         placeholders: Sequence[str] = (),
+        names_connection: bool = False,
     ) -> None:
         self.key_path, self.about, self.roots = key_path, about, roots
-        self._initial, self._parse, self._choices = initial, parse, choices
+        self.choices, self.names_connection = choices, names_connection
+        self._initial, self._parse = initial, parse
         self._samples, self._placeholders = samples, placeholders
         self.mode: Mode = initial.mode if initial else modes[0]
         self._modes = list(dict.fromkeys([*modes, self.mode]))
@@ -105,6 +109,10 @@ class Setting(Guarded, Field):
         return self._box.value if isinstance(self._box, Input) else self._box.text
 
     @property
+    def has_lines(self) -> bool:
+        return isinstance(self._box, TextArea)
+
+    @property
     def touched(self) -> bool:
         return self.text != self._shown or (self._initial is not None and self.mode != self._initial.mode)
 
@@ -114,11 +122,13 @@ class Setting(Guarded, Field):
 
     @property
     def has_picker(self) -> bool:
-        return bool(self.roots or self._choices or len(self._modes) > 1)
+        return bool(self.roots or self.choices or self.names_connection or len(self._modes) > 1)
 
     def picker_items(self, paths: Mapping[str, str]) -> list[PickerItem[Pick]]:
         """Return the choices in this field's picker, such as fixed values, sample texts and `paths`."""
-        items: list[PickerItem[Pick]] = [PickerItem(choice, "", ("value", choice)) for choice in self._choices]
+        items: list[PickerItem[Pick]] = [PickerItem(choice, "", ("value", choice)) for choice in self.choices]
+        if self.names_connection:
+            items.append(PickerItem("New connection…", "^n", NEW_CONNECTION))
         if not self.text.strip():  # a sample would replace what is written
             items += [PickerItem(f"sample:{each.name}", each.about, ("value", each.text)) for each in self._samples]
         items += [PickerItem(f"{{{name}}}", "", ("path", name)) for name in self._placeholders]

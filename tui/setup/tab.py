@@ -8,12 +8,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.engine import ConnectionSpec, Edit, SourceSpec, SuiteView, TrialDetail
+from evaltrail.engine import ConnectionSpec, Edit, EvaluatorSpec, SourceSpec, SuiteView, TargetSpec, TrialDetail
 from evaltrail.tui.blame import BlamePage
 from evaltrail.tui.setup.connections import ConnectionTestForm
 from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.setup.part_form import FormContext
 from evaltrail.tui.setup.picker import Picker, PickerItem
+from evaltrail.tui.setup.prompt_editing import edit_prompt
 from evaltrail.tui.setup.sections import SECTIONS, Section
 from evaltrail.tui.setup.summaries import format_blocks
 from evaltrail.tui.setup.try_screen import Triable, TryScreen
@@ -40,6 +41,7 @@ class SetupTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a target, an evaluator, a connection or a source"),
         Binding("e", "edit", "edit", tooltip="Edit this part of the setup"),
+        Binding("E", "edit_prompt", "$EDITOR", show=False, tooltip="Edit its prompt or function in $EDITOR"),
         Binding("d", "remove", "remove", tooltip="Remove this part of the setup"),
         Binding("t", "try", "try", tooltip="Try it on one case, recording nothing"),
         Binding("T", "test", "test", show=False, tooltip="Test whether this connection's endpoint, key and model work"),
@@ -86,6 +88,12 @@ class SetupTab(Tab):
     def action_edit(self) -> None:
         if row := self.browser.current_or_warn("There is nothing to edit."):
             self._open(row.section, None if row.part is None else row.name)
+
+    def action_edit_prompt(self) -> None:
+        if (row := self.browser.table.current) and isinstance(row.part, TargetSpec | EvaluatorSpec):
+            edit_prompt(self.app, self.suite, row.part)
+        else:
+            self.app.warn("Choose a target or an evaluator to edit its prompt.")
 
     def action_remove(self) -> None:
         if not (row := self.browser.current_or_warn("There is nothing to remove.")):
