@@ -1,18 +1,18 @@
 """Works out what a suite file changes in its suite, which CLI or TUI edits are kept, and where the two conflict."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.errors import Conflict, within
 from evaltrail.domain.suite.diff import Place, as_compared
 from evaltrail.domain.suite.merge import Clash, Merge
-from evaltrail.domain.suite.model import Column, Source, Suite
+from evaltrail.domain.suite.model import Column, Suite
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.editing.drafts import place_in_words, value_in_words
 from evaltrail.engine.editing.normalizing import ValueNormalizer
 from evaltrail.engine.editing.source_settings import unbound_source
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.sources.loading import LoadedSource
+from evaltrail.engine.sources.loading import Loader
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, normalize_cases, undeclared_types
 from evaltrail.engine.suitefile.python_data import DataDocument
@@ -26,9 +26,7 @@ _MAX_SHOWN = 10
 class FileChanges:
     """The merge of a suite file into its suite. `__init__` merges the settings, and `merge_cases` the cases."""
 
-    def __init__(
-        self, project: Project, document: Document, load: Callable[[Source], LoadedSource], *, force: bool
-    ) -> None:
+    def __init__(self, project: Project, document: Document, load: Loader, *, force: bool) -> None:
         self.document = document
         self.stored = _find_suite(project.log, document.head.name)
         self._force, self._root = force, project.root
@@ -79,17 +77,15 @@ def _find_suite(log: Log, name: str) -> Suite | None:
     return suites.by_name(log, name) or next(renamed, None)
 
 
-def _infer_column_types(
-    document: Document, load: Callable[[Source], LoadedSource], stored: Suite | None
-) -> dict[str, str]:
+def _infer_column_types(document: Document, load: Loader, stored: Suite | None) -> dict[str, str]:
     inferred = document.column_types(stored) if isinstance(document, DataDocument) else undeclared_types(document)
-    declared = [Column(spec.name, spec.name, field=spec.field) for spec in document.parts["columns"]]
+    declared = [Column(spec.name, **spec.model_dump()) for spec in document.parts["columns"]]
     for spec in document.parts["sources"]:
         known = [*declared, *(Column(name, name) for name in inferred)]
         about = f"Source {spec.name!r}", f"sources.{spec.name}"
         with within(*about):
             source = unbound_source(spec)
-        loaded = load(source)
+        loaded = load(source, [*(stored.columns if stored else ()), *declared], spec.columns)
         with within(*about):
             types = loaded.column_types(spec.columns) if spec.columns else loaded.missing_columns(known)
         inferred |= {name: type for name, type in types.items() if all(name != each.name for each in known)}

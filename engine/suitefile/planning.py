@@ -47,7 +47,7 @@ class Plan:
         self._project, self._stored = project, stored
         self._file = file
         with self._locate_errors():
-            self._sources = [load(source) for source in suite.sources]
+            self._sources = [load(source, suite.columns) for source in suite.sources]
             for loaded in self._sources:
                 for name, type in loaded.missing_columns(suite.columns).items():
                     suite = suite.with_part(Column(new_id(), name, type))

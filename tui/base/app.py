@@ -96,7 +96,8 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
 
         def finish(result: R) -> None:
             if isinstance(result, Edit):
-                self.announce(result.summary, result.warnings, title=(result.suite or "") if title_with_suite else "")
+                summary = "\n".join([*map(str, result.selections), result.summary])
+                self.announce(summary, result.warnings, title=(result.suite or "") if title_with_suite else "")
             if on_done:
                 on_done(result)
             self.reload()

@@ -175,6 +175,9 @@ def rows_line(table: TableSpec) -> str:
 
 def source_blocks(suite: SuiteView, source: SourceSpec) -> Blocks:
     yield "Rows", _settings(source)
+    if source.where or source.sample:
+        sampled = [f"a sample of {source.sample:,}, with seed {source.seed}"] if source.sample else []
+        yield "Taken", [*(f"where {condition}" for condition in source.where), *sampled]
     for name, link in source.links.items():
         yield f"Link {name}, to {'a set' if link.many else 'one row'}", [*_settings(link), f"on {format_join(link.on)}"]
     columns = source.columns or {}

@@ -63,6 +63,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self._wanted_widths: list[int] = []
         self._widths: list[int] = []
         self._row_style = Style()
+        self._header_height = 1
 
     def show(self, listing: Listing[T], *, keep: bool = True, top_if_missing: bool = False) -> None:
         """Show a listing. Unless `keep` is set, the cursor goes to the top and the marks are cleared.
@@ -82,7 +83,8 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
             elif index is None and top_if_missing:
                 self.cursor = 0
             self._listing, self._pages = listing, {}
-            self.virtual_size = Size(0, self.count + 1)
+            self._header_height = 2 if any(column.subtitle for column in listing.columns) else 1
+            self.virtual_size = Size(0, self.count + self._header_height)
             if index is not None and index != self.cursor and self.scroll_offset.y:
                 self._scroll(self.scroll_offset.y + index - self.cursor)
             # A user who has scrolled away from the cursor with the wheel is not pulled back.
@@ -120,7 +122,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
     @property
     def _rows_shown(self) -> int:
-        return max(1, self.size.height - 1)
+        return max(1, self.size.height - self._header_height)
 
     def _reveal(self) -> None:
         if self.size.height:
@@ -168,7 +170,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         width, style, columns = self.scrollable_content_region.width, self._row_style, self._listing.columns
-        index = self.scroll_offset.y + y - 1
+        index = self.scroll_offset.y + y - self._header_height
         if not self.count:
             line = self._empty_line(y, width)
         elif y == 0:
@@ -177,6 +179,9 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
             if len(titles) < len(columns):
                 line.truncate(width - 1, pad=True)
                 line.append("›", "dim")
+            style = self.get_component_rich_style("table--header")
+        elif y < self._header_height:
+            line = Text(" " * _GUTTER) + align_row(columns, self._widths, [as_line(each.subtitle) for each in columns])
             style = self.get_component_rich_style("table--header")
         elif row := self._row(index):
             gutter = ("▌" if index == self.cursor else " ") + ("●" if self._listing.key(row[0]) in self.marked else " ")
@@ -197,7 +202,8 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
-        if at is not None and at.y > 0 and (index := self.scroll_offset.y + at.y - 1) < self.count:
+        below = -1 if at is None else at.y - self._header_height
+        if below >= 0 and (index := self.scroll_offset.y + below) < self.count:
             self.move_to(index)
             if event.chain == 2:
                 self.action_open()
