@@ -23,6 +23,7 @@ from evaltrail.tui.review.labelling import LabellingPage, label_keys
 from evaltrail.tui.review.queue import open_queue
 from evaltrail.tui.runs.actions import RunActions
 from evaltrail.tui.runs.trial_listing import trial_listing
+from evaltrail.tui.setup.prompt_editing import edit_target_of_run
 from evaltrail.tui.spans.screen import SPANS_KEY, open_spans, stored_trial
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
@@ -67,6 +68,7 @@ class RunScreen(RunActions, LabellingPage):
         Binding("i", "import", "import labels", show=False, tooltip="Import labels from a file"),
         Binding("exclamation_mark", "run_failures", "rerun failed", tooltip="Run the failed cases again"),
         Binding("C", "compare", "compare", tooltip="Compare the run with its baseline, or the run before"),
+        Binding("E", "edit_prompt", "edit prompt", tooltip="Edit the target's prompt or function in $EDITOR"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
@@ -238,6 +240,10 @@ class RunScreen(RunActions, LabellingPage):
 
     async def action_review(self) -> None:
         await open_queue(self.app, self.run)
+
+    def action_edit_prompt(self) -> None:
+        trial = self._browser.table.current
+        edit_target_of_run(self.app, self.run, trial.target if trial else self._filter.target)
 
     def action_import(self) -> None:
         self.app.push_screen(LabelsForm(self.run))
