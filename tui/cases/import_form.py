@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec, SuiteView
 from evaltrail.engine.frontend import rebase_spec
 from evaltrail.tui.base.app import with_undo_hint
@@ -16,6 +17,7 @@ from evaltrail.tui.rendering.import_preview import preview_text
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.preview_form import PreviewForm
+from evaltrail.tui.widgets.selection_fields import ListField, SelectionFields, items_in, selection_settings
 
 _COPY = "copy the rows: the cases can be edited here"
 _LINK = "keep the file as a source: the cases follow it"
@@ -33,6 +35,13 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
         key = TextField("key", "Key column", placeholder="none; one names each case, so that a changed row updates it")
         checks = TextField("checks", "Checks column", placeholder="none; one holds each row's own checks")
         yield FileFields(self.workspace.folder, {}, key, checks, ChoiceField("how", "How", [_COPY, _LINK]))
+        yield ListField(
+            "columns", "Columns", placeholder="all fields; or on each line, such as question = input.0.text"
+        )
+        yield SelectionFields({})
+
+    def on_text_area_changed(self) -> None:
+        self._schedule_preview()
 
     def compute_preview(self, values: dict[str, Any]) -> ImportPreview | None:
         if not values["path"]:
@@ -62,11 +71,25 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
         spec = rebase_spec(spec, workspace.folder, workspace.root)
         others = workspace.sources.list(suite)
         for other in others:
-            if (other.path, other.sheet, other.rows) == (spec.path, spec.sheet, spec.rows):
+            if all(getattr(other, name) == getattr(spec, name) for name in ("path", "sheet", "rows", "where")):
                 raise Refused(f"These rows are the source {other.name!r} already.", "Edit or sync it in Setup.")
         names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
         return spec.changed(name=next(name for name in names if all(other.name != name for other in others)))
 
 
 def _settings(values: dict[str, Any]) -> dict[str, Json]:
-    return file_settings(values) | {name: values[name].strip() or None for name in ("key", "checks")}
+    fields = {name: values[name].strip() or None for name in ("key", "checks")}
+    return file_settings(values) | fields | selection_settings(values) | {"columns": _columns(values["columns"])}
+
+
+def _columns(text: str) -> dict[str, Json] | None:
+    """Parse lines such as `question = inputs.0.text`. A line with only a field's name fills the column of that name."""
+    columns: dict[str, Json] = {}
+    for line in items_in(text):
+        column, equals, field = (piece.strip() for piece in line.partition("="))
+        if not column or (equals and not field):
+            raise Refused(f"{quoted(line)} doesn't name a column and its field or path.", field="columns")
+        if column in columns:
+            raise Refused(f"The column {column!r} is given twice.", field="columns")
+        columns[column] = {"field": field or column}
+    return columns or None

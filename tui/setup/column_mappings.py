@@ -8,7 +8,7 @@ from evaltrail.domain.text.jsontext import Json, loads, same
 from evaltrail.domain.values.typed import quoted
 from evaltrail.tui.setup.picker import PickerItem
 
-MAPPING_HELP = "row is the object, row.FIELD a property; LINK and LINK.FIELD likewise; = 50 is the same for every row."
+MAPPING_HELP = "row is the object, row.FIELD a field or path; LINK and LINK.FIELD likewise; = 50 is a constant."
 
 
 def parse_mapping(text: str, links: Collection[str]) -> dict[str, Json]:

@@ -1,6 +1,7 @@
 """The form that adds or edits a source, which is a file or a query whose rows become cases."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from rich.text import Text
@@ -25,6 +26,7 @@ from evaltrail.tui.setup.summaries import rows_line
 from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ButtonField, ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
+from evaltrail.tui.widgets.selection_fields import SelectionFields, selection_settings
 
 T = TypeVar("T")
 Fields = dict[str | None, list[str]]
@@ -52,6 +54,7 @@ class SourceForm(PartForm[SourceSpec]):
         yield TableFields(self.workspace.root, initial)
         yield TextField("key", "Key", initial.get("key", ""), placeholder="none: names are made up")
         yield TextField("checks", "Checks", initial.get("checks", ""), placeholder="none: rows have no checks")
+        yield SelectionFields(initial)
         yield self._links_field
         yield ChoiceField("columns", "Columns", [_BY_NAME, _CHOSEN], _CHOSEN if mappings else _BY_NAME)
         settings = [self._mapping_field(column.name, mappings.get(column.name)) for column in self.suite.columns]
@@ -77,7 +80,7 @@ class SourceForm(PartForm[SourceSpec]):
 
     def draft(self, values: dict[str, Any]) -> SourceSpec:
         settings = table_settings(values, self.workspace.root) | {"name": values["name"].value() or ""}
-        settings["checks"] = values["checks"].strip() or None
+        settings |= selection_settings(values) | {"checks": values["checks"].strip() or None}
         if values["columns"] == _CHOSEN:
             entries = [entry for key, entry in values.items() if key.startswith("columns.")]
             settings["columns"] = {entry.key_path[1]: mapping for entry in entries if (mapping := entry.value())}
@@ -109,14 +112,14 @@ class SourceForm(PartForm[SourceSpec]):
 
         self._read_source(preview, lambda found: self.app.push_screen(_PreviewScreen(found)))
 
-    def _fields(self, values: dict[str, Any]) -> Fields:
+    def _fields(self, values: dict[str, Any], *, paths: bool = False) -> Fields:
         sources = self.workspace.sources
         table = TableSpec.parse(table_settings(values | {"key": ""}, self.workspace.root))
         checks = values["checks"].strip().casefold()
-        fields: Fields = {None: [name for name in sources.fields(table) if name.casefold() != checks]}
+        fields: Fields = {None: [name for name in sources.fields(table, paths=paths) if name.casefold() != checks]}
         for name, link in self._links.items():
             with within(f"Link {name!r}", "links"):
-                fields[name] = sources.fields(link)
+                fields[name] = sources.fields(link, paths=paths)
         return fields
 
     def action_pick(self) -> None:
@@ -129,7 +132,7 @@ class SourceForm(PartForm[SourceSpec]):
             picker = Picker(field.key_path[1], mapping_items(fields), field.text)
             self.app.push_screen(picker, lambda text: field.fill("value", text) if text else None)
 
-        self._read_source(self._fields, show_picker)
+        self._read_source(partial(self._fields, paths=True), show_picker)
 
     def on_select_changed(self, event: Select.Changed) -> None:
         if event.value in (_BY_NAME, _CHOSEN):
