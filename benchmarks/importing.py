@@ -1,4 +1,4 @@
-"""Measures the time and memory that importing many rows takes, and checks that an unchanged source adds no event."""
+"""Measures the time and memory of importing many rows or a sample, and checks that an unchanged sync adds no event."""
 
 import argparse
 import csv
@@ -14,6 +14,7 @@ from processes import Cost, measure
 from evaltrail.engine import Workspace
 
 MAX_RATIO, MAX_MB = 12, 200
+SAMPLE, MAX_GROWTH_MB = 200, 5
 
 
 def rows(count: int) -> Iterator[dict[str, object]]:
@@ -65,6 +66,23 @@ def measure_unchanged_sync(count: int) -> tuple[Cost, int]:
         return evaltrail(folder, "source", "sync", "s"), count_events(folder) - before
 
 
+def measure_sampled_log(count: int) -> Cost:
+    """Return the cost of importing a sample from half the rows of a nested log."""
+    with tempfile.TemporaryDirectory() as name:
+        with ((folder := Path(name)) / "log.jsonl").open("w", encoding="utf-8") as text:
+            for row in rows(count):
+                messages = [{"role": "user", "content": row["question"]}]
+                entry = {"inputs": {"messages": messages}, "output": row["expected"], "usage": row["max_words"]}
+                text.write(json.dumps(entry) + "\n")
+        column = "question=field:inputs.messages.0.content"
+        choice = "--column", column, "--where", "usage>=40", "--sample", str(SAMPLE)
+        cost = evaltrail(folder, "case", "import", "s", "log.jsonl", *choice)
+        with Workspace(folder, search=False) as workspace:
+            if (found := workspace.cases.count("s")) != SAMPLE:
+                raise RuntimeError(f"A sample of {SAMPLE} gave {found} cases")
+        return cost
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000, help="the larger size; the smaller is a tenth of it")
@@ -88,8 +106,15 @@ def main() -> int:
             for extension, (small, big) in costs.items()
         ),
     )
+    short, long = measure_sampled_log(large // 10), measure_sampled_log(large * 5)
+    print(
+        f"\nA sample of {SAMPLE} from a log of {large * 5:,} rows: {long.seconds:.1f} s and {long.peak_mb:.0f} MB, "
+        f"against {short.peak_mb:.0f} MB for {large // 10:,} rows."
+    )
     cost, appended = measure_unchanged_sync(large)
     print(f"\nSyncing {large:,} unchanged rows: {cost.seconds:.1f} s, {appended} events appended.")
+    if long.peak_mb > short.peak_mb + MAX_GROWTH_MB:
+        return 1
     return int(
         appended > 0 or max(ratios.values()) > MAX_RATIO or max(big.peak_mb for _, big in costs.values()) > MAX_MB
     )

@@ -100,13 +100,22 @@ class RowTest:
         name, column = self.condition.name, self._column
         if column and self._is_column:
             stored = self._stored(column, record)
-            return self._typed.read(stored) if self._typed else _as_tested(stored)
+            return self._typed.read(stored) if self._typed else self._as_tested(stored)
         try:
-            return _as_tested(field_paths.find(record.fields, name))
+            return self._as_tested(field_paths.find(record.fields, name))
         except Missing:
             if not column:
                 raise
-            return _as_tested(field_paths.find({column.name: self._stored(column, record)}, name))
+            return self._as_tested(field_paths.find({column.name: self._stored(column, record)}, name))
+
+    def _as_tested(self, stored: Json) -> Value:
+        """Decode a value. Blank text is missing, and a text that spells a list, as in a CSV cell, is that list."""
+        if not isinstance(stored, str):
+            return decode(stored)
+        if stored.startswith("[") and stored != self.condition.wanted:
+            with suppress(NotUnderstood):
+                return decode(field_paths.opened(stored))
+        return stored if stored.strip() else None
 
     def _stored(self, column: FedColumn, record: Record) -> Json:
         if self._compute:
@@ -123,16 +132,6 @@ class RowTest:
             return f"{self.condition.name!r} is empty in every row."
         such = "values such as" if len(values) > _EXAMPLES else "only"
         return f"{self.condition.name!r} has {such} {listed(values[:_EXAMPLES], _EXAMPLES)}."
-
-
-def _as_tested(stored: Json) -> Value:
-    """Decode a value. Blank text is a missing value, and a text that spells a list is that list, as in a CSV cell."""
-    if not isinstance(stored, str):
-        return decode(stored)
-    if stored.startswith("["):
-        with suppress(NotUnderstood):
-            return decode(field_paths.opened(stored))
-    return stored if stored.strip() else None
 
 
 def _without_references(stored: Json) -> Json:

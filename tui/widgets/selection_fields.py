@@ -16,8 +16,6 @@ from evaltrail.tui.widgets.fields import LinesField, TextField
 class ListField(LinesField):
     """A field with one item on each line. It is a single line high until it holds more."""
 
-    DEFAULT_CSS = "ListField TextArea { min-height: 1 !important; }"
-
     def __init__(self, key: str, label: str, value: str = "", *, placeholder: str) -> None:
         super().__init__(key, label, value)
         self._area.placeholder = placeholder
@@ -32,7 +30,7 @@ class SelectionFields(Guarded, Vertical):
 
     def __init__(self, initial: Mapping[str, Json]) -> None:
         conditions = "\n".join(initial.get("where", ()))
-        where = ListField("where", "Where", conditions, placeholder="all rows; or on each line, such as status=ok")
+        where = ListField("where", "Where", conditions, placeholder="all rows; or one condition a line: status=ok")
         size, seed = (str(initial.get(key, "")) for key in ("sample", "seed"))
         self._sample = TextField("sample", "Sample", size, placeholder="all that match; or how many to take at random")
         self._seed = TextField("seed", "Seed", seed, placeholder="0; another number draws another sample")
