@@ -26,6 +26,7 @@ SLICES_KEY = Binding("B", "slices", "slices", tooltip="Show the results by categ
 _NO_COLUMNS = "No column divides these cases into a few groups.\nPress c to name a column, or a path into one."
 _MAX_LABEL_WIDTH = 40
 _MIN_LABEL_WIDTH = 12
+_MAX_FIGURE_WIDTH = 20
 _MIN_CHART_WIDTH = 11
 _MAX_CHART_WIDTH = 41
 _FRAME_WIDTH = 5
@@ -153,10 +154,10 @@ class SlicePage(Page, Generic[S]):
         for name in self.optional_headings:
             if spare() < _MIN_CHART_WIDTH:
                 widths.pop(name, None)
-        figures = [
-            Column(name.lower(), right=name in wording.NUMERIC_HEADINGS, min_width=widths[name]) for name in widths
-        ]
-        columns = [Column(self._column or "", min_width=_MIN_LABEL_WIDTH), *figures]
+        columns = [Column(self._column or "", min_width=_MIN_LABEL_WIDTH)]
+        columns += (
+            Column(name.lower(), right=name in wording.NUMERIC_HEADINGS, min_width=_MAX_FIGURE_WIDTH) for name in widths
+        )
         chart_width = max(min(spare(), _MAX_CHART_WIDTH), _MIN_CHART_WIDTH)
         axis, draw = self.chart(slices, chart_width)
         at = list(widths).index(self.chart_after) + 2 if widths else 1

@@ -7,7 +7,7 @@ from evaltrail.domain.results.slices import ComparedSlice, Slice
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing import slice_wording as wording
 from evaltrail.engine.analysis.comparing.comparison import Comparison
-from evaltrail.engine.analysis.comparing.comparison_wording import side_names
+from evaltrail.engine.analysis.comparing.comparison_wording import side_names, title
 from evaltrail.engine.analysis.run_slices import slice_run
 from evaltrail.engine.export.reports.markdown_text import Block, code, html_code, table
 from evaltrail.engine.export.reports.report import Report
@@ -63,17 +63,26 @@ def comparison_tables(comparison: Comparison, quote: wording.Quote = str) -> lis
     return sorted(tables, key=lambda each: not each.is_open)
 
 
-def run_blocks(report: Report) -> Iterator[Block]:
+def run_slice_blocks(report: Report) -> Iterator[Block]:
     for target, tables in run_tables(report).items():
-        yield from _blocks(tables, f"Pass rate of {html_code(target)}", "weakest")
+        yield from _blocks(tables, "Pass rate", "weakest", f"### Slices of {code(target)}")
 
 
-def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
-    """Yield a comparison's tables. The names of its targets must already be formatted as code."""
-    return _blocks(comparison_tables(comparison, code), "Change", "worst")
+def search_lines(comparison: Comparison) -> Iterator[str]:
+    """Yield the list items that go beside a verdict. The comparison's target names must be formatted as code."""
+    search = comparison.slice_search
+    if said := wording.search_in_words(search, code):
+        yield f"- 🔴 **{said}**" if search.worse else f"- {said}"
+    yield from (f"  - {sentence}" for sentence in wording.worse_in_words(search, side_names(comparison), code))
 
 
-def _blocks(tables: Sequence[SliceTable], subject: str, order: str) -> Iterator[Block]:
+def comparison_slice_blocks(comparison: Comparison) -> Iterator[Block]:
+    """Yield a comparison's tables. Its target names must be formatted as code."""
+    tables = comparison_tables(comparison, code)
+    return _blocks(tables, "Change", "worst", f"**Slices:** {title(comparison)}")
+
+
+def _blocks(tables: Sequence[SliceTable], subject: str, order: str, heading: str) -> Iterator[Block]:
     shown = [each for place, each in enumerate(tables) if each.asked or place < _MAX_MARKDOWN_TABLES]
     for each in shown:
         most = len(each.slices) if each.asked else _MAX_MARKDOWN_ROWS
@@ -82,9 +91,15 @@ def _blocks(tables: Sequence[SliceTable], subject: str, order: str) -> Iterator[
             [wording.NO_VALUE if own.value is None else code(wording.value_label(own), 60), *row.values()]
             for own, row in zip(each.slices[:most], each.rows, strict=False)
         ]
-        right = [index for index, heading in enumerate(headings) if heading in wording.NUMERIC_HEADINGS]
+        right = [index for index, name in enumerate(headings) if name in wording.NUMERIC_HEADINGS]
         cut = [f"These are the {order} {most} of {counted(len(each.slices), 'slice')}."] * (len(each.slices) > most)
         summary = f"<details{' open' * each.is_open}><summary>{subject} by {html_code(each.column, 60)}</summary>"
-        parts = [summary, table(headings, rows, right), " ".join([*cut, *each.notes]), "</details>"]
+        parts = [
+            heading * (each is shown[0]),
+            summary,
+            table(headings, rows, right),
+            " ".join([*cut, *each.notes]),
+            "</details>",
+        ]
         yield Block("\n\n".join(filter(None, parts)), "slice table")
     yield Block("", "slice table", len(tables) - len(shown))
