@@ -27,7 +27,7 @@ def print_run_slices(run: RunView, slices: Mapping[str, Sequence[Slice]]) -> Non
             say()
             say(f"{target.name} by {column}, weakest first", "bold")
             _print_table(column, own, wording.slice_rows(own))
-            if note := wording.overlap_note(own, target.cases):
+            if note := wording.overlap_note(own, run, target):
                 say(note, "dim", indent=2)
     say()
     if not (first := next((own[0] for own in slices.values() if own), None)):

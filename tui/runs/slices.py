@@ -69,7 +69,7 @@ class RunSlices(SlicePage[Slice]):
     def describe(self, slices: Sequence[Slice]) -> tuple[str, list[Text]]:
         target = self._target
         title = f"{target.name} · {percent(target.pass_rate)} of {counted(target.cases, 'case')} pass · weakest first"
-        notes = [wording.overlap_note(slices, target.cases), "Enter lists the slice's trials." if slices else ""]
+        notes = [wording.overlap_note(slices, self._run, target), "Enter lists the slice's trials." if slices else ""]
         return title, [literal(" ".join(filter(None, notes)), "dim")] if slices else []
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

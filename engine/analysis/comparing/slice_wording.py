@@ -7,9 +7,11 @@ from typing import TypeAlias, TypeVar
 
 from evaltrail.domain.results.figures import DASH, interval, percent
 from evaltrail.domain.results.slices import ComparedSlice, Slice, SliceName
+from evaltrail.domain.results.summary import TargetSummary
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text, quoted
 from evaltrail.engine.analysis.comparing.slices import SliceSearch
+from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.results.verdict_wording import p_figure, p_in_words, points
 
 S = TypeVar("S", bound=SliceName)
@@ -103,9 +105,11 @@ def worse_in_words(search: SliceSearch, names: tuple[str, str], quote: Quote = s
         yield f"And {listed([quote(slice_label(each)) for each in rest])}."
 
 
-def overlap_note(slices: Sequence[Slice], cases: int) -> str:
-    """Say why one column's slices add up to more than a target's `cases`. The text is empty if they don't."""
-    return "A case with several values counts in the slice of each." if sum(s.cases for s in slices) > cases else ""
+def overlap_note(slices: Sequence[Slice], run: RunView, target: TargetSummary) -> str:
+    """Say why one column's slices add up to more than a target's cases. The text is empty if they don't."""
+    # The slices of a run that is going on may have been read later than its totals.
+    overlap = run.status != "running" and sum(each.cases for each in slices) > target.cases
+    return "A case with several values counts in the slice of each." if overlap else ""
 
 
 def correction_note(tested: Sequence[ComparedSlice]) -> str:

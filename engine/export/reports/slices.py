@@ -44,7 +44,7 @@ def run_tables(report: Report) -> dict[str, list[SliceTable]]:
                 column,
                 own,
                 wording.slice_rows(own),
-                list(filter(None, [wording.overlap_note(own, target.cases)])),
+                list(filter(None, [wording.overlap_note(own, report.run, target)])),
                 is_open=place < _OPEN_TABLES // len(slices),
             )
             for place, (column, own) in enumerate(wording.by_column(slices[target.name]).items())
