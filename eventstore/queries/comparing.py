@@ -1,6 +1,6 @@
 """Queries for comparing runs. They return a few fields of many trials, without decoding events."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from evaltrail.domain.events.runs import RunStarted, TrialCrossScored
@@ -91,11 +91,22 @@ def case_scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -
     return str(log.value(query, run.number, run.targets.index(target), dumps(places))).split("\n")
 
 
-def fingerprints(log: Log, run: RunStarted, target: str) -> list[dict[str, str]]:
+def fingerprints(log: Log, run: RunStarted, target: str, limit: int = -1) -> list[dict[str, str]]:
     """Return the distinct fingerprints of the Python evaluators' code, which can change when a run is resumed."""
-    query = f"""select distinct json_extract(permanent, '$.fingerprints')
-        from trials cross join events on position = scored where {_SCORED}"""
-    return [loads(text) for (text,) in log.rows(query, run.number, run.targets.index(target)) if text]
+    query = f"""select distinct json_extract(permanent, '$.fingerprints') as found
+        from trials cross join events on position = scored where {_SCORED} and found is not null limit ?3"""
+    return [loads(text) for (text,) in log.rows(query, run.number, run.targets.index(target), limit)]
+
+
+def fingerprinted_cases(
+    log: Log, run: RunStarted, target: str, among: Collection[str] | None
+) -> list[tuple[str, dict[str, str]]]:
+    """Return each distinct map of `fingerprints` with the id of a case that has it. `among` limits the cases."""
+    chosen = "?3 is null" if among is None else "case_id in (select value from json_each(?3))"
+    query = f"""select min(case_id), json_extract(permanent, '$.fingerprints') as found
+        from trials cross join events on position = scored where {_SCORED} and {chosen} group by found"""
+    rows = log.rows(query, run.number, run.targets.index(target), None if among is None else dumps(list(among)))
+    return [(case, loads(text)) for case, text in rows if text]
 
 
 def must_pass_places(log: Log, run: RunStarted, target: str) -> list[int]:

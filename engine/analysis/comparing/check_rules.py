@@ -1,6 +1,6 @@
 """Prepares one case's checks to score both sides' outputs, and tells whether unedited checks are the same rules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from evaltrail.domain.results.explaining.relevant_settings import CHECKS, RelevantSettings, check_defaults, differing
@@ -11,13 +11,43 @@ from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.paths import Path
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.jsontext import Json, canonical
 from evaltrail.engine.analysis.comparing.case_values import CaseScope
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, OutputShapes
 from evaltrail.engine.analysis.comparing.rules import Rule, decides, rule_of
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing
+
+
+class CheckCode:
+    """Reads the fingerprints of the code that Python checks ran, for one run or for many in turn.
+
+    Only a case's own trials record the code of its checks, so all trials have to be read. That would take most of a
+    trend's time. The cases that showed each fingerprint are therefore tried first in a run with the same functions.
+    """
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._cases: dict[str, dict[str, str]] = {}
+        """For each set of functions and kinds, the id of one case that had each fingerprint."""
+        self._known: dict[tuple[int, str], list[str]] = {}
+
+    def of(self, side: Side) -> list[str]:
+        if not side.run.check_reads:
+            return []
+        if (key := (side.run.number, side.target.id)) not in self._known:
+            uses = canonical([use for group in side.suite.check_groups for use in group.uses])
+            earlier = {} if side.record.resumed else self._cases.get(uses, {})
+            found = self._read(side, set(earlier.values())) if earlier else {}
+            if not found or len(found) != len(earlier):
+                found = self._read(side, None)
+            self._cases[uses], self._known[key] = found, sorted(found)
+        return self._known[key]
+
+    def _read(self, side: Side, cases: Collection[str] | None) -> dict[str, str]:
+        found = comparing.fingerprinted_cases(self._log, side.run, side.target.id, cases)
+        return {code: case for case, each in found for id, code in each.items() if is_check(id)}
 
 
 class CheckRules:
@@ -28,7 +58,7 @@ class CheckRules:
         self._uses = [[use for group in side.suite.check_groups for use in group.uses] for side in sides]
         self._versions = [{use["kind"]: use["prompt_version"] for use in uses} for uses in self._uses]
 
-    def changed_settings(self) -> tuple[RelevantSettings, RelevantSettings]:
+    def changed_settings(self, code: CheckCode | None = None) -> tuple[RelevantSettings, RelevantSettings]:
         """Return each side's value of the settings that make a check another rule although its case wasn't edited."""
         if not all(self._uses):
             return {}, {}
@@ -37,7 +67,7 @@ class CheckRules:
         shared = {place[:4] for place in before} & {place[:4] for place in after}
         places = [place for place in differing(before, after) if place[2] == "options" or place[:4] in shared]
         old, new = ({place: side[place] for place in places if place in side} for side in (before, after))
-        codes = [self._fingerprints(side) for side in self._sides]
+        codes = list(map((code or CheckCode(self._log)).of, self._sides))
         if all(codes) and not all(_is_among(codes[side], codes[1 - side]) for side in (0, 1)):
             old["evaluators", CHECKS, "code"], new["evaluators", CHECKS, "code"] = (" ".join(each) for each in codes)
         return old, new
@@ -52,12 +82,6 @@ class CheckRules:
         defaults = check_defaults(side.suite, side.target.id).items()
         found = {place: value for place, value in defaults if place[2:3] in relevant or place[2:4] in relevant}
         return found | {(*owner, "prompt", kind): version for kind, version in self._versions[index].items()}
-
-    def _fingerprints(self, side: Side) -> list[str]:
-        if not side.run.check_reads:
-            return []
-        found = comparing.fingerprints(self._log, side.run, side.target.id)
-        return sorted({code for each in found for id, code in each.items() if is_check(id)})
 
     @cached_property
     def _code_by_check(self) -> list[dict[str, list[str]]]:

@@ -180,7 +180,9 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
     at = log, side.run, side.target.id
     judges = [rule.id for rule in rules if rule.prompt_version is not None or not rule.kind.installed]
     versions = explaining.prompt_versions(*at, judges)
-    code = comparing.fingerprints(*at) if any(rule.kind is Python or rule.may_be_plugin for rule in rules) else []
+    has_code = any(rule.kind is Python or rule.may_be_plugin for rule in rules)
+    # An evaluator's code is loaded once, so one trial speaks for all unless the run was resumed.
+    code = comparing.fingerprints(*at, limit=-1 if side.record.resumed else 1) if has_code else []
     tally = runs.tallies(log, side.run)[side.target.id]
     for rule in rules:
         rule.fingerprints = [each[rule.id] for each in code if rule.id in each]

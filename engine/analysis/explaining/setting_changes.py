@@ -19,7 +19,7 @@ from evaltrail.domain.suite.model import Evaluator, Suite
 from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_values import paired_columns
-from evaltrail.engine.analysis.comparing.check_rules import CheckRules
+from evaltrail.engine.analysis.comparing.check_rules import CheckCode, CheckRules
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
 from evaltrail.engine.analysis.comparing.rules import Rule
 from evaltrail.engine.analysis.comparing.sides import Side, executing_side
@@ -32,7 +32,7 @@ from evaltrail.eventstore.queries import explaining, runs
 class SettingChanges:
     """The differences between two sides' settings and code, each filed under a cause such as `objectives`."""
 
-    def __init__(self, log: Log, first: Side, second: Side) -> None:
+    def __init__(self, log: Log, first: Side, second: Side, check_code: CheckCode | None = None) -> None:
         self.first, self.second = first, second
         self.executing_sides = executing_side(log, first), executing_side(log, second)
         columns = paired_columns(first, second)
@@ -41,7 +41,7 @@ class SettingChanges:
         _follow_renames(names, self.rules[0], second)
         self.before, self.after = (scoring_settings(side.suite, side.target.id, names) for side in (first, second))
         self._compare_evaluators()
-        old_defaults, new_defaults = CheckRules(log, (first, second)).changed_settings()
+        old_defaults, new_defaults = CheckRules(log, (first, second)).changed_settings(check_code)
         self.before |= old_defaults
         self.after |= new_defaults
         self.before |= target_settings(self.executing_sides[0].suite, first.target.id, names)

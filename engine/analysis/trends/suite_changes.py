@@ -1,0 +1,142 @@
+"""Finds what changed in the test, rather than in the target, between two runs of one target."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from evaltrail.domain.results.explaining import describing
+from evaltrail.domain.results.explaining.relevant_settings import CHECKS
+from evaltrail.domain.scoring.checks import check_evaluators
+from evaltrail.domain.suite.checks import turn_of
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.paths import Path, parse_path
+from evaltrail.domain.text.jsontext import Json, canonical, same_in_order
+from evaltrail.domain.text.wording import counted, listed
+from evaltrail.engine.analysis.comparing.case_values import CaseScope, CaseValues
+from evaltrail.engine.analysis.comparing.check_rules import CheckCode
+from evaltrail.engine.analysis.comparing.rules import Rule, rule_of, values_at
+from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, trends
+
+
+@dataclass
+class SuiteChanges:
+    """Phrases for the changes between two runs: those to the rules, and those to which cases there are."""
+
+    rules: list[str] = field(default_factory=list)
+    cases: list[str] = field(default_factory=list)
+
+
+def suite_changes(log: Log, first: Side, second: Side, check_code: CheckCode) -> SuiteChanges:
+    """Compare the two runs' states, so that an edit which was undone in between is no change."""
+    settings = SettingChanges(log, first, second, check_code)
+    found = SuiteChanges(list(changed_rules(settings)))
+    inputs = settings.retyped & settings.inputs
+    for retyped, phrases in ((settings.retyped - inputs, found.rules), (inputs, found.cases)):
+        phrases += [describing.edits_in_words(retyped, retyped)] if retyped else []
+    _CaseEdits(log, settings).describe(found)
+    if (old := first.run.iterations) != (new := second.run.iterations):
+        found.cases.append(f"{counted(new, 'iteration')} in place of {old:,}")
+    return found
+
+
+def changed_rules(settings: SettingChanges) -> Iterator[str]:
+    """Describe the changes to the suite's objectives and evaluators, in the words of `run explain`."""
+    if places := settings.places("objectives"):
+        yield describing.objectives_in_words(places, settings.before, settings.after)
+    if places := [place for place in settings.places("evaluators") if not _is_unseen(settings, place)]:
+        yield describing.evaluators_in_words(places, settings.before, settings.after)
+
+
+def _is_unseen(settings: SettingChanges, place: Place) -> bool:
+    """True for the code of a callable whose state can't be seen. It differs in every run, which shows no change."""
+    difference = describing.evaluator_difference(place[1], settings.before, settings.after)
+    return place[2:] == ("code",) and difference == "unseen"
+
+
+class _CaseEdits:
+    """Counts the cases that were added or removed between two runs, and those with an edit that matters."""
+
+    def __init__(self, log: Log, settings: SettingChanges) -> None:
+        self._log, self._sides = log, (settings.first, settings.second)
+        self._values = CaseValues(log, *self._sides)
+        self._rules = [rule.own for rule in settings.rules[1]]
+        self._inputs = set(map(parse_path, settings.second.reads.values()))
+        self._columns: dict[str, None] = {}
+        """The names of the columns in which an expected value changed."""
+
+    def describe(self, found: SuiteChanges) -> None:
+        kept, removed, added = self._match()
+        # Editing a row that has no key removes its case and adds another.
+        for old, new in self._values.pair_by_inputs(removed, added):
+            kept.append((removed.pop(old), added.pop(new)))
+        scopes = (self._values.scopes(side, [pair[side] for pair in kept]) for side in (0, 1))
+        counts = Counter(chain.from_iterable(map(self._edits, *scopes)))
+        if count := counts["expected"]:
+            names = listed([repr(name) for name in self._columns], 3)
+            found.rules.append(f"edits to {names} in {counted(count, 'case')}")
+        if count := counts[CHECKS]:
+            found.rules.append(f"edits to the checks of {counted(count, 'case')}")
+        kinds = {"added": len(added), "removed": len(removed), "edited": counts["inputs"]}
+        found.cases += [counted(count, f"{kind} case") for kind, count in kinds.items() if count]
+
+    def _match(self) -> tuple[list[tuple[str, str]], dict[int, str], dict[int, str]]:
+        """Return the ids of the cases that may have been edited, on both sides, and those of removed and added ones."""
+        first, second = (side.run for side in self._sides)
+        if first.suite == second.suite:
+            revised = trends.revised_cases(self._log, first.suite, first.position, second.position)
+            kept = [(id, id) for id, exists in revised.items() if all(exists)]
+            removed = [id for id, (was, now) in revised.items() if was and not now]
+            added = [id for id, (was, now) in revised.items() if now and not was]
+        else:
+            olds, news = (comparing.case_names(self._log, run) for run in (first, second))
+            by_name = {name: id for id, name in olds.items() if id not in news}
+            partners = {id: id if id in olds else by_name.get(name) for id, name in news.items()}
+            kept = [(old, new) for new, old in partners.items() if old]
+            removed, added = sorted(olds.keys() - partners.values()), [id for id, old in partners.items() if not old]
+        return kept, dict(enumerate(removed)), dict(enumerate(added))
+
+    def _edits(self, old: CaseScope | None, new: CaseScope | None) -> Iterator[str]:
+        if old is None or new is None:  # The case was redacted since, so what the edit changed is unknown.
+            yield "inputs"
+            return
+        if not self._values.same_checks(_unnamed(old.checks), _unnamed(new.checks)):
+            yield CHECKS
+        pairs = self._values.columns
+        if not (edited := [(a, b) for a, b in pairs if not same_in_order(old.values.get(a.id), new.values.get(b.id))]):
+            return
+        if not self._values.same_inputs(old, new):
+            yield "inputs"
+        changed = [
+            now.name
+            for path in self._expected_paths(new)
+            for was, now in edited
+            if path.column == now.id and _value(replace(path, column=was.id), old) != _value(path, new)
+        ]
+        if changed:
+            self._columns |= dict.fromkeys(changed)
+            yield "expected"
+
+    def _expected_paths(self, case: CaseScope) -> list[Path]:
+        """Return the paths at which the rules read a case, without the target's inputs, such as the question."""
+        side = self._sides[1]
+        rules: list[Rule] = [*self._rules, *(rule_of(side, each) for each in check_evaluators(side.suite, case.checks))]
+        found = []
+        for rule in rules:
+            for name, path in (rule.paths | ({"when": rule.when} if rule.when else {})).items():
+                if path.root == "case":
+                    own = [path] if path.column else [Path("case", column.id) for column in side.suite.columns]
+                    found += [each for each in own if name == "expected" or each not in self._inputs]
+        return found
+
+
+def _value(path: Path, case: CaseScope) -> str:
+    return values_at(iter([path]), case)
+
+
+def _unnamed(checks: Sequence[dict[str, Json]]) -> list[Json]:
+    """Return checks without their names and their order, neither of which changes an outcome."""
+    return sorted(({**check, "id": turn_of(check["id"]), "name": None} for check in checks), key=canonical)

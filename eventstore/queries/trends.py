@@ -1,0 +1,87 @@
+"""Queries that follow a suite over many runs. Each reads only what changed or was asked for."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.scoring.evaluation import OUTCOMES
+from evaltrail.domain.text.jsontext import dumps, loads
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries.cases import AS_OF
+
+_COLUMNS = """case_id, place, iteration, rank, case when erred then
+    (select json_extract(permanent, '$.outage') from events where position = executed) end"""
+_FAILING = f"{OUTCOMES.index('failed')}, {OUTCOMES.index('error')}"
+
+
+class CaseTrial(NamedTuple):
+    case: str
+    place: int
+    iteration: int
+    rank: int
+    """The index of the trial's outcome in `OUTCOMES`, or a larger number if it isn't scored."""
+    outage: int | None
+
+
+def deleted_runs(log: Log, suite: str) -> list[int]:
+    query = "select number from runs where suite = ? and deleted is not null order by number"
+    return [number for (number,) in log.rows(query, suite)]
+
+
+def revised_cases(log: Log, suite: str, after: int, until: int) -> dict[str, tuple[bool, bool]]:
+    """Map each case that was added, edited or removed between two positions to whether it existed at each."""
+    exists = """exists (select 1 from cases indexed by cases_by_id
+        where id = stream and valid_from <= {0} and valid_to > {0})"""
+    query = f"""select stream, {exists.format("?2")}, {exists.format("?3")} from (
+        select distinct stream from operations cross join events on position between first and last
+        where suite = ?1 and first > ?2 and first <= ?3 and added + edited + removed > 0
+        and +type in ('CaseAdded', 'CaseEdited', 'CaseRemoved'))"""
+    return {id: (bool(was), bool(now)) for id, was, now in log.rows(query, suite, after, until)}
+
+
+def revision_positions(log: Log, ids: Collection[str]) -> dict[str, list[int]]:
+    """Return the positions at which each case was added or edited, oldest first."""
+    query = """select cases.id, group_concat(valid_from) from json_each(?)
+        cross join cases indexed by cases_by_id on cases.id = json_each.value group by cases.id"""
+    return {id: sorted(loads(f"[{positions}]")) for id, positions in log.rows(query, dumps(list(ids)))}
+
+
+def trials_of_cases(log: Log, run: RunStarted, target: str, places: Mapping[str, int | None]) -> list[CaseTrial]:
+    """Return some cases' trials on one target. `places` has each case's likely index in the run, if one is known.
+
+    Trials have no index by case, which would slow every run down. A case mostly keeps its index from one run to the
+    next, so the run is searched only for the cases that aren't there.
+    """
+    at = run.number, run.targets.index(target)
+    likely = [place for place in set(places.values()) if place is not None]
+    query = f"""select {_COLUMNS} from json_each(?3)
+        cross join trials on run = ?1 and place = json_each.value and target = ?2"""
+    rows = [row for row in log.rows(query, *at, dumps(likely)) if row[0] in places]
+    if missing := places.keys() - {row[0] for row in rows}:
+        query = f"""select {_COLUMNS} from trials
+            where run = ?1 and +target = ?2 and case_id in (select value from json_each(?3)) order by place limit ?4"""
+        rows += log.rows(query, *at, dumps(list(missing)), len(missing) * run.iterations)
+    return list(map(CaseTrial._make, rows))
+
+
+def failing_cases(log: Log, run: RunStarted, target: str) -> list[str]:
+    """Return the case id of each of a target's trials that failed or erred."""
+    query = f"""select json_group_array(case_id) from trials indexed by trials_by_rank
+        where run = ? and rank in ({_FAILING}) and target = ?"""
+    ids: list[str] = loads(log.value(query, run.number, run.targets.index(target)))
+    return ids
+
+
+def in_suite_order(log: Log, ids: Collection[str], at: int) -> list[str]:
+    """Return those of the cases that existed at a position, in their suite's order."""
+    query = f"select json_group_array(id) from (select cases.id from {AS_OF} order by place)"
+    found: list[str] = loads(log.value(query, dumps(list(ids)), at))
+    return found
+
+
+def runs_of_target(log: Log, suite: str, target: str, begun_by: int | None) -> list[int]:
+    """Return the numbers of a suite's undeleted runs of one target, newest first, up to the operation `begun_by`."""
+    query = """select number from runs cross join events on position = started
+        where suite = ? and deleted is null and runs.operation <= coalesce(?, runs.operation)
+        and exists (select 1 from json_each(permanent, '$.targets') where value = ?) order by number desc"""
+    return [number for (number,) in log.rows(query, suite, begun_by, target)]

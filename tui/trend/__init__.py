@@ -1,0 +1,1 @@
+"""The Trend tab, and the page that shows where a case broke."""
