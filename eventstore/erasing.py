@@ -14,6 +14,11 @@ _TRIAL_STREAMS = "select stream from trials cross join events on position = exec
 _OF_CASES = f"(stream {_AMONG} or stream in ({_TRIAL_STREAMS} where case_id {_AMONG}) or {REUSED_FROM})"
 _OF_RUN = f"""stream in ({_TRIAL_STREAMS} where run = (select number from runs where id = ?2))
     and json_extract(permanent, '$.execution') not {_AMONG}"""
+# A pairwise judge's answer holds the outputs of two runs, so pruning either of them erases it.
+_AGAINST_RUN = f"""type = 'PairJudged' and json_extract(permanent, '$.against_run') = ?2
+    and json_extract(permanent, '$.against') not {_AMONG}"""
+_PRUNED = f"""position in (
+    select position from events where {_OF_RUN} union select position from events where {_AGAINST_RUN})"""
 
 
 class EventText(NamedTuple):
@@ -51,8 +56,8 @@ def _parts(pruned: RunPruned) -> tuple[str, ...]:
 
 def prunable_bytes(log: Log, pruned: RunPruned) -> int:
     sizes = " + ".join(f"total(length(cast({part} as blob)))" for part in _parts(pruned))
-    return int(log.value(f"select {sizes} from events where {_OF_RUN}", dumps(pruned.spared or []), pruned.stream))
+    return int(log.value(f"select {sizes} from events where {_PRUNED}", dumps(pruned.spared or []), pruned.stream))
 
 
 def erase_run(log: Log, pruned: RunPruned) -> None:
-    _erase(log, _parts(pruned), _OF_RUN, dumps(pruned.spared or []), pruned.stream)
+    _erase(log, _parts(pruned), _PRUNED, dumps(pruned.spared or []), pruned.stream)

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from evaltrail.domain.events.cases import CaseEvent
+from evaltrail.domain.events.preferences import PairJudged
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.runs import TrialEvent
 from evaltrail.domain.text.jsontext import loads
@@ -40,11 +41,12 @@ class ErasureRecords:
         if row.type in QUOTING_TYPES:
             return self._quotes.get(row.position, 0) > row.position
         kind, fields = EVENT_TYPES[row.type], loads(row.permanent)
-        if issubclass(kind, TrialEvent) and any(
-            each.position > row.position
-            and (part == "trace" or each.outputs)
-            and fields["execution"] not in each.spared
-            for each in self._prunings(fields["run"])
+        executions = [(fields["run"], fields["execution"])] if issubclass(kind, TrialEvent) else []
+        executions += [(fields["against_run"], fields["against"])] if kind is PairJudged else []
+        if any(
+            each.position > row.position and (part == "trace" or each.outputs) and execution not in each.spared
+            for run, execution in executions
+            for each in self._prunings(run)
         ):
             return True
         if (lenders := fields.get("lenders")) and lender_redacted(self._log.db, lenders, row.position):

@@ -1,6 +1,6 @@
 """Runs evaluators on a trial, making the calls to models and to users' functions that they ask for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
@@ -10,7 +10,7 @@ from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
-from evaltrail.domain.scoring.requests import CallFailed, CallFunction, Chat, Embed, was_answered
+from evaltrail.domain.scoring.requests import CallFailed, CallFunction, Chat, Embed, Request, was_answered
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Column, Evaluator, Target
@@ -85,50 +85,56 @@ class OpenScorer:
         """Score one trial, and mask the secrets in the result. If a call fails, the evaluation holds the error."""
         if scope.secrets:  # They may come from another machine, or from a variable that the suite no longer names.
             self.services.secrets.add(scope.secrets)
-        scored = ScoreResult(Evaluation())
-        conversation = self.scorer.converse(scope)
-        try:
-            request = next(conversation)
-            while True:
-                try:
-                    if isinstance(request, CallFunction):
-                        call = partial(self._call_function, request, scored)
-                    else:
-                        call = partial(self._call_model, request, scored)
-                    answer = await awake_clock().repeat_after_sleep(call)
-                except CallFailed as failure:
-                    request = conversation.throw(failure)
+        return await answer_requests(self.scorer.converse(scope), self.services)
+
+
+async def answer_requests(conversation: Generator[Request, Value, Evaluation], services: Services) -> ScoreResult:
+    """Make each call that a judge or a Python evaluator asks for, and return its result with the secrets masked."""
+    scored = ScoreResult(Evaluation())
+    try:
+        request = next(conversation)
+        while True:
+            try:
+                if isinstance(request, CallFunction):
+                    call = partial(_call_function, services, request, scored)
                 else:
-                    request = conversation.send(answer)
-        except StopIteration as end:
-            scored.evaluation = end.value
-        return scored.masked(self.services.secrets)
+                    call = partial(_call_model, services, request, scored)
+                answer = await awake_clock().repeat_after_sleep(call)
+            except CallFailed as failure:
+                request = conversation.throw(failure)
+            else:
+                request = conversation.send(answer)
+    except StopIteration as end:
+        scored.evaluation = end.value
+    return scored.masked(services.secrets)
 
-    async def _call_model(self, request: Chat | Embed, scored: ScoreResult) -> Value:
-        client = self.services.client(request.connection)
-        scored.asked = True
-        try:
-            answer, result = await (client.ask(request) if isinstance(request, Chat) else client.embed(request))
-        except CallFailed as failure:
-            calls: Json = failure.trace.get("calls", [])
-            scored.calls += calls
-            if was_answered(failure.trace):
-                scored.replies.append(failure.usage)
-            raise
-        scored.calls += result.calls
-        scored.replies.append(result.usage)
-        return answer
 
-    async def _call_function(self, request: CallFunction, scored: ScoreResult) -> Value:
-        pool = await self.services.pool(request.function, request.python)
-        try:
-            returned = await pool.call(request.arguments, scoring=True)
-        except CallFailed as failure:
-            scored.calls.append({"function": request.function, "error": str(failure), **failure.trace})
-            raise
-        if returned.trace:
-            scored.calls.append({"function": request.function, **returned.trace})
-        return decode(returned.value)
+async def _call_model(services: Services, request: Chat | Embed, scored: ScoreResult) -> Value:
+    client = services.client(request.connection)
+    scored.asked = True
+    try:
+        answer, result = await (client.ask(request) if isinstance(request, Chat) else client.embed(request))
+    except CallFailed as failure:
+        calls: Json = failure.trace.get("calls", [])
+        scored.calls += calls
+        if was_answered(failure.trace):
+            scored.replies.append(failure.usage)
+        raise
+    scored.calls += result.calls
+    scored.replies.append(result.usage)
+    return answer
+
+
+async def _call_function(services: Services, request: CallFunction, scored: ScoreResult) -> Value:
+    pool = await services.pool(request.function, request.python)
+    try:
+        returned = await pool.call(request.arguments, scoring=True)
+    except CallFailed as failure:
+        scored.calls.append({"function": request.function, "error": str(failure), **failure.trace})
+        raise
+    if returned.trace:
+        scored.calls.append({"function": request.function, **returned.trace})
+    return decode(returned.value)
 
 
 def check_extra(kind: str) -> None:

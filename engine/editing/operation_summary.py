@@ -1,12 +1,23 @@
 from collections.abc import Callable
 
+from evaltrail.domain.events.preferences import PreferenceAsked
 from evaltrail.domain.history.edit_summary import summarize_edit
 from evaltrail.domain.history.erased_text import erased_text_name
 from evaltrail.domain.text.secrets import marker
 from evaltrail.domain.text.wording import counted, listed, runs_in_words
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import labels, prunings, redactions, reversals, reviews, runs, settings, suites
+from evaltrail.eventstore.queries import (
+    labels,
+    preferences,
+    prunings,
+    redactions,
+    reversals,
+    reviews,
+    runs,
+    settings,
+    suites,
+)
 from evaltrail.eventstore.queries.operations import Operation
 from evaltrail.eventstore.queries.runs import RunRecord
 
@@ -47,11 +58,33 @@ def _sample_summary(log: Log, operation: Operation) -> str:
     return f"drew a sample of {counted(drawn.size, 'case')} from run {run}, with seed {drawn.seed}"
 
 
+def _judged_sides(log: Log, asked: PreferenceAsked) -> str:
+    names = []
+    for id, target in ((asked.against_run, asked.against_target), (asked.stream, asked.target)):
+        run = runs.existing(log, id).started
+        names.append(f"{suites.of_run(log, run).names()[target]} in run {run.number}")
+    return " or ".join(names)
+
+
+def _judging_summary(log: Log, operation: Operation) -> str:
+    asked = preferences.asked_by(log, operation.number)
+    return f"asked {asked.model} which is better: {_judged_sides(log, asked)}"
+
+
+def _vote_summary(log: Log, operation: Operation) -> str:
+    # The summary doesn't name the winner, since the voter may see it while the sides are still hidden.
+    vote = preferences.vote_of(log, operation.first)
+    sides = _judged_sides(log, preferences.asked_in_judging(log, vote.judging))
+    return f"{'voted' if vote.winner else 'took back a vote'} on which is better: {sides}"
+
+
 _SUMMARIES_BY_KIND: dict[str, Callable[[Log, Operation], str]] = {
     operation_kinds.REDACT: _redaction_summary,
     operation_kinds.REDACT_TEXT: _text_redaction_summary,
     operation_kinds.RUN_PRUNE: _pruning_summary,
     operation_kinds.REVIEW_SAMPLE: _sample_summary,
+    operation_kinds.RUN_PREFER: _judging_summary,
+    operation_kinds.VOTE: _vote_summary,
     **dict.fromkeys(operation_kinds.LABELLING, _labelling_summary),
 }
 

@@ -15,7 +15,7 @@ from evaltrail.engine.erasure.text_replacing import TextReplacer
 from evaltrail.engine.erasure.vacuum import vacuum_log
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.run_locks import is_running
+from evaltrail.engine.project.run_locks import is_judging, is_running
 from evaltrail.eventstore import operation_kinds, rewriting, vacuum
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, operations, prunings, runs, suites
@@ -81,6 +81,9 @@ def _refuse_during_runs(project: Project, log: Log) -> None:
     if live := sorted(runs.existing(log, id).started.number for id in prunings.run_ids(log) if is_running(project, id)):
         message = f"The text can't be erased during {runs_in_words(live)}, which could store it again."
         raise Refused(message, "Wait for the end, or use `evaltrail run stop`.")
+    if is_judging(project):
+        message = "The text can't be erased during `run prefer`, which could store it again."
+        raise Refused(message, "Wait for its end, or interrupt it.")
 
 
 def _settings_with(log: Log, replacer: TextReplacer) -> Iterator[str]:

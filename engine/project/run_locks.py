@@ -6,16 +6,17 @@ the run fails and can't record that in the log, as on a full disk, the file stay
 
 import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from evaltrail.domain.errors import Unfinished
+from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.locking import lock_exclusively
 
 _NOTICE_BYTES = 4000
 _FAILURE_MARK = "Failed: "
 """The start of a failure's reason, which tells it from the last notice of a killed run."""
+_JUDGING = "judging-"
 
 
 def _file(project: Project, run: str) -> Path:
@@ -38,6 +39,18 @@ def holding_run_lock(project: Project, run: str) -> Iterator[None]:
         finally:
             if not unlogged_failure(project, run):
                 file.unlink(missing_ok=True)
+
+
+def holding_judging_lock(project: Project, name: str) -> AbstractContextManager[None]:
+    """Hold the lock of a pairwise judging, so that two processes don't pay for the same answers."""
+    if is_running(project, _JUDGING + name):
+        raise Refused("This judge is already being asked about these sides.", "Wait for it to end.")
+    return holding_run_lock(project, _JUDGING + name)
+
+
+def is_judging(project: Project) -> bool:
+    """True if some process is asking a pairwise judge."""
+    return any(is_running(project, file.stem) for file in _file(project, "").parent.glob(f"{_JUDGING}*.lock"))
 
 
 def write_notice(project: Project, run: str, notice: str | None) -> None:

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from evaltrail.domain.events.base import OperationStarted
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
+from evaltrail.domain.events.preferences import PairVoted
 from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.domain.events.runs import RunEvent, RunStarted
 from evaltrail.domain.events.suites import SuiteEvent
@@ -27,7 +28,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
             elif isinstance(event, (CaseEvent, SuiteEvent)):
                 suite, last = event.suite if isinstance(event, CaseEvent) else event.stream, position
                 counts[type(event)] += 1
-            elif isinstance(event, (RunEvent, TrialLabelled)):
+            elif isinstance(event, (RunEvent, TrialLabelled, PairVoted)):
                 run = event.stream if isinstance(event, RunEvent) else event.run
                 db.execute(
                     """update operations
@@ -60,5 +61,5 @@ PROJECTION = Projection(
         "operations_by_reverted on operations (reverts) where reverts is not null",
     ),
     _apply,
-    (OperationStarted, SuiteEvent, CaseEvent, RunEvent, TrialLabelled),
+    (OperationStarted, SuiteEvent, CaseEvent, RunEvent, TrialLabelled, PairVoted),
 )

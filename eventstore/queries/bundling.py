@@ -9,6 +9,9 @@ from evaltrail.domain.events.runs import RunStarted
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 
+_NOT_AGAINST_DELETED = """not exists (
+    select 1 from runs where id = json_extract(permanent, '$.against_run') and deleted is not null)"""
+
 
 def identity(log: Log) -> str:
     """Return the hash of the first event, which identifies the log."""
@@ -28,13 +31,21 @@ def pinned_cases(log: Log, run: RunStarted) -> Iterator[CaseRevised]:
             yield cast(CaseRevised, to_event(*row))
 
 
+def judgings(log: Log, run: RunStarted) -> Iterator[Event]:
+    """Yield the events that began or continued the pairwise judgings that are stored with a run."""
+    query = f"""select {event_columns()} from events
+        where stream = ? and +type = 'PreferenceAsked' and {_NOT_AGAINST_DELETED} order by version"""
+    return (to_event(*row) for row in log.db.execute(query, (run.stream,)))
+
+
 def trial_events(log: Log, run: RunStarted) -> Iterator[Event]:
     """Yield all events of a run's trials except labels, trial by trial."""
     streams = """select stream from trials cross join events on position = executed
         where run = ? order by place, target, iteration"""
     for stream in log.db.execute(streams, (run.number,)):
         query = f"""select {event_columns(trace=True)} from events
-            where stream = ? and +type != 'TrialLabelled' order by version"""
+            where stream = ? and +type != 'TrialLabelled'
+            and (+type not in ('PairJudged', 'PairVoted') or {_NOT_AGAINST_DELETED}) order by version"""
         yield from (to_event(*row) for row in log.db.execute(query, stream))
 
 

@@ -31,7 +31,9 @@ def lost_outputs(log: Log, run: str) -> bool:
 
 
 def lost_trace(log: Log, trial: str) -> bool:
-    query = "select 1 from events where stream = ? and trace_digest is not null and trace_salt is null"
+    # A pairwise judge's trace is also pruned with the other side's run, which leaves this trial's own trace whole.
+    query = """select 1 from events where stream = ? and trace_digest is not null and trace_salt is null
+        and +type != 'PairJudged'"""
     # A trace that was pruned before its run was bundled has no digest, so look for the import's `RunPruned` event.
     bundled = """select 1 from events as trial cross join events as pruned
         on pruned.stream = json_extract(trial.permanent, '$.run')

@@ -6,8 +6,8 @@ import pytest
 from textual import events
 
 from evaltrail.tui.past.page import PastPage
-from evaltrail.tui.review.labelling import MIN_READ_SECONDS
 from evaltrail.tui.runs.screen import RunScreen
+from evaltrail.tui.widgets.typeahead import MIN_READ_SECONDS
 from support.projects import run_suite, write_suite
 from support.snapshots import walk
 from support.tui import NARROW, open_tui

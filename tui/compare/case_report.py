@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -10,16 +9,15 @@ from rich.text import Text
 
 from evaltrail.domain.results.figures import DASH, measured
 from evaltrail.engine import ComparedCase, StepComparison, TrialDetail, TrialView
-from evaltrail.engine.frontend import Row, Span, case_rows, excerpt, outcome_marks, parting_row, step_findings
+from evaltrail.engine.frontend import Row, case_rows, excerpt, outcome_marks, parting_row, step_findings
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 from evaltrail.tui.compare import marks
+from evaltrail.tui.compare.grid import MAX_LABEL_WIDTH, Grid, span_text
 from evaltrail.tui.rendering.marks import outcome_mark
 
 LIMITS = (1_500, 8_000, 30_000)
 """The number of characters shown of a long value: at first, and after each press of `+`."""
-_RULE = " │ "
-_MAX_LABEL_WIDTH = 16
 _MAX_LEAD_LENGTH = 300
 
 
@@ -46,15 +44,17 @@ class CaseReport:
         own, outputs = case_rows(self.details[0], self.details[1], self.limit)
         scores = list(self._scores())
         labels = [row.label for row in (*own, *outputs)] + [label for label, _, _ in scores]
-        most = min(_MAX_LABEL_WIDTH, options.max_width // 4)
-        grid = _Grid(console, min(most, max((cell_len(label) for label in labels), default=0)), options.max_width)
+        most = min(MAX_LABEL_WIDTH, options.max_width // 4)
+        grid = Grid(console, min(most, max((cell_len(label) for label in labels), default=0)), options.max_width)
         one_sided = None in trials
         common = [row for row in own if row.same or one_sided]
-        common.sort(key=lambda row: _text(row.first or row.second, "").plain == case.case)  # the case's name last
+        common.sort(key=lambda row: span_text(row.first or row.second).plain == case.case)  # the case's name last
         # Only the first value, usually the question, goes above the outputs. More would push them off the screen.
-        above = common[:1] if common and len(_text(common[0].first or common[0].second, "")) <= _MAX_LEAD_LENGTH else []
+        above = (
+            common[:1] if common and len(span_text(common[0].first or common[0].second, "")) <= _MAX_LEAD_LENGTH else []
+        )
         for row in above:
-            yield from grid.across(row.label, _text(row.first or row.second, ""))
+            yield from grid.across(row.label, span_text(row.first or row.second))
         yield Text()
         yield from grid.beside("", *map(self._heading, (0, 1)))
         yield grid.rule()
@@ -65,7 +65,7 @@ class CaseReport:
                 yield from grid.beside(f"case.{row.label}", *self._sides(row))
         for row in outputs:
             if row.same:
-                yield from grid.across(row.label, Text.assemble(("both: ", "dim"), _text(row.first, "")))
+                yield from grid.across(row.label, Text.assemble(("both: ", "dim"), span_text(row.first)))
             else:
                 yield from grid.beside(row.label, *self._sides(row))
         if scores:
@@ -75,9 +75,9 @@ class CaseReport:
         if below := common[len(above) :]:
             yield Text("\nCase", "bold")
         for row in below:
-            yield from grid.across(row.label, _text(row.first or row.second, ""))
+            yield from grid.across(row.label, span_text(row.first or row.second))
 
-    def _steps(self, grid: "_Grid", steps: StepComparison) -> Iterator[Text]:
+    def _steps(self, grid: Grid, steps: StepComparison) -> Iterator[Text]:
         for sentence, parting in step_findings(steps):
             yield from grid.across("steps", literal(sentence, "bold" if parting else "yellow" if steps.reason else ""))
             if parting:
@@ -99,7 +99,7 @@ class CaseReport:
         """Return one row's text for each side of a comparison, with the words that differ highlighted."""
         trials = self.case.first, self.case.second
         old, new = (STYLES[trial.outcome or "pending"] if trial else "" for trial in trials)
-        return _text(row.first, old), _text(row.second, new)
+        return span_text(row.first, old), span_text(row.second, new)
 
     def _scores(self) -> Iterator[tuple[str, Text, Text]]:
         trials = self.case.first, self.case.second
@@ -122,39 +122,3 @@ def _score(trial: TrialView | None, name: str) -> Text:
         return Text(DASH, "dim")
     figure = measured(trial.metrics[name])
     return outcome_mark("failed", figure) if name in trial.missed else Text(figure)
-
-
-def _text(spans: list[Span], colour: str) -> Text:
-    styles = {"plain": "", "changed": f"bold underline {colour}", "note": "dim"}
-    return Text.assemble(*((span.text, styles[span.kind]) for span in spans))
-
-
-class _Grid:
-    """Lays out a label and two equal columns. A Rich table would be several times slower."""
-
-    def __init__(self, console: Console, label: int, width: int) -> None:
-        self._console, self._label = console, label + 2
-        self._column = max(6, (width - self._label - len(_RULE)) // 2)
-
-    def rule(self) -> Text:
-        return Text(" " * self._label + "─" * self._column + "─┼─" + "─" * self._column, "dim")
-
-    def across(self, label: str, body: Text) -> Iterator[Text]:
-        return self._labelled(label, self._wrapped(body, 2 * self._column + len(_RULE)))
-
-    def beside(self, label: str, first: Text, second: Text) -> Iterator[Text]:
-        columns = (self._wrapped(body, self._column) for body in (first, second))
-        lines = [
-            Text.assemble(left, " " * (self._column - left.cell_len), (_RULE, "dim"), right)
-            for left, right in zip_longest(*columns, fillvalue=Text())
-        ]
-        return self._labelled(label, lines)
-
-    def _wrapped(self, body: Text, width: int) -> list[Text]:
-        return list(body.wrap(self._console, width, overflow="fold"))
-
-    def _labelled(self, label: str, lines: list[Text]) -> Iterator[Text]:
-        label, room = one_line(label, 60), max(1, self._label - 2)
-        heads = self._wrapped(Text(label.replace(".", ".\n", 1) if cell_len(label) > room else label, "dim"), room)
-        for head, line in zip_longest(heads, lines, fillvalue=Text()):
-            yield Text.assemble(head, " " * (self._label - head.cell_len), line, no_wrap=True, overflow="crop")

@@ -1,48 +1,18 @@
 """The keys and actions that label a trial, which a run's screen and the review queue share."""
 
-import math
 from functools import partial
 
 from textual.binding import Binding
-from textual.message import Message
 
 from evaltrail.domain.events.reviews import Verdict
-from evaltrail.engine import RunView, TrialKey, TrialView
+from evaltrail.engine import RunView, TrialView
 from evaltrail.tui.base.app import error_text
 from evaltrail.tui.review.agreement import AgreementScreen
 from evaltrail.tui.review.forms import ReasonForm
 from evaltrail.tui.widgets.page import Page
+from evaltrail.tui.widgets.typeahead import TypeaheadGuard
 
 TOO_QUICK = "Not labelled: that key came before this trial could be read."
-MIN_READ_SECONDS = 0.3
-"""The minimum time that a trial must be on screen before a key can label it."""
-
-
-class TypeaheadGuard:
-    """Keeps a key that was typed ahead or held down from labelling a trial that the user hasn't seen."""
-
-    def __init__(self, page: Page) -> None:
-        self._page = page
-        self._key: TrialKey | None = None
-        self._since = math.inf
-
-    def show(self, key: TrialKey | None) -> None:
-        if key != self._key:
-            self._key, self._since = key, math.inf
-            self._page.call_after_refresh(self._painted, key)
-
-    def _painted(self, key: TrialKey | None) -> None:
-        if key == self._key:
-            self._since = Message().time  # the clock that keys are stamped by
-
-    def accepts(self, key: TrialKey) -> bool:
-        """True if the trial identified by `key` was on screen for `MIN_READ_SECONDS` before the current key press."""
-        pressed = self._page.app.pressed_at
-        if key == self._key and pressed >= self._since + MIN_READ_SECONDS:
-            return True
-        # The wait starts again, so a key that is held down never gets through.
-        self._since = max(self._since, pressed)
-        return False
 
 
 def label_keys(*, show: bool) -> list[Binding]:

@@ -117,7 +117,7 @@ class CaseValues:
 
     def pair_by_inputs(self, olds: Mapping[int, str], news: Mapping[int, str]) -> list[tuple[int, int]]:
         """Pair first-side with second-side cases that have equal inputs, preferring those equal in every column."""
-        inputs = self._likely_inputs() if self.recorded and not self._inputs else self._inputs
+        inputs = self.likely_inputs() if self.recorded and not self._inputs else self._inputs
         if not (inputs and olds and news):
             return []
         whole = list(map(_column_paths, self._compared))
@@ -157,7 +157,7 @@ class CaseValues:
         columns = [pair for pair in self.columns if path.column in (None, pair[side].id)] if path.root == "case" else []
         return [(replace(path, column=old.id), replace(path, column=new.id)) for old, new in columns]
 
-    def _likely_inputs(self) -> _Paths:
+    def likely_inputs(self) -> _Paths:
         """Guess the paths of a case's inputs: the columns that hold neither an expected value nor an output."""
         paths = [path for side in self.sides for role, path in _parameter_paths(side).items() if role[-1] != "question"]
         paths += [path for side in self.sides for target in side.suite.targets for path in _recorded_paths(target)]

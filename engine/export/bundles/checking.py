@@ -7,6 +7,7 @@ from evaltrail.domain.events import suites
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
 from evaltrail.domain.events.evolve import evolve
+from evaltrail.domain.events.preferences import PairEvent, PairJudged, PreferenceAsked
 from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.domain.events.runs import (
     RunCopied,
@@ -35,6 +36,7 @@ ORDER: tuple[tuple[type[Event], ...], ...] = (
     (suites.ColumnAdded, suites.PartConfigured, suites.GateSet, suites.JudgeSet),
     (CaseAdded,),
     (RunStarted,),
+    (PreferenceAsked,),
     (TrialEvent,),
     (RunResumed,),
     (RunEnded,),
@@ -56,6 +58,7 @@ class ValidatedBundle:
         self._run: RunStarted | None = None
         self._trial: TrialExecuted | None = None
         self._key = -1, 0, 0
+        self._judgings: dict[str, PreferenceAsked] = {}
         self.places: dict[str, int] = {}
         self.redacted: set[str] = set()
         self.head = b""
@@ -107,6 +110,10 @@ class ValidatedBundle:
             _require(event.stream == self.run.stream, "is of another run")
         if isinstance(event, RunStarted | RunResumed | RunEnded):
             _require(_is_time(event.time), "has no valid time")
+        if isinstance(event, PreferenceAsked):
+            self._check_judging(event)
+        if isinstance(event, PairEvent):
+            self._check_answer(event)
         if isinstance(event, RunEnded):
             self._check_verdicts(event)
         if isinstance(event, RunCopied):
@@ -153,6 +160,19 @@ class ValidatedBundle:
                 BaselineVerdict.from_json(stored)
         except (TypeError, ValueError):
             raise InvalidEvent("has a malformed verdict") from None
+
+    def _check_judging(self, asked: PreferenceAsked) -> None:
+        _require(_ID.fullmatch(asked.judging), "has a malformed id")
+        _require(asked.target in self.run.targets, "is of no target of this run")
+        _require(self._judgings.setdefault(asked.judging, asked) == asked, "changes the settings of its judging")
+
+    def _check_answer(self, answer: PairEvent) -> None:
+        asked = self._judgings.get(answer.judging)
+        _require(asked and asked.against_run == answer.against_run, "is of no judging of this run")
+        assert asked
+        _require(isinstance(answer, PairJudged) == bool(asked.prompt_version), "is of another sort of judging")
+        usage = answer.usage if isinstance(answer, PairJudged) else None
+        _require(all(type(each) in (int, float) for each in (usage or {}).values()), "has a malformed usage")
 
     def _check_trial_event(self, event: TrialEvent) -> None:
         """Validate that a bundle's trials are in order, and that a trial's other events follow its `TrialExecuted`."""

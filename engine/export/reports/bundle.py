@@ -47,6 +47,7 @@ def _events(report: Report) -> Iterator[Event]:
     origin = record.copied or _origin(log, record)
     # The run's variants are among the suite's targets by now.
     yield started.replace(number=origin.number, position=len(opening) + started.case_count, variants=None)
+    yield from bundling.judgings(log, started)
     yield from bundling.trial_events(log, started)
     yield from filter(None, (record.resumed, record.ended))
     yield from (stored.event for stored in log.stream(started.stream) if isinstance(stored.event, RunPruned))

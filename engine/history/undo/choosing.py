@@ -8,6 +8,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.history.undo.relabelling import relabel
 from evaltrail.engine.history.undo.reversal import Reversal
+from evaltrail.engine.history.undo.revoting import revote
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import operation_numbered
 from evaltrail.eventstore import operation_kinds as kinds
@@ -49,7 +50,7 @@ def _last_link(log: Log, asked: Operation) -> Operation:
         raise Refused(f"Operation {asked.number} ({asked.kind}) can't be undone: what it erased is gone for good.")
     if asked.kind == kinds.REVIEW_SAMPLE:
         raise Refused(f"Operation {asked.number} drew a sample, which stays: another draw could be chosen to please.")
-    if (asked.run and asked.kind not in (*kinds.LABELLING, kinds.UNDO, kinds.REDO)) or not asked.suite:
+    if (asked.run and asked.kind not in (*kinds.LABELLING, kinds.VOTE, kinds.UNDO, kinds.REDO)) or not asked.suite:
         raise Refused(
             f"Operation {asked.number} ({asked.kind}) is not an edit of a suite.",
             "Runs are never undone. `evaltrail run delete` hides one.",
@@ -69,7 +70,9 @@ def _last_link(log: Log, asked: Operation) -> Operation:
 def _revert(log: Log, operation: Operation, actor: str, message: str | None) -> Editor:
     kind = kinds.REDO if operation.kind == kinds.UNDO else kinds.UNDO
     editor = Editor(log, kind, actor, message, reverts=operation.number)
-    if operation.run:
+    if reversals.original(log, operation).kind == kinds.VOTE:
+        revote(editor, operation)
+    elif operation.run:
         relabel(editor, operation)
     else:
         Reversal(editor, operation).apply()

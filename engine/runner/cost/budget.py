@@ -22,15 +22,20 @@ def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = Fals
     """Refuse `--max-cost` if a model that the run calls has no price. `pinned` is true if the run has already begun."""
     for target in targets:
         for use in target_uses(suite, target):
-            if use.price(suite) is None and not (rescoring and use.by_target):
-                hint = "A run keeps the prices that it began with." if pinned else _how_to_price(suite, use)
-                tui_hint = f"Set it in Setup, among the prices of the connection {use.connection!r}."
-                raise Refused(
-                    f"The cost can't be limited: {use.no_price_reason}.",
-                    hint,
-                    field="max_cost",
-                    tui_hint=tui_hint if use.connection and not pinned else None,
-                )
+            if not (rescoring and use.by_target):
+                require_price(suite, use, pinned=pinned)
+
+
+def require_price(suite: Suite, use: ModelUse, *, pinned: bool = False) -> None:
+    if use.price(suite) is None:
+        hint = "A run keeps the prices that it began with." if pinned else _how_to_price(suite, use)
+        tui_hint = f"Set it in Setup, among the prices of the connection {use.connection!r}."
+        raise Refused(
+            f"The cost can't be limited: {use.no_price_reason}.",
+            hint,
+            field="max_cost",
+            tui_hint=tui_hint if use.connection and not pinned else None,
+        )
 
 
 def _how_to_price(suite: Suite, use: ModelUse) -> str:
@@ -52,7 +57,7 @@ def _known_cost(targets: Iterable[TargetSummary], suite: Suite) -> float:
 
 
 def check_left(run: int, targets: Iterable[TargetSummary], suite: Suite, limit: float) -> None:
-    if _reached(spent := _known_cost(targets, suite), limit):
+    if limit_reached(spent := _known_cost(targets, suite), limit):
         raise Refused(
             f"Run {run} has spent {dollars(spent)}, and its limit is {dollars(limit)}.",
             "Give a higher one with --max-cost: what was spent counts.",
@@ -61,7 +66,7 @@ def check_left(run: int, targets: Iterable[TargetSummary], suite: Suite, limit: 
         )
 
 
-def _reached(spent: float, limit: float) -> bool:
+def limit_reached(spent: float, limit: float) -> bool:
     return Objective(at_least=limit).met(spent)
 
 
@@ -114,5 +119,5 @@ class Budget:
             )
             return
         self._spent += cost
-        if _reached(self._spent, self._limit):
+        if limit_reached(self._spent, self._limit):
             self._stop.request(f"It reached its limit of {dollars(self._limit)}, which a resume can raise.")

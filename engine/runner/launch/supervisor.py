@@ -1,8 +1,6 @@
 """Supervises a run from the thread that started it: commits results, reports progress, and records how it ended."""
 
 import math
-import signal
-import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
@@ -22,6 +20,7 @@ from evaltrail.engine.results.run_view import Interrupted, RunView, view_run
 from evaltrail.engine.runner.baseline.scoring import BaselineScoring
 from evaltrail.engine.runner.baseline.verdicts import completed_event
 from evaltrail.engine.runner.cost.budget import Budget
+from evaltrail.engine.runner.launch.signals import SignalCounter
 from evaltrail.engine.runner.pipeline.committer import Committer
 from evaltrail.engine.runner.pipeline.outbox import Outbox
 from evaltrail.engine.runner.pipeline.reuse import Reuse, with_parent_outputs
@@ -52,7 +51,7 @@ class Supervisor:
         """Prepare to supervise a run. Its events are logged under `operation`, by default the one that started it."""
         self._project, self._run, self._run_loop, self._on_progress = project, run, run_loop, on_progress
         self._record = find_run(project.log, run)
-        self._signals = 0
+        self._signals = SignalCounter(lambda reason: self._end_for_user("interrupted", reason))
         self._notice: str | None = None
         self._user_ending: tuple[Ending, str] | None = None
         self._given_ending: tuple[Ending, str] | None = None
@@ -87,14 +86,14 @@ class Supervisor:
             trials = with_parent_outputs(self._project, started, trials)
         reuse = Reuse(self._project, started, pipelines) if started.reuse else None
         runner = TrialRunner(trials, self._outbox, self._stop, concurrency=services.concurrency, reuse=reuse)
-        with self._project.keeping_log(), self._catching_signals(), self._hinting_at_resume():
+        with self._project.keeping_log(), self._signals.catching(), self._hinting_at_resume():
             with self._recording_failure():
                 ended = self._run_to_end(runner, pipelines)
                 self._committer.commit([ended.replace(warnings=list(services.warnings.values()) or None)])
             if ended.status == "completed" and (suite := suites.of_run(self._project.log, started)).output:
                 self._committer.commit([add_to_output(self._project, self._run, suite)[0]])
             view = self._view()
-        if self._signals:
+        if self._signals.count:
             raise Interrupted(view)
         return view
 
@@ -164,7 +163,7 @@ class Supervisor:
     def _commit_until_done(self, work: Future[None]) -> None:
         self._poll()  # Even a run that is over by now reports its progress once.
         next_poll, deadline = time.monotonic() + _POLL_SECONDS, math.inf
-        while not work.done() and time.monotonic() < deadline and self._signals < 2:
+        while not work.done() and time.monotonic() < deadline and self._signals.count < 2:
             if time.monotonic() >= next_poll:
                 self._poll()
                 next_poll = time.monotonic() + _POLL_SECONDS
@@ -191,13 +190,13 @@ class Supervisor:
 
     def _count_interrupts(self) -> None:
         """Act on a Ctrl+C that `evaluate` caught, since its run is not on the main thread and so gets no signals."""
-        if (host := self._run_loop.services.host) and host.interrupts > self._signals:
-            self._signals = host.interrupts
+        if (host := self._run_loop.services.host) and host.interrupts > self._signals.count:
+            self._signals.count = host.interrupts
             self._end_for_user("interrupted", "It was interrupted by Ctrl+C.")
 
     def _user_gave_up(self) -> bool:
         self._count_interrupts()
-        return self._signals > 1
+        return self._signals.count > 1
 
     def _end_for_user(self, status: Ending, reason: str) -> None:
         self._user_ending = self._user_ending or (status, reason)
@@ -215,28 +214,3 @@ class Supervisor:
                 raise
             resume = f"`evaltrail run resume {self._record.started.number}` goes on from what is kept."
             raise Unfinished(error.message, f"{error.hint or ''} {resume}".lstrip()) from None
-
-    @contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        """Count signals instead of raising, since an exception could land inside a commit.
-
-        The first signal stops the run, and the second one skips the wait for calls in flight.
-        """
-
-        def handle(number: int, _frame: object) -> None:
-            # Closing a terminal sends SIGHUP twice, from the shell and from the kernel.
-            self._signals = max(self._signals, 1) if number == signal.SIGHUP else self._signals + 1
-            cause = "Ctrl+C" if number == signal.SIGINT else signal.Signals(number).name
-            self._end_for_user("interrupted", f"It was interrupted by {cause}.")
-
-        caught = []
-        if threading.current_thread() is threading.main_thread():
-            caught = [signal.SIGINT, signal.SIGTERM]
-            if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, SIGHUP must stay ignored.
-                caught.append(signal.SIGHUP)
-        before = {number: signal.signal(number, handle) for number in caught}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
