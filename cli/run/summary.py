@@ -8,6 +8,7 @@ from datetime import datetime
 from rich.text import Text
 
 from evaltrail.cli.printing import say, warn
+from evaltrail.cli.run.classification import print_classification
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
 from evaltrail.domain.results.figures import (
@@ -152,6 +153,8 @@ def _print_target(target: TargetSummary, iterations: int, *, judged: bool) -> No
         say(note, "dim", indent=2)
     for who, spent in spending_of(target).items():
         say(f"{who.capitalize()}: {spent}", indent=2)
+    for name, found in target.classification.items():
+        print_classification(name, found)
     if judged and target.gate:
         say("✓ The gate holds.", STYLES["passed"], indent=2)
     elif judged and target.gate_failures:

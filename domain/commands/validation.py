@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite import model
 from evaltrail.domain.suite.checks import as_evaluator, is_check, turn_of
-from evaltrail.domain.suite.measures import MEASURES, OVER_ATTEMPTS, k_of
+from evaltrail.domain.suite.measures import CLASS_FIGURES, MEASURES, OVER_ATTEMPTS, OVERALL_FIGURES, class_figure, k_of
 from evaltrail.domain.suite.model import SECTIONS, Case, Column, Evaluator, Part, Source, Suite, Target, settings_of
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.suite.paths import columns_in
@@ -129,6 +129,7 @@ def _check_gate(before: Suite | None, suite: Suite) -> None:
         hint = "For 95%, write 0.95."
         raise Refused(f"A pass rate lies between 0 and 1, not at {rate:g}.", hint, field="min_pass_rate")
     for key, stored in suite.gate.metrics.items():
+        from evaltrail.domain.scoring.evaluators.classification import Classifier
         from evaltrail.domain.scoring.scorer import metric_names
 
         id, _, metric = key.partition(".")
@@ -148,6 +149,9 @@ def _check_gate(before: Suite | None, suite: Suite) -> None:
             name = before.names().get(id, id) if before else id
             raise Refused(f"It uses the evaluator {name!r}.", "Take that metric out of the gate first.")
         with within(field=f"metrics.{evaluator.name}.{metric}"):
+            if evaluator.kind == Classifier.kind and metric != "match":
+                _check_class_threshold(evaluator, metric, Objective.from_json(stored))
+                continue
             if (names := metric_names(evaluator)) is not None and metric not in names:
                 if evaluator.name in OVER_ATTEMPTS and metric.isdigit():
                     raise _named_like_a_measure(evaluator.name, f"{evaluator.name}.{metric}")
@@ -161,8 +165,27 @@ def _check_attempts_threshold(suite: Suite, key: str, objective: Objective) -> N
         raise _named_like_a_measure(name, key)
     if not k_of(key):
         raise Refused(f"{quoted(key)} doesn't say how many attempts.", f"End it with a number from 1, as in {name}.3.")
+    _check_least_share(key, objective, "a failed attempt")
+
+
+def _check_class_threshold(evaluator: Evaluator, metric: str, objective: Objective) -> None:
+    from evaltrail.domain.scoring.evaluators.classification import Classifier
+    from evaltrail.domain.scoring.settings import Settings
+
+    name = f"{evaluator.name}.{metric}"
+    if of_class := class_figure(metric):
+        for target in (None, *evaluator.per_target):
+            Classifier.check_listed(of_class[1], Settings.of(evaluator, target, {}).fixed)
+    elif metric not in OVERALL_FIGURES:
+        names = ("match", *OVERALL_FIGURES, *(f"{figure}.CLASS" for figure in CLASS_FIGURES))
+        hint = f"Choose from: {', '.join(f'{evaluator.name}.{each}' for each in names)}."
+        raise Refused(f"There is no metric named {name!r}.", hint)
+    _check_least_share(name, objective, "wrong")
+
+
+def _check_least_share(key: str, objective: Objective, error_counts_as: str) -> None:
     if objective.at_most is not None:
-        hint = "Give it at_least alone. An error counts as a failed attempt, so errors could meet an upper limit."
+        hint = f"Give it at_least alone. An error counts as {error_counts_as}, so errors could meet an upper limit."
         raise Refused(f"{key} can't have an upper limit.", hint)
     if objective.at_least is None:
         raise Refused(f"{key} needs a threshold.", "Give it at_least.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evaltrail.domain.events import suites as events
 from evaltrail.domain.events.suites import SuiteEvent
+from evaltrail.domain.suite.measures import class_figure
 from evaltrail.domain.suite.model import SECTIONS, Column, Gate, Part, Section, Suite, section_of, settings_of
 from evaltrail.domain.text.jsontext import same
 
@@ -36,7 +37,7 @@ def evolve(suite: Suite | None, event: SuiteEvent) -> Suite:
             parts = {part.id: part for part in suite.parts(event.section)}
             return suite.with_parts(event.section, (parts[id] for id in event.ids))
         case events.GateSet():
-            return replace(suite, gate=Gate(event.min_pass_rate, event.metrics))
+            return replace(suite, gate=Gate(event.min_pass_rate, event.metrics | (event.class_metrics or {})))
         case events.OutputSet():
             return replace(suite, output=event.output)
         case events.JudgeSet():
@@ -59,13 +60,19 @@ def changes(before: Suite | None, after: Suite) -> Iterator[SuiteEvent]:
     for section in SECTIONS:
         yield from _section_changes(before, after, section)
     if before.gate.min_pass_rate != after.gate.min_pass_rate or not same(before.gate.metrics, after.gate.metrics):
-        yield events.GateSet(id, after.gate.metrics, after.gate.min_pass_rate)
+        yield _gate_set(id, after.gate)
     if not same(before.output, after.output):
         yield events.OutputSet(id, after.output)
     if not same(before.judge, after.judge):
         yield events.JudgeSet(id, after.judge)
     if not same(before.base, after.base):
         yield events.SuiteBaseRecorded(id, after.base)
+
+
+def _gate_set(suite: str, gate: Gate) -> events.GateSet:
+    of_classes = {key: each for key, each in gate.metrics.items() if class_figure(key.partition(".")[2])}
+    others = {key: each for key, each in gate.metrics.items() if key not in of_classes}
+    return events.GateSet(suite, others, gate.min_pass_rate, of_classes or None)
 
 
 def _section_changes(before: Suite, after: Suite, section: Section) -> Iterator[SuiteEvent]:

@@ -125,9 +125,13 @@ class SectionReordered(SuiteEvent, frozen=True):
 
 class GateSet(SuiteEvent, frozen=True):
     event_type = "GateSet"
+    content = ("class_metrics",)
+    upcasts = (fields_added,)
 
     metrics: dict[str, Json]
     min_pass_rate: float | None = None
+    class_metrics: dict[str, Json] | None = None
+    """The thresholds that name a class. They are apart from `metrics` because a class's name must be erasable."""
 
 
 class OutputSet(SuiteEvent, frozen=True):

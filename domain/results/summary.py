@@ -1,8 +1,11 @@
 """Summarizes a target's results in a run: its pass rate, its metrics' means, and whether the gate passes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
+from evaltrail.domain.results.class_gate import class_failures, is_run_figure
+from evaltrail.domain.results.classification import Classifications, StoredFigures
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.results.tally import Moments, Tally
 from evaltrail.domain.scoring.evaluators.base import MetricSpec
@@ -70,6 +73,8 @@ class TargetSummary:
     """The 95% interval of each item of `pass_at_k`. The same holds for `pass_hat_k_intervals`."""
     gated_k: tuple[int, ...] = ()
     """Each k at which the gate has a threshold on pass^k or pass@k."""
+    classification: Classifications = field(default_factory=Classifications)
+    """The accuracy, F1, classes and confusion matrix of each `classification` evaluator, by its name."""
 
     @property
     def spendings(self) -> list[Spending]:
@@ -77,7 +82,15 @@ class TargetSummary:
         return [each for each in (self.usage, self.judge_usage, self.user_usage) if each]
 
 
-def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool = False) -> TargetSummary:
+def summarize(
+    suite: Suite,
+    target: Target,
+    tally: Tally,
+    *,
+    calls_model: bool = False,
+    figures: Mapping[str, StoredFigures] | None = None,
+) -> TargetSummary:
+    """Summarize a target's totals. `figures` has what the run stored of its classifications, by evaluator id."""
     passed, failed, errors, unscored = (tally.outcomes.get(key, 0) for key in ("passed", "failed", "error", "unscored"))
     judged = passed + failed + errors
     evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)]
@@ -109,12 +122,16 @@ def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool =
     usage, judge_usage = tally.spent(billed=calls_model), tally.spent("judge_usage")
     summary = replace(summary, usage=usage, judge_usage=judge_usage, latency=tally.latencies.summary())
     limits = {name: Objective.from_json(stored) for name, stored in suite.gate.metrics.items() if name in MEASURES}
+    of_classes = [
+        reasons for each in evaluators for reasons in class_failures(suite, each, (figures or {}).get(each.id)).values()
+    ]
     failures = (
         *_gate_failures(suite, summary, gated, tally.must_pass_missed),
         *_measure_failures(replace(summary, usage=tally.including_reused().spent()), limits, tally.target_errors),
         *_attempt_failures(suite, summary, tally),
+        *chain.from_iterable(of_classes),
     )
-    gate = not failures if failures or judged or gated or limits else None
+    gate = not failures if failures or judged or gated or limits or of_classes else None
     return replace(summary, gate=gate, gate_failures=failures, reused=tally.reused, reused_scores=tally.reused_scores)
 
 
@@ -154,8 +171,10 @@ def _attempt_failures(suite: Suite, summary: TargetSummary, tally: Tally) -> Ite
 
 
 def _gated(suite: Suite, evaluator: Evaluator) -> dict[str, object]:
+    """Return the gate's thresholds on the means of an evaluator's metrics."""
     prefix = evaluator.id + "."
-    return {key.removeprefix(prefix): stored for key, stored in suite.gate.metrics.items() if key.startswith(prefix)}
+    own = {key.removeprefix(prefix): stored for key, stored in suite.gate.metrics.items() if key.startswith(prefix)}
+    return {metric: stored for metric, stored in own.items() if not is_run_figure(evaluator, metric)}
 
 
 def _metrics(suite: Suite, evaluator: Evaluator, tally: Tally) -> Iterator[tuple[str, MetricSummary]]:

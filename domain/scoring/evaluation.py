@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from evaltrail.domain.scoring.predictions import Prediction
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.values.typed import Value
 
@@ -26,6 +27,8 @@ class Evaluation:
     """True if the output had the wrong type or lacked a needed field. The trial then fails, whatever the objectives."""
     inputs: dict[str, Value] = field(default_factory=dict)
     """The value that the evaluator read for each of its inputs, after any `extract` pattern was applied."""
+    prediction: Prediction | None = None
+    """The expected and the predicted label, if the evaluator is a `classification` and was not skipped."""
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:

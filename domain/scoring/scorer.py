@@ -4,18 +4,21 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from types import MappingProxyType
+from typing import cast
 
 from pydantic import ValidationError
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
+from evaltrail.domain.scoring.evaluators.classification import Classifier
 from evaltrail.domain.scoring.evaluators.parameters import read_present
 from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import WrongValue, first_problem
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.plugin_scores import checked_score
+from evaltrail.domain.scoring.predictions import Prediction
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.spans.talk import TURN_ON_CONTENT
@@ -86,6 +89,7 @@ class Scorer:
         self.reads = settings.reads
         self.needs_io = kind.needs_io
         self.paid = kind.paid
+        self.classifies = kind is Classifier
         self.may_be_slow = not kind.needs_io and (kind.may_be_slow or bool(evaluator.extract))
         for name in evaluator.extract:
             if name not in self.reads and name not in self.options:
@@ -105,9 +109,9 @@ class Scorer:
         def values_of(name: str) -> Iterator[tuple[str, Value]]:
             if (path := self.reads.get(name)) and path.root == "case":
                 for place, scope in cases():
-                    with suppress(Missing, Refused):
+                    with suppress(Missing, Refused, ValueError):
                         if when is None or applies(when, scope):
-                            yield place, path.read(scope)
+                            yield place, self._read_extracted(name, scope)
 
         self._kind.check_cases(values_of)
 
@@ -117,7 +121,7 @@ class Scorer:
         try:
             built = self._build(scope, inputs)
             if isinstance(built, Evaluation):
-                return built
+                return self._with_no_label(built, scope)
             metrics, reason = checked_score(built) if self._kind.plugin else built.score()
             outcome, missed, problem = self.objectives.apply(metrics, unusable=False)
             if missed:
@@ -128,8 +132,27 @@ class Scorer:
         except AbortRun:
             raise
         except Exception as error:
-            return _error_evaluation(error, inputs)
-        return Evaluation(outcome, metrics, notes, missed, problem, inputs=inputs)
+            return self._with_no_label(_error_evaluation(error, inputs), scope)
+        prediction = cast(Classifier, built).prediction() if self.classifies else None
+        return Evaluation(outcome, metrics, notes, missed, problem, inputs=inputs, prediction=prediction)
+
+    def _with_no_label(self, evaluation: Evaluation, scope: Scope) -> Evaluation:
+        if self.classifies and not evaluation.skipped:
+            evaluation.prediction = self.prediction_without_label(scope, erred=evaluation.outcome == "error")
+        return evaluation
+
+    def prediction_without_label(self, scope: Scope, *, erred: bool) -> Prediction | None:
+        """Return a `classification` of a trial that gave no label, or None if `when` skips its case."""
+        with suppress(Missing, Refused, ValueError):  # The case has no usable expected label.
+            if self._when and self._when.root == "case" and not applies(self._when, scope):
+                return None
+            read = {"expected": self._read_extracted("expected", scope)} if "expected" in self.reads else {}
+            return Classifier.validate_partly(self._fixed | read, pending=["actual"]).without_label(erred=erred)
+        return Prediction(erred=erred)
+
+    def _read_extracted(self, name: str, scope: Scope) -> Value:
+        value = self.reads[name].read(scope)
+        return extract(pattern, value) if (pattern := self.evaluator.extract.get(name)) else value
 
     def converse(self, scope: Scope) -> Generator[Request, Value, Evaluation]:
         """Score one trial, yielding a request for each model or function call. Send its answer, or throw CallFailed."""

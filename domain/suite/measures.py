@@ -1,4 +1,7 @@
-"""The figures that every target has, and on which a gate can set thresholds: latency, cost, pass^k and pass@k."""
+"""The figures of a whole run on which a gate can set thresholds.
+
+Every target has latency, cost, pass^k and pass@k. A `classification` evaluator adds accuracy, precision, recall and F1.
+"""
 
 import re
 from collections.abc import Iterable
@@ -19,6 +22,11 @@ OVER_ATTEMPTS = {
 }
 """The figures that a gate names with a k, as in `pass_hat_k.3`."""
 
+OVERALL_FIGURES = {"accuracy": "the share of trials with the right label", "macro_f1": "the mean of the classes' F1"}
+"""The figures of a `classification` evaluator that a gate names as in `intent.accuracy`."""
+CLASS_FIGURES = ("precision", "recall", "f1")
+"""The figures of one class, which a gate names as in `intent.recall.billing`."""
+
 _WITH_K = re.compile(f"(?:{'|'.join(OVER_ATTEMPTS)})[.]([1-9][0-9]{{0,8}})")
 
 
@@ -32,6 +40,12 @@ def beyond_attempts(names: Iterable[str], iterations: int) -> str | None:
     return max((name for name in names if k_of(name) > iterations), key=k_of, default=None)
 
 
+def class_figure(metric: str) -> tuple[str, str] | None:
+    """Split a metric such as `recall.billing` into its figure and its class. Return None for any other metric."""
+    figure, _, name = metric.partition(".")
+    return (figure, name) if figure in CLASS_FIGURES and name.strip() else None
+
+
 def is_measure(name: str) -> bool:
     """True if a gate's threshold is on one of the target's own figures, and not on an evaluator's metric."""
     return name in MEASURES or bool(k_of(name))
@@ -39,4 +53,5 @@ def is_measure(name: str) -> bool:
 
 def threshold_subject(name: str) -> str:
     """Return the label of a gate's threshold: `mean of NAME` for a metric, or just the name for any other figure."""
-    return name if is_measure(name) else f"mean of {name}"
+    of_classes = name.rpartition(".")[2] in OVERALL_FIGURES or any(f".{each}." in name for each in CLASS_FIGURES)
+    return name if is_measure(name) or of_classes else f"mean of {name}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.measures import CLASS_FIGURES
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 
@@ -15,7 +16,8 @@ Direction: TypeAlias = Literal["maximize", "minimize"]
 MAX_METRIC = 1e150
 """The limit on a metric's absolute value. Confidence intervals sum metrics' squares, and the sum must stay finite."""
 
-_OBJECTIVE_TEXT = re.compile(r"([^<>=]+)(<=|>=|==?)([^<>=]+)")
+# Only a class's name may hold these signs, as in `income.recall.>50K>=0.8`.
+_OBJECTIVE_TEXT = re.compile(rf"([^<>=]+|[^<>=]+\.(?:{'|'.join(CLASS_FIGURES)})\..+?)(<=|>=|==?)([^<>=]+)")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from evaltrail.domain.events.runs import Ending
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.results.baselines import Baseline, BaselineVerdict
+from evaltrail.domain.results.classification import Classifications
 from evaltrail.domain.results.figures import total_cost
 from evaltrail.domain.results.summary import TargetSummary, summarize
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
@@ -18,6 +19,7 @@ from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_locks import is_running, read_notice, unlogged_failure
 from evaltrail.engine.project.specs import OutputSpec
+from evaltrail.engine.results.classification import classifications, stored_figures
 from evaltrail.engine.results.run_warnings import run_warnings
 from evaltrail.engine.results.verdict_wording import verdict_in_words
 from evaltrail.eventstore.log import Log
@@ -135,8 +137,14 @@ class RunView:
         verdicts = self.baseline.verdicts.values() if self.baseline else ()
         return self.has_errors or any(each.unchecked > each.unchecked_removed for each in verdicts)
 
-    def as_json(self) -> Json:
-        return asdict(self)
+    def as_json(self, *, classes: bool = True) -> Json:
+        """Without `classes`, each `classification` has only its overall figures, for which no trial is read."""
+        fields = asdict(
+            replace(self, targets=[replace(each, classification=Classifications()) for each in self.targets])
+        )
+        for target, own in zip(self.targets, fields["targets"], strict=True):
+            own["classification"] = target.classification.as_json(classes=classes)
+        return fields
 
 
 class Interrupted(KeyboardInterrupt):
@@ -165,7 +173,11 @@ def view_run(project: Project, record: RunRecord) -> RunView:
     unmet = (ended and ended.unmet) or {}
     targets = []
     for id, tally in tallies.items():
-        summary = summarize(suite, by_id[id], tally, calls_model=stored_target_kind(by_id[id].kind).calls_model)
+        target, figures = by_id[id], stored_figures(ended, id)
+        summary = summarize(
+            suite, target, tally, calls_model=stored_target_kind(target.kind).calls_model, figures=figures
+        )
+        summary = replace(summary, classification=classifications(project, suite, started, target, figures))
         targets.append(_with_baseline_gate(summary, baseline, unmet.get(id)))
     failure = None if ended or running else unlogged_failure(project, started.stream)
     status: Status = ended.status if ended else "running" if running else "failed" if failure else "interrupted"

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
+from evaltrail.domain.results import class_wording
+from evaltrail.domain.results.classification import Classification
 from evaltrail.domain.results.figures import (
     ATTEMPT_HEADINGS,
     SYMBOLS,
@@ -24,6 +26,7 @@ from evaltrail.engine.results.trial_view import TrialView
 from evaltrail.engine.results.verdict_wording import sentence
 
 _WIDTH = 200
+_CLASSES = 12
 _AS_ARGUMENTS = {
     r"`evaltrail run resume (\d+) --errors`": r"repeating the call with `resume=\1, errors=True`",
     r"`evaltrail run resume (\d+) --max-cost none`": r"Repeating the call with `resume=\1, no_max_cost=True`",
@@ -45,6 +48,11 @@ def as_text(run: RunView, failures: Sequence[TrialView], total: int) -> str:
             )
         for k, every, every_spread, some, some_spread in (row.values() for row in attempt_figures(target)):
             lines.append(f"  pass^{k}: {every} ({every_spread}), pass@{k}: {some} ({some_spread})")
+        for name, found in target.classification.items():
+            lines.append(f"  {name}: {class_wording.overall_in_words(found)}")
+            for label, *cells in _class_rows(found):
+                lines.append("    {}: precision {}, recall {}, F1 {}, support {}".format(label, *cells))
+            lines += [f"    {note}" for note in _class_notes(found)]
         lines += [f"  {each}" for each in _target_notes(run, target)]
     for trial in failures:
         lines.append(f"{SYMBOLS[trial.outcome or 'pending']} {_title(run, trial)}: {one_line(trial.reason, _WIDTH)}")
@@ -62,6 +70,8 @@ def as_html(run: RunView, failures: Sequence[TrialView], total: int) -> str:
             parts.append(_table(headings, ([name, *own.values()] for name, own in figures.items())))
         if attempts := attempt_figures(target):
             parts.append(_table(ATTEMPT_HEADINGS, (list(row.values()) for row in attempts)))
+        for name, found in target.classification.items():
+            parts += _classification_html(name, found)
         parts += map(_paragraph, _target_notes(run, target))
     if failures:
         rows = (
@@ -71,6 +81,26 @@ def as_html(run: RunView, failures: Sequence[TrialView], total: int) -> str:
     parts += map(_paragraph, _more(run, failures, total))
     # These classes keep Jupyter from typesetting the text between two dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _class_rows(found: Classification) -> Iterator[list[str]]:
+    for label, own in class_wording.shown_classes(found, _CLASSES).items():
+        yield [label, *class_wording.class_cells(own)]
+
+
+def _class_notes(found: Classification) -> Iterator[str]:
+    return filter(None, [class_wording.classes_note(found, _CLASSES), *class_wording.notes(found)])
+
+
+def _classification_html(name: str, found: Classification) -> Iterator[str]:
+    yield _paragraph(f"{name}: {class_wording.overall_in_words(found)}")
+    rows, columns = class_wording.grid_of(found)
+    if rows:
+        yield _table(class_wording.CLASS_HEADINGS, _class_rows(found))
+    if rows and len(columns) <= _CLASSES:
+        cells = ([row, *(class_wording.cell_count(found, row, column) for column in columns)] for row in rows)
+        yield _table([class_wording.CORNER, *map(class_wording.column_name, columns)], cells)
+    yield from map(_paragraph, _class_notes(found))
 
 
 def how_to_resume(run: RunView) -> str:

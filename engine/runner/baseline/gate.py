@@ -10,31 +10,42 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from evaltrail.domain.results.class_gate import thresholds
+from evaltrail.domain.results.classification import StoredFigures
 from evaltrail.domain.results.summary import summarize
 from evaltrail.domain.results.tally import FinishedTrial, Tally
 from evaltrail.domain.results.verdicts import Result, combine_results
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.suite.measures import is_measure, k_of
-from evaltrail.domain.suite.model import Gate
+from evaltrail.domain.suite.model import Gate, Suite
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
 from evaltrail.engine.project.chunking import chunks
+from evaltrail.engine.runner.baseline.class_thresholds import missed_class_thresholds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, runs
 
 
-def unmet_conditions(log: Log, inputs: VerdictInputs, unchecked: int) -> list[str]:
-    """Describe each gate condition that the baseline met and the run misses, unless the run's own gate reports it."""
+def unmet_conditions(
+    log: Log, inputs: VerdictInputs, unchecked: int, figures: Mapping[str, StoredFigures]
+) -> list[str]:
+    """Describe each gate condition that the baseline met and the run misses, unless the run's own gate reports it.
+
+    `figures` are those of the run's own `classification` evaluators.
+    """
     baseline, run = inputs.scoring.sides
     theirs, ours = (runs.tallies(log, side.run)[side.target.id] for side in (baseline, run))
-    met = [gate for gate in _single_conditions(baseline.suite.gate) if not _failures(baseline, gate, theirs)]
+    met = [gate for gate in _single_conditions(baseline.suite) if not _failures(baseline, gate, theirs)]
+    own = summarize(run.suite, run.target, ours, figures=figures).gate_failures
     failures = []
-    if met and (unchecked or not _is_same_test(inputs)):
+    if may_differ := unchecked or not _is_same_test(inputs):
+        of_classes = missed_class_thresholds(log, inputs.scoring, at_worst=bool(unchecked))
+        failures += [each for each in of_classes if each not in own]
+    if met and may_differ:
         found = _WhatIf(log, inputs, ours)
-        own = summarize(run.suite, run.target, ours).gate_failures
         for gate in met:
             gate = _per_call(gate, theirs.finished) if ours.finished > theirs.finished else gate
             missed = _failures(baseline, gate, found.attempts if _is_on_attempts(gate) else found.tally)
@@ -46,10 +57,13 @@ def unmet_conditions(log: Log, inputs: VerdictInputs, unchecked: int) -> list[st
     return [f"by the baseline's gate and rules, {each}" for each in (*failures, *_must_pass_failures(log, inputs))]
 
 
-def _single_conditions(gate: Gate) -> Iterator[Gate]:
+def _single_conditions(suite: Suite) -> Iterator[Gate]:
+    """Yield a gate for each condition that a run's totals can decide, which those on classification figures can't."""
+    gate = suite.gate
+    of_classes = {f"{each.id}.{metric}" for each in suite.evaluators for metric in thresholds(gate, each)}
     if gate.min_pass_rate is not None or not gate.metrics:
         yield Gate(gate.min_pass_rate)
-    yield from (Gate(metrics={name: objective}) for name, objective in gate.metrics.items())
+    yield from (Gate(metrics={name: objective}) for name, objective in gate.metrics.items() if name not in of_classes)
 
 
 def _failures(side: Side, gate: Gate, tally: Tally) -> tuple[str, ...]:

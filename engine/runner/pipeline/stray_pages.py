@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialScored
+from evaltrail.domain.scoring.predictions import NO_LABEL, Prediction
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import new_id
@@ -32,10 +34,10 @@ def page_errors(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) 
             pages = reusable.form_positions(log, run, pipeline.target.id, form)
             if pages and is_stray(log, run.suite, pipeline.recipe, form):
                 for positions in chunks(pages):
-                    yield [event for at in positions for event in _as_error(reusable.execution_at(log, at)[0])]
+                    yield [event for at in positions for event in _as_error(log, reusable.execution_at(log, at)[0])]
 
 
-def _as_error(page: TrialExecuted) -> tuple[TrialExecuted, TrialScored]:
+def _as_error(log: Log, page: TrialExecuted) -> tuple[TrialExecuted, TrialScored]:
     text = " ".join(str(page.output).split())
     what = f"a web page or an error notice, {quoted(text, 200)}" if text else "empty"
     erred = TrialExecuted(
@@ -56,4 +58,13 @@ def _as_error(page: TrialExecuted) -> tuple[TrialExecuted, TrialScored]:
         lenders=page.lenders,
     )
     ids = erred.stream, erred.run, erred.case, erred.execution
-    return erred, TrialScored(*ids, outcome="error", metrics={}, lenders=page.lenders)
+    return erred, TrialScored(
+        *ids, outcome="error", metrics={}, predictions=_as_errors(log, page), lenders=page.lenders
+    )
+
+
+def _as_errors(log: Log, page: TrialExecuted) -> dict[str, list[Json]] | None:
+    """Return the page's `classification` results as errors, which keep their expected labels."""
+    scores = [event for *_, event in log.stream(page.stream) if isinstance(event, TrialScored)]
+    made: dict[str, list[Json]] = (scores[-1].predictions if scores else None) or {}
+    return {id: list(Prediction(*each)._replace(predicted=NO_LABEL, erred=True)) for id, each in made.items()} or None

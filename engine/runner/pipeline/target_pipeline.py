@@ -15,6 +15,7 @@ from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
 from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.scoring.predictions import Prediction
 from evaltrail.domain.scoring.requests import CallFailed, was_answered
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.suite.checks import is_check, turn_of
@@ -123,6 +124,7 @@ class TargetPipeline:
         self._has_slow_evaluator = any(opened.scorer.may_be_slow for opened in scorers)
         self._batch: list[tuple[Scope, TrialExecuted]] = []
         self._ids = [opened.scorer.evaluator.id for opened in scorers]
+        self._classifiers = [opened.scorer for opened in scorers if opened.scorer.classifies]
         self._check_ids = list(filter(is_check, self._ids))
         self._fingerprints = {
             id: join_digests(opened.fingerprint, opened.definitions)
@@ -238,7 +240,18 @@ class TargetPipeline:
         if executed.erred:
             # A run's totals can't see the case, so the event says which checks went without an output.
             lapses: dict[str, Lapse] = dict.fromkeys(self._check_ids, "error")
-            return TrialScored(*_trial_ids(executed), outcome="error", metrics={}, lapses=lapses or None)
+            case = Scope(self._columns, trial.case.values)
+            predictions = {
+                each.evaluator.id: each.prediction_without_label(case, erred=True) for each in self._classifiers
+            }
+            return TrialScored(
+                *_trial_ids(executed),
+                outcome="error",
+                metrics={},
+                lapses=lapses or None,
+                predictions=self._to_store(predictions),
+                lenders=executed.lenders if predictions else None,
+            )
         scope, process = self.scope(trial, executed), self.scoring_process
         if process and not (self._has_slow_evaluator or len(dumps(executed.output)) > _LONG_OUTPUT):
             process = None
@@ -309,8 +322,18 @@ class TargetPipeline:
             exchanges=exchanges or None,
             judges=judges or None,
             by_checks=worst(each.outcome for each in evaluations[-len(self._check_ids) :]) if self._check_ids else None,
+            predictions=self._predictions(evaluations) if self._classifiers else None,
             lenders=executed.lenders,
         )
+
+    def _predictions(self, evaluations: Sequence[Evaluation]) -> dict[str, list[Json]] | None:
+        by_id = dict(zip(self._ids, evaluations, strict=True))
+        own = {scorer.evaluator.id: by_id[scorer.evaluator.id] for scorer in self._classifiers}
+        # A score that a rescoring kept from an earlier run has no labels, and must not vanish from the counts.
+        return self._to_store({id: each.prediction or Prediction() for id, each in own.items() if not each.skipped})
+
+    def _to_store(self, predictions: Mapping[str, Prediction | None]) -> dict[str, list[Json]] | None:
+        return self._secrets.mask_message({id: list(each) for id, each in predictions.items() if each}) or None
 
 
 def _trial_ids(executed: TrialExecuted) -> tuple[str, str, str, str]:
