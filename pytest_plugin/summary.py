@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from evaltrail.domain.results import class_wording
 from evaltrail.domain.results.figures import case_counts, interval, metric_figures, percent
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import RunView, Workspace
@@ -57,6 +58,9 @@ def _results(run: RunView) -> Iterator[Line]:
             if metric.scored:
                 figures = metric_figures(metric)
                 yield Line(f"    {name:{width}}  {figures['mean']} ({figures['95% interval']}) of {figures['scored']}")
+        for name, found in target.classification.items():
+            yield Line(f"    {name}: {class_wording.overall_in_words(found)}")
+            yield from (Line(f"      {note}") for note in class_wording.notes(found))
     if run.spent:
         yield Line(f"  Cost: {run.spent}")
 

@@ -13,7 +13,6 @@ _CLASSES = 20
 _MISTAKES = 8
 _NAME_WIDTH = 24
 _MATRIX_WIDTH = 78
-"""A matrix that is wider than this would not fit a terminal, so its fullest cells are listed instead."""
 
 
 def print_classification(name: str, found: Classification) -> None:
@@ -38,17 +37,18 @@ def _class_cells(found: Classification, label: str) -> list[Cell]:
 
 
 def _print_matrix(found: Classification) -> None:
+    """Print the confusion matrix or, if it would not fit a terminal, its fullest cells."""
     rows, columns = class_wording.grid_of(found)
-    headings = [class_wording.CORNER, *(one_line(class_wording.column_name(each), _NAME_WIDTH) for each in columns)]
-    digits = len(f"{found.trials:,}")
-    first = max(cell_len(one_line(each, _NAME_WIDTH)) for each in (class_wording.CORNER, *rows))
-    if first + sum(max(cell_len(each), digits) + 2 for each in headings[1:]) <= _MATRIX_WIDTH:
+    names = max(cell_len(one_line(each, _NAME_WIDTH)) for each in (class_wording.CORNER, *rows))
+    width = (_MATRIX_WIDTH - names) // len(columns) - 2
+    headings = [one_line(class_wording.column_name(each), width) for each in columns]
+    if width >= len(f"{found.trials:,}") and len(set(headings)) == len(columns):
         cells = (
             [one_line(row, _NAME_WIDTH), *(class_wording.cell_count(found, row, column) for column in columns)]
             for row in rows
         )
-        print_table(headings, cells, right=range(1, len(headings)), indent=2)
-    elif mistakes := class_wording.commonest_mistakes(found, _MISTAKES):
-        lines = ([one_line(row, 60), one_line(column, 60), f"{count:,}"] for row, column, count in mistakes)
+        print_table([class_wording.CORNER, *headings], cells, right=range(1, len(columns) + 1), indent=2)
+    elif mistakes := list(class_wording.mistakes(found).items())[:_MISTAKES]:
+        lines = ([row, class_wording.column_name(column), f"{count:,}"] for (row, column), count in mistakes)
         say("The commonest mistakes:", indent=2)
         print_table(class_wording.MISTAKE_HEADINGS, lines, right=[2], indent=2)

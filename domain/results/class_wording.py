@@ -78,10 +78,10 @@ def cell_count(found: Classification, row: str, column: str) -> str:
     return f"{count:,}" if count else "·"
 
 
-def commonest_mistakes(found: Classification, limit: int) -> list[tuple[str, str, int]]:
-    """Return (expected class, column's heading, trials) for the fullest cells off the diagonal."""
+def mistakes(found: Classification) -> dict[tuple[str, str], int]:
+    """Return the number of trials in each (expected, predicted) cell off the diagonal, with the fullest first."""
     cells = {(row, column): n for row, own in found.confusion.items() for column, n in own.items() if row != column}
-    return [(row, column_name(column), count) for (row, column), count in Counter(cells).most_common(limit)]
+    return dict(Counter(cells).most_common())
 
 
 def notes(found: Classification) -> Iterator[str]:

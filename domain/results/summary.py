@@ -135,7 +135,8 @@ def summarize(
     return replace(summary, gate=gate, gate_failures=failures, reused=tally.reused, reused_scores=tally.reused_scores)
 
 
-def _measure(summary: TargetSummary, name: str) -> float | None:
+def measure(summary: TargetSummary, name: str) -> float | None:
+    """Return one of `MEASURES`, such as `latency.p95`, or None if it is unknown."""
     what, _, figure = name.partition(".")
     if what == "latency":
         return float(getattr(summary.latency, figure)) if summary.latency else None
@@ -149,7 +150,7 @@ def _measure_failures(summary: TargetSummary, limits: dict[str, Objective], erre
         # A call that timed out has no latency, and ignoring it would make the figures look too good.
         if erred:
             yield f"{name} has {counted(erred, 'error')}"
-        if (value := _measure(summary, name)) is None:
+        if (value := measure(summary, name)) is None:
             yield f"{name} is unknown, and should be {objective}"
         elif not objective.met(value):
             yield f"{name} is {objective.format_miss(value)}, and should be {objective}"

@@ -46,6 +46,11 @@ def class_figure(metric: str) -> tuple[str, str] | None:
     return (figure, name) if figure in CLASS_FIGURES and name.strip() else None
 
 
+def may_name_a_class(text: str) -> bool:
+    """True if a text has a name of the form `intent.recall.billing` in it."""
+    return any(f".{figure}." in text for figure in CLASS_FIGURES)
+
+
 def is_measure(name: str) -> bool:
     """True if a gate's threshold is on one of the target's own figures, and not on an evaluator's metric."""
     return name in MEASURES or bool(k_of(name))
@@ -53,5 +58,5 @@ def is_measure(name: str) -> bool:
 
 def threshold_subject(name: str) -> str:
     """Return the label of a gate's threshold: `mean of NAME` for a metric, or just the name for any other figure."""
-    of_classes = name.rpartition(".")[2] in OVERALL_FIGURES or any(f".{each}." in name for each in CLASS_FIGURES)
+    of_classes = name.rpartition(".")[2] in OVERALL_FIGURES or may_name_a_class(name)
     return name if is_measure(name) or of_classes else f"mean of {name}"

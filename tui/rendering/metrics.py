@@ -8,6 +8,8 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
+from evaltrail.domain.results.class_wording import overall_figures
+from evaltrail.domain.results.classification import OverallFigures
 from evaltrail.domain.results.figures import (
     DASH,
     attempt_figures,
@@ -49,6 +51,7 @@ class MetricTable:
         yield from heading(self.target, options.max_width)
         if self.target.metrics:
             yield from self._table(options.max_width)
+        yield from classification_lines(self.target)
         if rows := attempt_figures(self.target):
             yield _attempts_table(rows)
         for who, spent in spending_of(self.target).items():
@@ -83,6 +86,20 @@ class MetricTable:
                 yield Text("  ") + DOT.join(rest)
         if "scored" not in columns and shared:
             yield Text.assemble(("each: " if len(rows) > 1 else "", "dim"), _counts(next(iter(metrics.values()))))
+
+
+def overall_line(found: OverallFigures) -> Text:
+    figures = overall_figures(found).items()
+    return DOT.join(
+        Text.assemble(f"{name} ", (value, "bold"), (f" {bounds}", "dim")) for name, (value, bounds) in figures
+    )
+
+
+def classification_lines(target: TargetSummary) -> Iterator[Table]:
+    """Yield each classification's accuracy and macro F1. A run that isn't complete has stored neither."""
+    for name, overall in target.classification.overall.items():
+        figures = overall_line(overall) if overall else Text("its figures come when the run is complete", "dim")
+        yield hanging_indent(Text(one_line(name, 20)), figures)
 
 
 def _attempts_table(rows: list[dict[str, str]]) -> Table:

@@ -17,7 +17,7 @@ from evaltrail.engine.frontend import against_baseline, baseline_remarks, member
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.tui.rendering import marks
-from evaltrail.tui.rendering.metrics import MetricTable, heading
+from evaltrail.tui.rendering.metrics import MetricTable, classification_lines, heading
 from evaltrail.tui.rendering.progress import DOT, format_clock, seconds_taken, stage_bars
 from evaltrail.tui.rendering.ranking import RankingTable
 
@@ -74,6 +74,7 @@ class RunSummary:
         for target in [each for each in run.targets if each.errors or not ranked or self.shows != "rates"]:
             if self.shows == "rates":
                 yield from heading(target, options.max_width)
+                yield from classification_lines(target) if run.status == "completed" else ()
             else:
                 yield Text()
                 yield MetricTable(target, self.histograms.get(target.name, {}), final=run.status == "completed")

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from textwrap import indent
 from typing import NamedTuple
 
+from evaltrail.domain.suite.measures import may_name_a_class
 from evaltrail.engine.export.reports.plain_text import one_line
 
 # GitHub takes at most 80 backticks for a delimiter, and a span needs one more than it holds in a row.
@@ -36,6 +37,8 @@ def prose(text: str, limit: int = 200) -> str:
 
 def with_code(sentence: str, names: Collection[str]) -> str:
     """Return the sentence with each of `names` that stands in it as a separate word formatted as Markdown code."""
+    if may_name_a_class(sentence):  # A class is any text, so nothing tells where its name ends.
+        return code(sentence, 500)
     if not (found := sorted((name for name in names if name in sentence), key=len, reverse=True)):
         return sentence
     return re.sub(rf"(?<!\S)({'|'.join(map(re.escape, found))})(?!\S)", lambda name: code(name[0]), sentence)
