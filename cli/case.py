@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from evaltrail.cli import case_history
 from evaltrail.cli.declarations import argument, command_group, limit_option, option
 from evaltrail.cli.options import (
     AsJson,
@@ -176,6 +177,8 @@ def list_(
     suite: SuiteName,
     search: Annotated[str, option("--search TEXT", "List only cases that contain this text.")] = "",
     where: Where = None,
+    history: case_history.History = None,
+    target: case_history.Target = None,
     limit: Annotated[
         int | None, limit_option(f"List the first N; 0 is all. Default: {_TERMINAL_LIMIT} on a terminal, else all.")
     ] = None,
@@ -187,6 +190,21 @@ def list_(
     revision = at if at is not None else workspace.history.latest() or None
     if limit is None and not as_json and sys.stdout.isatty():
         limit = _TERMINAL_LIMIT
+    if history is not None:
+        case_history.list_by_history(
+            workspace,
+            suite,
+            history,
+            target=target,
+            text=search,
+            where=where or (),
+            at=revision,
+            limit=limit,
+            as_json=as_json,
+        )
+        return
+    if target is not None:
+        raise Refused("--target chooses whose outcomes --history looks at.", "Add --history, or leave --target out.")
     cases = islice(workspace.cases.list(suite, text=search, where=where or (), at=revision), limit or None)
     if as_json:
         print_json_list(case.as_json() for case in cases)
@@ -215,13 +233,15 @@ def _no_cases(search: str, where: list[str] | None) -> str:
 
 @app.command()
 def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_json: AsJson = False) -> None:
-    """Show all of a case's values and checks, and the file and line of a case from a source."""
+    """Show all of a case's values and checks, its outcomes over the latest runs, and its line in a source's file."""
     workspace = open_workspace(ctx)
     case = workspace.cases.get(suite, name, at=at)
     # Today's file can't say where a row was in the past.
     location = workspace.sources.locate(suite, case.name) if case.source and at is None else None
+    histories = workspace.trends.histories(suite, [case.id], at=at)[case.id]
     if as_json:
-        print_json(case.as_json() | {"location": location.as_json() if location else None})
+        own = case.as_json() | {"location": location.as_json() if location else None}
+        print_json(own | case_history.history_json(histories))
         return
     title = literal(case.name, "bold")
     marks = ["must pass"] if case.must_pass else []
@@ -238,6 +258,10 @@ def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_jso
     if case.checks:
         say("\nChecks", "bold")
         print_fields(named_checks(case.checks).items(), indent=2)
+    case_history.print_history(histories)
+
+
+app.command()(case_history.explain)
 
 
 @app.command("import")

@@ -5,6 +5,8 @@ from evaltrail.domain.errors import Unfinished as Unfinished
 from evaltrail.domain.history.commits import Commit as Commit
 from evaltrail.domain.results.baselines import Baseline as Baseline
 from evaltrail.domain.results.baselines import BaselineVerdict as BaselineVerdict
+from evaltrail.domain.results.case_history import CaseHistory as CaseHistory
+from evaltrail.domain.results.case_history import CaseOutcome as CaseOutcome
 from evaltrail.domain.results.explaining.explanation import Cause as Cause
 from evaltrail.domain.results.explaining.explanation import CitedOperation as CitedOperation
 from evaltrail.domain.results.explaining.explanation import Explanation as Explanation
@@ -14,6 +16,8 @@ from evaltrail.domain.results.ranking import Standing as Standing
 from evaltrail.domain.results.spending import Spending as Spending
 from evaltrail.domain.results.summary import MetricSummary as MetricSummary
 from evaltrail.domain.results.summary import TargetSummary as TargetSummary
+from evaltrail.domain.results.trend import Trend as Trend
+from evaltrail.domain.results.trend import TrendPoint as TrendPoint
 from evaltrail.domain.results.verdicts import RateComparison as RateComparison
 from evaltrail.domain.results.verdicts import SameRules as SameRules
 from evaltrail.domain.scoring.evaluation import Outcome as Outcome
@@ -51,6 +55,7 @@ from evaltrail.engine.analysis.reviews.views import EvaluatorAgreement as Evalua
 from evaltrail.engine.analysis.reviews.views import LabelImport as LabelImport
 from evaltrail.engine.analysis.reviews.views import Queue as Queue
 from evaltrail.engine.analysis.reviews.views import Sample as Sample
+from evaltrail.engine.analysis.trends.case_breaks import CaseBreak as CaseBreak
 from evaltrail.engine.api.cases import Cases as Cases
 from evaltrail.engine.api.cases import Layout as Layout
 from evaltrail.engine.api.connections import ConnectionReport as ConnectionReport
@@ -75,6 +80,7 @@ from evaltrail.engine.api.sources import Sources as Sources
 from evaltrail.engine.api.suites import Suites as Suites
 from evaltrail.engine.api.suites import SuiteView as SuiteView
 from evaltrail.engine.api.targets import Targets as Targets
+from evaltrail.engine.api.trends import Trends as Trends
 from evaltrail.engine.api.trials import Trials as Trials
 from evaltrail.engine.api.workspace import Workspace as Workspace
 from evaltrail.engine.calls.suggest_name import NameSuggestion as NameSuggestion

@@ -18,6 +18,7 @@ from evaltrail.cli.run.explain import explain
 from evaltrail.cli.run.launch import rescore, resume, run_json, start
 from evaltrail.cli.run.matrix import matrix
 from evaltrail.cli.run.summary import print_runs, print_summary
+from evaltrail.cli.run.trend import trend
 from evaltrail.cli.trial_detail import print_trial, print_trials, trial_json
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluation import Outcome
@@ -123,6 +124,7 @@ app.command()(resume)
 app.command()(rescore)
 app.command()(compare)
 app.command()(explain)
+app.command()(trend)
 
 
 @app.command()

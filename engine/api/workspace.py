@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.api.sources import Sources
     from evaltrail.engine.api.suites import Suites
     from evaltrail.engine.api.targets import Targets
+    from evaltrail.engine.api.trends import Trends
     from evaltrail.engine.api.trials import Trials
     from evaltrail.engine.project import specs
     from evaltrail.engine.project.backup import Backup
@@ -59,6 +60,7 @@ class Workspace:
     cases: Cases = _lazy("cases", "Cases")
     runs: Runs = _lazy("runs", "Runs")
     trials: Trials = _lazy("trials", "Trials")
+    trends: Trends = _lazy("trends", "Trends")
     reviews: Reviews = _lazy("reviews", "Reviews")
     rag: Rag = _lazy("rag", "Rag")
     history: History = _lazy("history", "History")

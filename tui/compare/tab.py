@@ -92,7 +92,7 @@ class CompareTab(Tab):
 
     def show_run(self, run: RunView) -> None:
         if sides := sides_of_run(self.workspace, self.suite.name, run):
-            self._set_sides(sides)
+            self.set_sides(sides)
         else:
             self.app.warn(f"There is nothing to compare run {run.run} with. r runs the suite again.")
 
@@ -108,7 +108,7 @@ class CompareTab(Tab):
             self._runs = []
         self._show()
 
-    def _set_sides(self, sides: Sides) -> None:
+    def set_sides(self, sides: Sides) -> None:
         self._sides, self._picked, self._runs = sides, True, []
         self._show()
 
@@ -249,17 +249,17 @@ class CompareTab(Tab):
 
         def on_pick(side: Side) -> None:
             other = sides[side_index] if side == sides[1 - side_index] else sides[1 - side_index]
-            self._set_sides((other, side) if side_index else (side, other))
+            self.set_sides((other, side) if side_index else (side, other))
 
         self.app.push_screen(SidePicker(self.suite.name, sides, at=self.at, side_index=side_index, on_pick=on_pick))
 
     def action_swap(self) -> None:
         if self._sides:
-            self._set_sides((self._sides[1], self._sides[0]))
+            self.set_sides((self._sides[1], self._sides[0]))
 
     def action_target(self) -> None:
         pairs = self._pairs()
-        self._set_sides(pairs[(pairs.index(self._sides) + 1) % len(pairs) if self._sides in pairs else 0])
+        self.set_sides(pairs[(pairs.index(self._sides) + 1) % len(pairs) if self._sides in pairs else 0])
 
     def action_export(self) -> None:
         if self._sides:

@@ -80,8 +80,10 @@ class RunScreen(RunActions, LabellingPage):
     # `u` can't undo anything on this screen, and `m` is also shown on the summary's border.
     optional_keys = ("u", "m", "L", "t", "slash")
 
-    def __init__(self, run: RunView) -> None:
+    def __init__(self, run: RunView, trial: TrialKey | None = None) -> None:
         super().__init__(run)
+        self._first_trial = trial
+        """The trial to put the cursor on when the page opens."""
         self._filter = TrialFilter()
         self._refreshed_at = 0.0
         self._pending_refresh: Timer | None = None
@@ -138,6 +140,9 @@ class RunScreen(RunActions, LabellingPage):
             self._show_breadcrumbs()
         self._show_summary()
         self._browser.reload()
+        if self._first_trial:
+            self._browser.table.select(self._first_trial)
+            self._first_trial = None
 
     def on_resize(self) -> None:
         self._show_summary()

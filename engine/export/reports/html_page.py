@@ -21,8 +21,9 @@ from evaltrail.engine.export.reports.compared import ExplainedComparison, Regres
 from evaltrail.engine.export.reports.html_trials import OUTCOME_LABELS, list_trials
 from evaltrail.engine.export.reports.matrix import html_matrix
 from evaltrail.engine.export.reports.report import Report
+from evaltrail.engine.export.reports.run_trend import trend_of
 
-SECTIONS = ("verdict", "rates", "ranking", "matrix", "comparisons", "metrics", "trials")
+SECTIONS = ("verdict", "rates", "ranking", "matrix", "comparisons", "trend", "metrics", "trials")
 """The templates in `page/` that make up a run's page, in order."""
 _FOLDER = Path(__file__).with_name("page")
 # These limits keep the page quick to open.
@@ -52,6 +53,7 @@ def write(report: Report, file: Path) -> str | None:
         ranking=rank_run(report.project.log, report.run),
         ranking_table=ranking_table,
         histograms=report.histograms(),
+        trend=trend_of(report),
         listing=listing,
         matrix=html_matrix(report),
     )

@@ -15,6 +15,7 @@ from evaltrail.engine.export.reports.markdown_comparison import comparison_block
 from evaltrail.engine.export.reports.markdown_text import Block, code, collapsible, html_code, table, with_code
 from evaltrail.engine.export.reports.matrix import matrix_blocks
 from evaltrail.engine.export.reports.report import Entry, Report
+from evaltrail.engine.export.reports.run_trend import trend_blocks
 from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.engine.results.trials import TrialReader
 
@@ -150,5 +151,5 @@ def _failures(report: Report) -> Iterator[Block]:
     yield Block("", noun, total - len(first))
 
 
-SECTIONS = (_verdict, _targets, _ranking, _comparisons, _metrics, _attempts, _matrix, _failures)
+SECTIONS = (_verdict, _targets, _ranking, _comparisons, trend_blocks, _metrics, _attempts, _matrix, _failures)
 """The report's sections in page order. When space runs out, earlier sections take priority."""
