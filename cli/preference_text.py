@@ -56,10 +56,8 @@ def print_preference(workspace: Workspace, result: Preference, limit: int, *, as
         if count:
             say()
             heading = "Errors" if outcome == "error" else f"Won by {names[outcome == 'win']}"
-            say(
-                f"{heading} ({f'first {limit:,} of ' if 0 < limit < count else ''}{count:,})",
-                f"bold {_STYLES[outcome]}",
-            )
+            some = f"first {limit:,} of " if 0 < limit < count else ""
+            say(f"{heading} ({some}{count:,})", f"bold {_STYLES[outcome]}")
         for detail in _details(workspace, result, outcome, limit):
             say(one_line(detail.case), "bold", indent=2)
             if gist := wording.gist(detail, names):

@@ -50,9 +50,7 @@ class CaseReport:
         common = [row for row in own if row.same or one_sided]
         common.sort(key=lambda row: span_text(row.first or row.second).plain == case.case)  # the case's name last
         # Only the first value, usually the question, goes above the outputs. More would push them off the screen.
-        above = (
-            common[:1] if common and len(span_text(common[0].first or common[0].second, "")) <= _MAX_LEAD_LENGTH else []
-        )
+        above = common[:1] if common and len(span_text(common[0].first or common[0].second)) <= _MAX_LEAD_LENGTH else []
         for row in above:
             yield from grid.across(row.label, span_text(row.first or row.second))
         yield Text()

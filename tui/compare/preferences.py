@@ -182,7 +182,8 @@ class PreferenceScreen(Page):
                 # A judge's result stays, since it is the one that shows the agreement with these votes.
                 judged = (each for each in (self._shown, *self._results) if each and each.model)
                 self._chosen = next((each.id for each in judged if each.criterion == votes.criterion), votes.id)
-                self.app.push_screen(VotingScreen(self._suite, self._sides, votes))
+                queue = self.workspace.preferences.queue(votes)
+                self.app.push_screen(VotingScreen(self._suite, self._sides, votes, queue))
 
         self.app.push_screen(VoteForm(self._sides, self._shown), begin)
 

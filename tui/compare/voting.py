@@ -40,10 +40,9 @@ class VotingScreen(Page):
         Binding("escape", "dismiss", "result", tooltip="See the result. The vote can be taken up again"),
     ]
 
-    def __init__(self, suite: str, sides: Sides, votes: Preference) -> None:
+    def __init__(self, suite: str, sides: Sides, votes: Preference, queue: list[PreferredCase]) -> None:
         super().__init__()
-        self._suite, self._sides, self._votes = suite, sides, votes
-        self._queue: list[PreferredCase] = self.workspace.preferences.queue(votes)
+        self._suite, self._sides, self._votes, self._queue = suite, sides, votes, queue
         self._voted = {case.key for case in self._queue if case.person}
         self._place = self._next_waiting(-1)
         """The index of the pair on screen. It is the queue's length at its end."""

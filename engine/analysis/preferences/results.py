@@ -83,6 +83,16 @@ class Preference:
     stopped: str | None = None
     """Why this call of `ask` ended before it had asked everything, or None."""
 
+    @property
+    def id(self) -> str:
+        """Identifies the judging, which is one judge or the people's votes on two sides by one criterion."""
+        return self.judging.asked.judging
+
+    @property
+    def chosen_inputs(self) -> list[str]:
+        """The columns that `ask` was told to show. It is empty if `inputs` are the default ones."""
+        return self.judging.asked.inputs or []
+
     def as_json(self) -> Json:
         """Return the result as JSON data, without its paired cases."""
         shown: dict[str, Json] = {}
