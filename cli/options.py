@@ -49,3 +49,9 @@ Where = Annotated[
     list[str] | None,
     option("--where COLUMN=VALUE", "Keep only cases with this value. Also !=, <, <=, > and >=. Repeatable."),
 ]
+By = Annotated[
+    list[str] | None,
+    option(
+        "--by COLUMN", "Give results for each value of this column, or path into one. Repeatable.", completes="column"
+    ),
+]

@@ -13,6 +13,8 @@ from evaltrail.domain.results.explaining.explanation import Explanation as Expla
 from evaltrail.domain.results.explaining.explanation import MovedCase as MovedCase
 from evaltrail.domain.results.ranking import Ranking as Ranking
 from evaltrail.domain.results.ranking import Standing as Standing
+from evaltrail.domain.results.slices import ComparedSlice as ComparedSlice
+from evaltrail.domain.results.slices import Slice as Slice
 from evaltrail.domain.results.spending import Spending as Spending
 from evaltrail.domain.results.summary import MetricSummary as MetricSummary
 from evaltrail.domain.results.summary import TargetSummary as TargetSummary
@@ -45,6 +47,7 @@ from evaltrail.engine.analysis.comparing.case_listing import ComparedCase as Com
 from evaltrail.engine.analysis.comparing.comparison import Comparison as Comparison
 from evaltrail.engine.analysis.comparing.metrics import MetricComparison as MetricComparison
 from evaltrail.engine.analysis.comparing.sides import SideRef as SideRef
+from evaltrail.engine.analysis.comparing.slices import SliceSearch as SliceSearch
 from evaltrail.engine.analysis.comparing.step_comparison import Parting as Parting
 from evaltrail.engine.analysis.comparing.step_comparison import StepComparison as StepComparison
 from evaltrail.engine.analysis.comparing.trial_steps import TrialStep as TrialStep
@@ -76,6 +79,7 @@ from evaltrail.engine.api.rag_table.request import RagOptions as RagOptions
 from evaltrail.engine.api.rag_table.request import RagResult as RagResult
 from evaltrail.engine.api.reviews import Reviews as Reviews
 from evaltrail.engine.api.runs import Runs as Runs
+from evaltrail.engine.api.slices import Slices as Slices
 from evaltrail.engine.api.sources import Sources as Sources
 from evaltrail.engine.api.suites import Suites as Suites
 from evaltrail.engine.api.suites import SuiteView as SuiteView

@@ -1,4 +1,5 @@
 from evaltrail.engine.analysis.comparing import comparison_wording as comparison_wording
+from evaltrail.engine.analysis.comparing import slice_wording as slice_wording
 from evaltrail.engine.analysis.comparing.baseline_wording import against_baseline as against_baseline
 from evaltrail.engine.analysis.comparing.baseline_wording import baseline_remarks as baseline_remarks
 from evaltrail.engine.analysis.comparing.baseline_wording import passed_over_in_words as passed_over_in_words

@@ -11,7 +11,7 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, command_group, limit_option, option
 from evaltrail.cli.erasure import prune
-from evaltrail.cli.options import AsJson, At, Message, Run, Where, open_workspace
+from evaltrail.cli.options import AsJson, At, By, Message, Run, Where, open_workspace
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, print_result, say, warn
 from evaltrail.cli.run.compare import compare
 from evaltrail.cli.run.explain import explain
@@ -52,6 +52,7 @@ def list_runs(
 def show(
     ctx: typer.Context,
     run: Run = "latest",
+    by: By = None,
     settings: Annotated[bool, option("--settings", "Show the suite's settings for this run instead.")] = False,
     file: Annotated[str | None, option("-o --output FILE", "With --settings, write them to this suite file.")] = None,
     as_json: AsJson = False,
@@ -60,8 +61,19 @@ def show(
     workspace = open_workspace(ctx)
     if file is not None and not settings:
         raise Refused("--output is for a run's settings.", "Add --settings, or write its results with `run export`.")
+    if by and settings:
+        raise Refused("--by is for a run's results.", "Leave out --settings.")
     found = workspace.runs.get(run)
-    if file is not None:
+    if by:
+        from evaltrail.cli.slice_text import print_run_slices, with_slices_json
+
+        slices = workspace.slices.of_run(found.id, by)
+        if as_json:
+            print_json(with_slices_json(run_json(workspace, found), slices))
+        else:
+            print_summary(workspace, found)
+            print_run_slices(found, slices)
+    elif file is not None:
         workspace.suites.export_of_run(found.id, file)
         result = {"run": found.run, "suite": found.suite, "file": file}
         print_result(result, f"{found.suite}, as run {found.run} saw it: written to {file}.", as_json)

@@ -179,11 +179,14 @@ class Runs:
         """Return a run's status and results."""
         return view_run(self._project, find_run(self._project.log, run))
 
-    def compare(self, first: SideRef, second: SideRef) -> builtins.list[Comparison]:
-        """Compare two runs or targets, each given as `RUN`, `RUN:TARGET` or (run, target). Runs pair shared targets."""
+    def compare(self, first: SideRef, second: SideRef, *, by: str | Sequence[str] = ()) -> builtins.list[Comparison]:
+        """Compare two runs or targets, each given as `RUN`, `RUN:TARGET` or (run, target). Runs pair shared targets.
+
+        `by` names one or more columns, whose values each get a verdict of their own in `slices`.
+        """
         from evaltrail.engine.analysis.comparing.comparison import compare
 
-        return compare(self._project, first, second)
+        return compare(self._project, first, second, by)
 
     def default_sides(self, side: SideRef = "latest") -> builtins.list[tuple[RunAndTarget, RunAndTarget]]:
         """Return pairs that compare a run or target with its baseline, or else with the last comparable earlier run.
@@ -241,12 +244,18 @@ class Runs:
         return read_at(self._project.log, comparison.cases, places)
 
     def export_comparison(
-        self, first: SideRef, second: SideRef, file: str | PathLike[str], *, replace: bool = True
+        self,
+        first: SideRef,
+        second: SideRef,
+        file: str | PathLike[str],
+        *,
+        replace: bool = True,
+        by: str | Sequence[str] = (),
     ) -> ComparisonExport:
         """Write the results of `compare` and `explain` to a Markdown or HTML file. `replace` works as in `export`."""
         from evaltrail.engine.export.reports.comparison_file import export_comparison
 
-        return export_comparison(self._project, first, second, os.fspath(file), replace=replace)
+        return export_comparison(self._project, first, second, os.fspath(file), replace=replace, by=by)
 
     def export(
         self, run: RunRef, file: str | PathLike[str], *, replace: bool = True, baseline: RunRef | None = None

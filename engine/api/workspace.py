@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.api.rag import Rag
     from evaltrail.engine.api.reviews import Reviews
     from evaltrail.engine.api.runs import Runs
+    from evaltrail.engine.api.slices import Slices
     from evaltrail.engine.api.sources import Sources
     from evaltrail.engine.api.suites import Suites
     from evaltrail.engine.api.targets import Targets
@@ -60,6 +61,7 @@ class Workspace:
     cases: Cases = _lazy("cases", "Cases")
     runs: Runs = _lazy("runs", "Runs")
     trials: Trials = _lazy("trials", "Trials")
+    slices: Slices = _lazy("slices", "Slices")
     trends: Trends = _lazy("trends", "Trends")
     reviews: Reviews = _lazy("reviews", "Reviews")
     rag: Rag = _lazy("rag", "Rag")

@@ -11,7 +11,7 @@ from textual.timer import Timer
 
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.stats.histogram import Histogram
-from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView, Workspace
+from evaltrail.engine import Ranking, Refused, RunView, Slice, TrialFilter, TrialKey, TrialView, Workspace
 from evaltrail.engine.frontend import against_baseline
 from evaltrail.presentation.parse_input import split_filter
 from evaltrail.tui.base.app import error_text
@@ -22,6 +22,7 @@ from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.review.labelling import LabellingPage, label_keys
 from evaltrail.tui.review.queue import open_queue
 from evaltrail.tui.runs.actions import RunActions
+from evaltrail.tui.runs.slices import RunSlices
 from evaltrail.tui.runs.trial_listing import trial_listing
 from evaltrail.tui.setup.prompt_editing import edit_target_of_run
 from evaltrail.tui.spans.screen import SPANS_KEY, open_spans, stored_trial
@@ -29,6 +30,7 @@ from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.rich_view import RichView
+from evaltrail.tui.widgets.slice_page import SLICES_KEY
 
 _OUTCOME_FILTERS: list[tuple[Outcome, ...]] = [(), *((outcome,) for outcome in OUTCOMES)]
 _MIN_HEIGHT_FOR_METRICS = 30
@@ -59,6 +61,7 @@ class RunScreen(RunActions, LabellingPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "outcome", "outcome", tooltip="Show only the next outcome"),
         Binding("t", "target", "target", tooltip="Show only the next target"),
+        SLICES_KEY,
         MATRIX_KEY,
         Binding("m", "metrics", "metrics", tooltip="Show all metric tables, or return to the trials"),
         Binding("plus", "more", "more", tooltip="Show more of this trial's long values"),
@@ -85,6 +88,8 @@ class RunScreen(RunActions, LabellingPage):
         self._first_trial = trial
         """The trial to put the cursor on when the page opens."""
         self._filter = TrialFilter()
+        self._slice: Slice | None = None
+        """The slice that was last picked, at which the slices open again."""
         self._refreshed_at = 0.0
         self._pending_refresh: Timer | None = None
         self._limit_steps: dict[TrialKey, int] = {}
@@ -172,12 +177,13 @@ class RunScreen(RunActions, LabellingPage):
     def _listing(self, text: str) -> Listing[TrialView]:
         run, workspace = self.run, self.workspace
         words, where = split_filter(text, self._columns) if text else ("", ())
-        only = replace(self._filter, text=words, where=where)
+        only = replace(self._filter, text=words, where=(*self._filter.where, *where))
         title = ["trials", *only.outcomes, *([only.target] if only.target else [])]
+        title += self._filter.where
         found = None
-        if text:
+        if searches := bool(text or only.where):
             found = self._search.get(only, (run.executed, run.scored), partial(_matching, workspace, run, only))
-        if text and found is None:
+        if searches and found is None:
             # The old rows stay until the search is done, since an empty list would say "nothing matches".
             title.append("searching…")
         else:
@@ -222,6 +228,16 @@ class RunScreen(RunActions, LabellingPage):
         self._filter = only
         self._browser.reload(keep=False)
 
+    def action_slices(self) -> None:
+        self.app.push_screen(RunSlices(self.run, self._filter.target, self._slice, self._show_slice))
+
+    def _show_slice(self, target: str, chosen: Slice) -> None:
+        self._slice, self._found, self._pane.display = chosen, (), True
+        self._browser.remove_class("-detail")
+        self.set_focus(self._browser.table)
+        self._browser.clear_filter()
+        self._set_filter(TrialFilter(target if len(self.run.targets) > 1 else None, where=(chosen.where,)))
+
     def action_metrics(self) -> None:
         opening = self.focused is not self._pane
         self._pane.display = True
@@ -262,5 +278,7 @@ class RunScreen(RunActions, LabellingPage):
     def action_back(self) -> None:
         if self.focused is self._pane:
             self.action_metrics()
+        elif self._filter.where:
+            self._set_filter(TrialFilter())
         else:
             self.app.pop_screen()

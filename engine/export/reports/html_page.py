@@ -14,7 +14,7 @@ from evaltrail.domain.results.explaining.wording import case_line
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing import comparison_wording as comparing
-from evaltrail.engine.analysis.comparing import ranking_table
+from evaltrail.engine.analysis.comparing import ranking_table, slice_wording
 from evaltrail.engine.analysis.comparing.ranking import rank_run
 from evaltrail.engine.export.reports import compared, plain_text
 from evaltrail.engine.export.reports.compared import ExplainedComparison, Regression
@@ -22,8 +22,9 @@ from evaltrail.engine.export.reports.html_trials import OUTCOME_LABELS, list_tri
 from evaltrail.engine.export.reports.matrix import html_matrix
 from evaltrail.engine.export.reports.report import Report
 from evaltrail.engine.export.reports.run_trend import trend_of
+from evaltrail.engine.export.reports.slices import comparison_tables, run_tables
 
-SECTIONS = ("verdict", "rates", "ranking", "matrix", "comparisons", "trend", "metrics", "trials")
+SECTIONS = ("verdict", "rates", "ranking", "matrix", "comparisons", "slices", "trend", "metrics", "trials")
 """The templates in `page/` that make up a run's page, in order."""
 _FOLDER = Path(__file__).with_name("page")
 # These limits keep the page quick to open.
@@ -55,6 +56,7 @@ def write(report: Report, file: Path) -> str | None:
         histograms=report.histograms(),
         trend=trend_of(report),
         listing=listing,
+        slices=run_tables(report),
         matrix=html_matrix(report),
     )
     return " ".join(filter(None, [listing.left_out, listing.steps_left_out, _unlisted_warning(comparisons)])) or None
@@ -88,6 +90,7 @@ def _write_page(file: Path, **context: object) -> None:
         finalize=_escape_controls,
     )
     templates.globals.update(figures=figures, plain_text=plain_text, comparing=comparing, span_wording=span_wording)
+    templates.globals.update(slice_wording=slice_wording, comparison_tables=comparison_tables)
     templates.globals.update(counted=counted, case_line=case_line, words=OUTCOME_LABELS)
     sheets = sorted(_FOLDER.glob("*.css"), key=lambda sheet: (sheet.name != "page.css", sheet))
     style, script = "".join(sheet.read_text("utf-8") for sheet in sheets), (_FOLDER / "page.js").read_text("utf-8")

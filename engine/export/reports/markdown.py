@@ -16,6 +16,7 @@ from evaltrail.engine.export.reports.markdown_text import Block, code, collapsib
 from evaltrail.engine.export.reports.matrix import matrix_blocks
 from evaltrail.engine.export.reports.report import Entry, Report
 from evaltrail.engine.export.reports.run_trend import trend_blocks
+from evaltrail.engine.export.reports.slices import run_slice_blocks
 from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.engine.results.trials import TrialReader
 
@@ -151,5 +152,16 @@ def _failures(report: Report) -> Iterator[Block]:
     yield Block("", noun, total - len(first))
 
 
-SECTIONS = (_verdict, _targets, _ranking, _comparisons, trend_blocks, _metrics, _attempts, _matrix, _failures)
+SECTIONS = (
+    _verdict,
+    _targets,
+    _ranking,
+    _comparisons,
+    run_slice_blocks,
+    trend_blocks,
+    _metrics,
+    _attempts,
+    _matrix,
+    _failures,
+)
 """The report's sections in page order. When space runs out, earlier sections take priority."""

@@ -13,6 +13,7 @@ from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
 from evaltrail.engine.export.reports.compared import ExplainedComparison, regression_quota
 from evaltrail.engine.export.reports.markdown_text import Block, code, html_code, prose, table
 from evaltrail.engine.export.reports.plain_text import describe_change, utc_time
+from evaltrail.engine.export.reports.slices import comparison_slice_blocks, search_lines
 
 _MAX_REGRESSIONS = 20
 _MAX_VALUE_LENGTH = 500
@@ -27,6 +28,8 @@ def comparison_blocks(found: Sequence[ExplainedComparison], level: int) -> Itera
         yield from _verdict(each, "#" * level)
         yield from _causes(each)
         yield from _metrics(_with_names_as_code(each.comparison))
+    for each in found:
+        yield from comparison_slice_blocks(_with_names_as_code(each.comparison))
     for each in found:
         yield from _regressions(each, regression_quota(_MAX_REGRESSIONS, found), "#" * level)
 
@@ -45,6 +48,7 @@ def _verdict(found: ExplainedComparison, level: str) -> Iterator[Block]:
     reason = wording.verdict_reason(comparison)
     said = reason[0].upper() + reason[1:]
     lines = [f"- {line}" for line in wording.evidence(comparison)]
+    lines += search_lines(comparison)
     if commits := found.commits:
         lines.append(f"- Git commits: {' → '.join(map(code, commits))}.")
     lines += [f"- ⚠️ {line}" for line in wording.caveats(comparison)]
