@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from evaltrail.engine.analysis.preferences import wording
+from evaltrail.engine.analysis.preferences import preference_wording as wording
 from evaltrail.engine.export.reports.markdown_text import Block, code
 from evaltrail.engine.export.reports.preferred import ReportedPreference
 

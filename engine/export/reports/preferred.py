@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evaltrail.engine.analysis.comparing.comparison import Comparison
 from evaltrail.engine.analysis.comparing.side_by_side import Row
 from evaltrail.engine.analysis.comparing.sides import resolve_sides
-from evaltrail.engine.analysis.preferences import wording
+from evaltrail.engine.analysis.preferences import preference_wording as wording
 from evaltrail.engine.analysis.preferences.details import PreferredCaseDetail, case_detail
 from evaltrail.engine.analysis.preferences.results import Preference, stored_preferences
 from evaltrail.engine.project.project import Project
