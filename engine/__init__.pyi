@@ -11,6 +11,8 @@ from evaltrail.domain.results.explaining.explanation import Cause as Cause
 from evaltrail.domain.results.explaining.explanation import CitedOperation as CitedOperation
 from evaltrail.domain.results.explaining.explanation import Explanation as Explanation
 from evaltrail.domain.results.explaining.explanation import MovedCase as MovedCase
+from evaltrail.domain.results.preferences import PairOutcome as PairOutcome
+from evaltrail.domain.results.preferences import Share as Share
 from evaltrail.domain.results.ranking import Ranking as Ranking
 from evaltrail.domain.results.ranking import Standing as Standing
 from evaltrail.domain.results.slices import ComparedSlice as ComparedSlice
@@ -51,6 +53,16 @@ from evaltrail.engine.analysis.comparing.slices import SliceSearch as SliceSearc
 from evaltrail.engine.analysis.comparing.step_comparison import Parting as Parting
 from evaltrail.engine.analysis.comparing.step_comparison import StepComparison as StepComparison
 from evaltrail.engine.analysis.comparing.trial_steps import TrialStep as TrialStep
+from evaltrail.engine.analysis.preferences.details import JudgeAnswer as JudgeAnswer
+from evaltrail.engine.analysis.preferences.details import JudgedPair as JudgedPair
+from evaltrail.engine.analysis.preferences.details import PreferredCaseDetail as PreferredCaseDetail
+from evaltrail.engine.analysis.preferences.matching import LeftOutCase as LeftOutCase
+from evaltrail.engine.analysis.preferences.progress import JudgingInterrupted as JudgingInterrupted
+from evaltrail.engine.analysis.preferences.progress import JudgingProgress as JudgingProgress
+from evaltrail.engine.analysis.preferences.results import Preference as Preference
+from evaltrail.engine.analysis.preferences.results import PreferredCase as PreferredCase
+from evaltrail.engine.analysis.preferences.voting import BlindPair as BlindPair
+from evaltrail.engine.analysis.preferences.voting import Vote as Vote
 from evaltrail.engine.analysis.reviews.views import Agreement as Agreement
 from evaltrail.engine.analysis.reviews.views import CorrectedRate as CorrectedRate
 from evaltrail.engine.analysis.reviews.views import Disagreement as Disagreement
@@ -72,6 +84,7 @@ from evaltrail.engine.api.history import OperationDetail as OperationDetail
 from evaltrail.engine.api.history import OperationFilter as OperationFilter
 from evaltrail.engine.api.history import OperationView as OperationView
 from evaltrail.engine.api.parts import Parts as Parts
+from evaltrail.engine.api.preferences import Preferences as Preferences
 from evaltrail.engine.api.pytest_runs.trial import CheckResult as CheckResult
 from evaltrail.engine.api.pytest_runs.trial import PytestTrial as PytestTrial
 from evaltrail.engine.api.rag import Rag as Rag

@@ -17,6 +17,7 @@ from evaltrail.engine.analysis.comparing.step_wording import case_rows as case_r
 from evaltrail.engine.analysis.comparing.step_wording import parting_row as parting_row
 from evaltrail.engine.analysis.comparing.step_wording import step_findings as step_findings
 from evaltrail.engine.analysis.comparing.step_wording import step_text as step_text
+from evaltrail.engine.analysis.preferences import preference_wording as preference_wording
 from evaltrail.engine.analysis.reviews import review_wording as review_wording
 from evaltrail.engine.analysis.reviews.review_wording import about_import as about_import
 from evaltrail.engine.analysis.reviews.review_wording import about_label as about_label

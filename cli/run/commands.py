@@ -17,6 +17,7 @@ from evaltrail.cli.run.compare import compare
 from evaltrail.cli.run.explain import explain
 from evaltrail.cli.run.launch import rescore, resume, run_json, start
 from evaltrail.cli.run.matrix import matrix
+from evaltrail.cli.run.prefer import prefer
 from evaltrail.cli.run.summary import print_runs, print_summary
 from evaltrail.cli.run.trend import trend
 from evaltrail.cli.trial_detail import print_trial, print_trials, trial_json
@@ -136,6 +137,7 @@ app.command()(resume)
 app.command()(rescore)
 app.command()(compare)
 app.command()(explain)
+app.command()(prefer)
 app.command()(trend)
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.api.evaluators import Evaluators
     from evaltrail.engine.api.history import History
     from evaltrail.engine.api.parts import Parts
+    from evaltrail.engine.api.preferences import Preferences
     from evaltrail.engine.api.rag import Rag
     from evaltrail.engine.api.reviews import Reviews
     from evaltrail.engine.api.runs import Runs
@@ -64,6 +65,7 @@ class Workspace:
     slices: Slices = _lazy("slices", "Slices")
     trends: Trends = _lazy("trends", "Trends")
     reviews: Reviews = _lazy("reviews", "Reviews")
+    preferences: Preferences = _lazy("preferences", "Preferences")
     rag: Rag = _lazy("rag", "Rag")
     history: History = _lazy("history", "History")
 

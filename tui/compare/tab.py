@@ -16,6 +16,7 @@ from evaltrail.tui.compare.cases import ComparedCases
 from evaltrail.tui.compare.causes import CauseRow, CauseSummary, cause_listing, cause_preview
 from evaltrail.tui.compare.loading import ExplanationResult, load_comparison, load_explanation
 from evaltrail.tui.compare.picker import SidePicker
+from evaltrail.tui.compare.preferences import PreferenceScreen
 from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
 from evaltrail.tui.compare.verdict import MetricComparisonTable, VerdictSummary
 from evaltrail.tui.export_forms import BaseExportForm, ExportResult
@@ -47,6 +48,7 @@ class CompareTab(Tab):
         Binding("t", "target", "target", show=False, tooltip="Compare the next target"),
         Binding("S", "swap", "swap", show=False, tooltip="Swap the two sides"),
         Binding("x", "export", "export", tooltip="Write the comparison to a file"),
+        Binding("P", "prefer", "prefer", tooltip="Ask a judge which side's outputs are better, or vote blind"),
         Binding("plus", "more", "more", show=False, tooltip="Show more of this case's long values"),
         SPANS_KEY,
         Binding("escape", "back", "all cases", tooltip="Return to all the cases"),
@@ -260,6 +262,10 @@ class CompareTab(Tab):
     def action_target(self) -> None:
         pairs = self._pairs()
         self.set_sides(pairs[(pairs.index(self._sides) + 1) % len(pairs) if self._sides in pairs else 0])
+
+    def action_prefer(self) -> None:
+        if self._sides:
+            self.app.push_screen(PreferenceScreen(self.suite.name, self._sides))
 
     def action_export(self) -> None:
         if self._sides:

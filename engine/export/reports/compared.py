@@ -16,6 +16,7 @@ from evaltrail.engine.analysis.comparing.step_comparison import compared_steps
 from evaltrail.engine.analysis.comparing.step_wording import case_rows, parting_row, step_findings
 from evaltrail.engine.analysis.explaining.explainer import explain
 from evaltrail.engine.export.reports.plain_text import excerpt
+from evaltrail.engine.export.reports.preferred import ReportedPreference, reported_preferences
 from evaltrail.engine.export.reports.report import Report
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import find_run
@@ -51,6 +52,11 @@ class ExplainedComparison:
         """The git commits at which the two runs started, or None if neither has one."""
         old, new = (view_run(self.project, find_run(self.project.log, run)).commit for run in self.comparison.runs)
         return (old or "none", new or "none") if old or new else None
+
+    @property
+    def preferences(self) -> list[ReportedPreference]:
+        """The stored results of the pairwise judges and of people's votes on these two sides."""
+        return reported_preferences(self.project, self.comparison)
 
     def regressions(self, most: int, limit: int) -> Iterator[Regression]:
         """Yield up to `most` regressed cases, with each value cut to `limit` characters."""

@@ -11,6 +11,7 @@ from evaltrail.engine.analysis.comparing import comparison_wording as wording
 from evaltrail.engine.analysis.comparing.comparison import Comparison
 from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
 from evaltrail.engine.export.reports.compared import ExplainedComparison, regression_quota
+from evaltrail.engine.export.reports.markdown_preferences import preference_blocks
 from evaltrail.engine.export.reports.markdown_text import Block, code, html_code, prose, table
 from evaltrail.engine.export.reports.plain_text import describe_change, utc_time
 from evaltrail.engine.export.reports.slices import comparison_slice_blocks, search_lines
@@ -28,6 +29,7 @@ def comparison_blocks(found: Sequence[ExplainedComparison], level: int) -> Itera
         yield from _verdict(each, "#" * level)
         yield from _causes(each)
         yield from _metrics(_with_names_as_code(each.comparison))
+        yield from preference_blocks(each.preferences, _MARKS)
     for each in found:
         yield from comparison_slice_blocks(_with_names_as_code(each.comparison))
     for each in found:
