@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from evaltrail.cli.printing import console, output_width, say
+from evaltrail.cli.slice_text import VERDICT_STYLES, print_compared_slices, print_search
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.domain.results.figures import SYMBOLS
 from evaltrail.domain.text.jsontext import Json
@@ -19,7 +20,6 @@ from evaltrail.engine.frontend import step_findings, step_text
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 
-VERDICT_STYLES = {"better": STYLES["passed"], "worse": STYLES["failed"]}
 _LISTED_CHANGES: tuple[CaseChange, ...] = ("regressed", "would_regress", "improved", "flaky")
 _PAGE = 250
 _INDENT = 4
@@ -55,11 +55,13 @@ def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -
     say(headline, f"bold {VERDICT_STYLES.get(comparison.verdict, '')}")
     for sentence in wording.evidence(comparison):
         say(sentence, indent=2)
+    print_search(comparison.slice_search, wording.side_names(comparison), indent=2)
     for sentence in wording.caveats(comparison):
         say(sentence, STYLES["error"], indent=2)
     if any(metric.paired for metric in comparison.metrics.values()):
         say()
         _print_metrics(comparison)
+    print_compared_slices(comparison.slices, wording.side_names(comparison))
     for change in _LISTED_CHANGES:
         if not (count := comparison.cases.count(change)):
             continue
@@ -79,8 +81,11 @@ def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -
                 _print_steps(wording.side_names(comparison), steps)
     truncated = any(0 < limit < comparison.cases.count(change) for change in _LISTED_CHANGES)
     hints = ["--limit 0 lists them all."] if truncated else []
+    sides = [f"{run}:{target}" for run, target in zip(comparison.runs, comparison.targets, strict=True)]
+    if comparison.worse_slices and not comparison.slices:
+        by = ["--by", comparison.worse_slices[0].column]
+        hints.append(f"Every slice:   evaltrail run compare {shlex.join([*sides, *by])}")
     if comparison.regressions or comparison.improved or any(comparison.unpaired):
-        sides = (f"{run}:{target}" for run, target in zip(comparison.runs, comparison.targets, strict=True))
         hints.append(f"Why it moved:  evaltrail run explain {shlex.join(sides)}")
     if hints:
         say()

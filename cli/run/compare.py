@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evaltrail.cli.declarations import argument, limit_option, option
-from evaltrail.cli.options import AsJson, open_workspace
+from evaltrail.cli.options import AsJson, By, open_workspace
 from evaltrail.cli.printing import note, print_json, say, warn
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.frontend import passed_over_in_words
@@ -23,6 +23,7 @@ def compare(
     ctx: typer.Context,
     first: First = "latest",
     second: Second = None,
+    by: By = None,
     limit: Annotated[
         int | None, limit_option("List N cases per change; 0 is all. Default: 5, or none in JSON.")
     ] = None,
@@ -33,8 +34,8 @@ def compare(
 ) -> None:
     """Test whether two runs, or two targets, really differ.
 
-    Cases are paired, and regressions are listed first. A run is a number, latest or SUITE@latest. The exit code is 0
-    whatever the verdict.
+    Cases are paired, and regressions are listed first. Any category or tag that got worse is named. A run is a number,
+    latest or SUITE@latest. The exit code is 0 whatever the verdict.
     """
     from evaltrail.cli.comparison_text import comparison_json, print_comparison
 
@@ -42,8 +43,9 @@ def compare(
     pairs = choose_sides(workspace, first, second)
     if file is not None and len(pairs) > 1:
         raise Refused("Several targets were set against the baseline, each on its own.", "Name one, as RUN:TARGET.")
-    written = None if file is None else workspace.runs.export_comparison(*pairs[0], file)
-    comparisons = written.comparisons if written else [each for pair in pairs for each in workspace.runs.compare(*pair)]
+    runs, by = workspace.runs, by or []
+    written = None if file is None else runs.export_comparison(*pairs[0], file, by=by)
+    comparisons = written.comparisons if written else [each for pair in pairs for each in runs.compare(*pair, by=by)]
     warn(written.warnings if written else ())
     if as_json:
         print_json([comparison_json(workspace, each, limit) for each in comparisons])

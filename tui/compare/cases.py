@@ -8,8 +8,8 @@ from rich.text import Text
 from textual.widget import Widget
 
 from evaltrail.domain.results.figures import DASH
-from evaltrail.engine import Cause, ComparedCase, Comparison, Workspace
-from evaltrail.engine.frontend import side_names, what_if
+from evaltrail.engine import Cause, ComparedCase, ComparedSlice, Comparison, Workspace
+from evaltrail.engine.frontend import side_names, slice_wording, what_if
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare import marks
 from evaltrail.tui.compare.case_report import LIMITS, CaseReport
@@ -38,6 +38,8 @@ class ComparedCases:
         self.why: ExplanationResult | None = None
         self.cause: int | None = None
         """An index into the causes of the change in score. If set, only that cause's cases are listed."""
+        self.slice: ComparedSlice | None = None
+        """If set, only this slice's cases are listed."""
         self.empty = ""
         self.browser = Browser(self._listing, self._preview, placeholder="part of a name, or flaky, erred…", id="cases")
         self._workspace = workspace
@@ -47,25 +49,33 @@ class ComparedCases:
 
     def _listing(self, text: str) -> Listing[CaseRow]:
         comparison, runs, why, cause = self.comparison, self._workspace.runs, self.why, self.cause
-        title, empty, pending = "cases", self.empty, comparison is None
+        title, empty, pending, chosen_slice = "cases", self.empty, comparison is None, self.slice
         indexes: Sequence[int]
         if comparison is None:
             indexes = ()
-        elif not text and cause is None:
+        elif not text and cause is None and chosen_slice is None:
             indexes, empty = range(comparison.cases.count()), "Neither side has a scored case yet."
         else:
 
             def search() -> list[int]:
                 moves = why.moves.items() if why else ()
                 moved = {name for name, own in moves if cause in own}
-                return runs.find_compared(comparison, text, None if cause is None else moved)
+                found = runs.find_compared(comparison, text, None if cause is None else moved)
+                if chosen_slice:
+                    return sorted(
+                        set(found).intersection(self._workspace.slices.find_compared(comparison, chosen_slice))
+                    )
+                return found
 
-            found = self._search.get((comparison.cases, text, cause), why is None, search)
+            key = comparison.cases, text, cause, chosen_slice and chosen_slice.where
+            found = self._search.get(key, why is None, search)
             indexes, empty = ((), "Searching…") if found is None else (found, "It moved none of these cases.")
             pending = found is None
             title = "cases · searching…" if pending else "cases"
             if why and why.explanation and cause is not None:
                 title = f"moved by {why.explanation.causes[cause].what}"
+            if chosen_slice:
+                title += f" · {slice_wording.slice_label(chosen_slice)}"
         self._indexes = indexes
         self.browser.set_title(title)
 
@@ -109,6 +119,11 @@ class ComparedCases:
         names, note = side_names(comparison), what_if(comparison, case)
         steps = self._workspace.runs.compared_steps(comparison, case)
         return Preview(case.case, CaseReport(case, names, details, causes, limit, what_if=note, steps=steps))
+
+    def show_slice(self, chosen: ComparedSlice) -> None:
+        self.slice, self.cause = chosen, None
+        self.browser.clear_filter()
+        self.browser.reload(keep=False)
 
     def traced_trials(self) -> list[TracedTrial]:
         """Return the selected case's trials, with the second side's first."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import copysign
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -12,10 +11,12 @@ from evaltrail.domain.results.figures import percent
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Comparison, RateComparison
 from evaltrail.engine.frontend import comparison_wording as wording
-from evaltrail.engine.frontend import passed_over_in_words, points
+from evaltrail.engine.frontend import passed_over_in_words, points, slice_wording
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.compare.marks import change_mark, signed_figure, style_of
+from evaltrail.tui.rendering.interval_line import change_line
 
+_NAMED_SLICES = 3
 _RIGHT = ("first", "second", "change", "p", "cases")
 # The metric table uses the first of these sets of columns that fits.
 _LAYOUTS = (
@@ -44,6 +45,8 @@ class VerdictSummary:
             yield from _wrap_parts([_rates(basis, "bold"), Text(f"95% interval {bounds}", "dim")], width)
             if self.with_chart:
                 yield _interval_chart(basis, width)
+        if comparison.worse_slices:
+            yield from _wrap_parts(list(_worse_slices(comparison, width)), width)
         if comparison.cases_needed:
             yield Text(f"About {comparison.cases_needed:,} cases in all would settle it.", "dim")
         changes, caveats = list(_changes(basis)), list(_caveats(comparison))
@@ -65,6 +68,15 @@ def _rates(rates: RateComparison | Comparison, style: str = "") -> Text:
         return Text("no case compared", "dim")
     change = signed_figure(points(rates.delta))
     return Text.assemble((" → ".join(map(percent, rates.pass_rates)), style), "  ", change, " points")
+
+
+def _worse_slices(comparison: Comparison, width: int) -> Iterator[Text]:
+    worse = comparison.worse_slices
+    yield change_mark("worse", f"{len(worse):,} of {counted(len(comparison.slice_search.slices), 'slice')} worse")
+    for each in worse[:_NAMED_SLICES]:
+        label = one_line(slice_wording.slice_label(each), min(40, width - 8))
+        yield Text.assemble((label, "bold"), " ", signed_figure(points(each.delta)))
+    yield Text("B lists them" if worse[_NAMED_SLICES:] else "B slices", "dim")
 
 
 def _wrap_parts(parts: list[Text], width: int) -> Iterator[Text]:
@@ -114,16 +126,8 @@ def _interval_chart(comparison: RateComparison, width: int) -> Text:
     """Draw the confidence interval of the change in pass rate, on an axis with zero in the middle."""
     low, delta, high = (each or 0 for each in (comparison.low, comparison.delta, comparison.high))
     half = max(4, min(24, (width - len("worse  better")) // 2 - 1))
-    scale = (half - 1) / (max(abs(low), abs(high)) or 1)
-    # A value that isn't zero must not be rounded onto the zero mark.
-    start, dot, end = (round(each * scale) or (int(copysign(1, each)) if each else 0) for each in (low, delta, high))
-    line = Text.assemble(("worse ", "dim"))
-    for place in range(-half, half + 1):
-        if start <= place <= end:
-            line.append("●" if place == dot else "┿" if place == 0 else "━", style_of(comparison.verdict))
-        else:
-            line.append("┼" if place == 0 else "┄", "dim")
-    return line.append(" better", "dim")
+    line = change_line(low, delta, high, half, max(abs(low), abs(high)), style_of(comparison.verdict))
+    return Text.assemble(("worse ", "dim"), line, (" better", "dim"))
 
 
 @dataclass(frozen=True)
@@ -141,6 +145,9 @@ class MetricComparisonTable:
         if self.with_evidence:
             yield Text()
             yield from map(literal, wording.evidence(comparison))
+            search, names = comparison.slice_search, wording.side_names(comparison)
+            yield from map(literal, filter(None, [slice_wording.search_in_words(search)]))
+            yield from (literal(f"▼ {each}", "red") for each in slice_wording.worse_in_words(search, names))
             yield from (literal(f"! {caveat}", "yellow") for caveat in wording.caveats(comparison))
 
     def _table(self, width: int) -> Iterator[Text]:

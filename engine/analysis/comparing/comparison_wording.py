@@ -113,7 +113,8 @@ def evidence(comparison: Comparison) -> Iterator[str]:
     if comparison.cases_needed:
         yield f"If the difference is as it looks, about {comparison.cases_needed:,} cases in all would settle it."
     elif basis.paired and all(each.regressed == each.improved for _, each in found) and not comparison.doubts:
-        yield "There is no difference to settle. More cases would narrow the interval."
+        in_total = " in the total" if comparison.worse_slices else ""
+        yield f"There is no difference{in_total} to settle. More cases would narrow the interval."
 
 
 def verdict_notes(comparison: Comparison) -> Iterator[str]:
