@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from evaltrail.engine import Comparison, RunView, SuiteView
+from evaltrail.engine import ComparedSlice, Comparison, RunView, SuiteView
 from evaltrail.engine.frontend import COMPARISON_FORMATS
 from evaltrail.engine.frontend import comparison_wording as wording
 from evaltrail.presentation.literal import one_line
@@ -18,12 +18,14 @@ from evaltrail.tui.compare.loading import ExplanationResult, load_comparison, lo
 from evaltrail.tui.compare.picker import SidePicker
 from evaltrail.tui.compare.preferences import PreferenceScreen
 from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
+from evaltrail.tui.compare.slices import ComparedSlices
 from evaltrail.tui.compare.verdict import MetricComparisonTable, VerdictSummary
 from evaltrail.tui.export_forms import BaseExportForm, ExportResult
 from evaltrail.tui.spans.screen import SPANS_KEY, open_spans
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import TWO_PANE_WIDTH, Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.rich_view import RichView
+from evaltrail.tui.widgets.slice_page import SLICES_KEY
 from evaltrail.tui.widgets.tabbed_page import Tab
 
 _View = Literal["cases", "causes", "metrics"]
@@ -40,6 +42,7 @@ class CompareTab(Tab):
         Binding("o", "operation", "operation", tooltip="Go to the cause's operation in the history"),
         Binding("c", "moved", "its cases", tooltip="List the cases that this cause moved"),
         Binding("w", "view('causes')", "why", tooltip="List why the score moved, or return to the cases"),
+        SLICES_KEY,
         Binding("n", "regression(1)", "regression", tooltip="Go to the next regression"),
         Binding("N", "regression(-1)", "previous", show=False, tooltip="Go to the previous regression"),
         Binding("f", "pick(0)", "first", show=False, tooltip="Pick the first side: a run and a target"),
@@ -53,7 +56,19 @@ class CompareTab(Tab):
         SPANS_KEY,
         Binding("escape", "back", "all cases", tooltip="Return to all the cases"),
     ]
-    read_only_actions = ("operation", "moved", "view", "regression", "pick", "target", "swap", "more", "spans", "back")
+    read_only_actions = (
+        "operation",
+        "moved",
+        "view",
+        "regression",
+        "pick",
+        "target",
+        "swap",
+        "more",
+        "spans",
+        "slices",
+        "back",
+    )
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
@@ -132,7 +147,8 @@ class CompareTab(Tab):
             return
         if why is not cases.why and _cause_names(why) != _cause_names(cases.why):
             cases.cause = None
-        keep = _same_sides(comparison, cases.comparison)
+        if not (keep := _same_sides(comparison, cases.comparison)):
+            cases.slice = None
         cases.comparison, cases.why, cases.empty = comparison, why, empty
         cases.browser.reload(keep=keep)
         self._causes.reload(keep=keep)
@@ -193,7 +209,8 @@ class CompareTab(Tab):
             "moved": self._view == "causes",
             "regression": self._view == "cases",
             "more": self._view == "cases",
-            "back": self._view != "cases" or self._cases.cause is not None,
+            "back": self._view != "cases" or self._cases.cause is not None or self._cases.slice is not None,
+            "slices": self._cases.comparison is not None,
             "view": self._cases.comparison is not None,
             "target": any(pair != self._sides for pair in self._pairs()),
         }
@@ -212,7 +229,7 @@ class CompareTab(Tab):
 
     def action_back(self) -> None:
         if self._view == "cases":
-            self._cases.cause = None
+            self._cases.cause = self._cases.slice = None
             self._cases.browser.reload()
         self._open("cases")
 
@@ -220,10 +237,18 @@ class CompareTab(Tab):
         if not (row := self._causes.table.current) or not row.cause.case_count:
             self.app.warn("There is no case that it moved.")
             return
-        self._cases.cause = row.position
+        self._cases.cause, self._cases.slice = row.position, None
         self._cases.browser.clear_filter()
         self._cases.browser.reload(keep=False)
         self._open("cases")
+
+    def action_slices(self) -> None:
+        def show(chosen: ComparedSlice) -> None:
+            self._cases.show_slice(chosen)
+            self._open("cases")
+
+        if comparison := self._cases.comparison:
+            self.app.push_screen(ComparedSlices(comparison, self._cases.slice, show, self.at))
 
     def action_operation(self) -> None:
         if (row := self._causes.table.current) and row.operation:
