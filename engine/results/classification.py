@@ -128,7 +128,6 @@ def trials_in_cell(
     suite: Suite,
     run: RunStarted,
     target: str | None,
-    *,
     evaluator: str | None,
     expected: str | None,
     predicted: str | None,
