@@ -7,6 +7,8 @@ from evaltrail.domain.results.baselines import Baseline as Baseline
 from evaltrail.domain.results.baselines import BaselineVerdict as BaselineVerdict
 from evaltrail.domain.results.case_history import CaseHistory as CaseHistory
 from evaltrail.domain.results.case_history import CaseOutcome as CaseOutcome
+from evaltrail.domain.results.classification import ClassFigures as ClassFigures
+from evaltrail.domain.results.classification import Classification as Classification
 from evaltrail.domain.results.explaining.explanation import Cause as Cause
 from evaltrail.domain.results.explaining.explanation import CitedOperation as CitedOperation
 from evaltrail.domain.results.explaining.explanation import Explanation as Explanation

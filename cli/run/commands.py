@@ -44,7 +44,7 @@ def list_runs(
     """List runs, newest first. With --at, list only those started by that operation or time, with current results."""
     runs = open_workspace(ctx).runs.list(suite, limit=limit or None, at=at)
     if as_json:
-        print_json_list(run.as_json() for run in runs)
+        print_json_list(run.as_json(classes=False) for run in runs)
         return
     print_runs(runs, past=at is not None)
 
@@ -100,6 +100,11 @@ def results(
     ] = None,
     search: Annotated[str, option("--search TEXT", "Search cases' names and values, outputs, errors and notes.")] = "",
     where: Where = None,
+    expected: Annotated[str | None, option("--expected CLASS", "Filter by a classification's expected class.")] = None,
+    predicted: Annotated[
+        str | None, option("--predicted CLASS", "Filter by the predicted class, or '' for no label.")
+    ] = None,
+    evaluator: Annotated[str | None, option("--evaluator NAME", "The classification that those two refer to.")] = None,
     full: Annotated[bool, option("--full", "Show each trial in full, with its trace.")] = False,
     limit: Annotated[
         int | None, limit_option(f"List N trials; 0 is all. Default: {_LISTED_TRIALS}, or all in JSON.")
@@ -111,7 +116,7 @@ def results(
     # The run's id is used from here on, because a new run would change what `latest` means.
     found, trials = workspace.runs.get(run), workspace.trials
     outcomes = cast(tuple[Outcome, ...], tuple(outcome or ()))
-    only = TrialFilter(target, case, outcomes, search, tuple(where or ()))
+    only = TrialFilter(target, case, outcomes, search, tuple(where or ()), expected, predicted, evaluator)
     if as_json:
         every = islice(trials.list(found.id, only), limit or None)
         print_json_list(trial_json(trials.get(found.id, each.key)) if full else each.as_json() for each in every)

@@ -12,6 +12,7 @@ from evaltrail.domain.suite.checks import group_of
 from evaltrail.domain.suite.model import Evaluator, Suite, named
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.engine.results.classification import trials_in_cell
 from evaltrail.engine.results.conditions import bind_conditions
 from evaltrail.engine.results.trial_view import TrialDetail, TrialView, detail_trial, trial_viewer
 from evaltrail.eventstore.queries import cases, prunings, suites, trials
@@ -28,6 +29,11 @@ class TrialFilter:
     text: str = ""
     where: tuple[str, ...] = ()
     """Conditions that the trial's case must all meet, such as `category=billing`, on the values that the run saw."""
+    expected: str | None = None
+    predicted: str | None = None
+    """With `expected`, a cell of a confusion matrix. Either alone is a column or a row, and "" is no label."""
+    evaluator: str | None = None
+    """The `classification` evaluator whose matrix is meant, if the run has several."""
 
 
 _ALL = TrialFilter()
@@ -51,7 +57,10 @@ class TrialReader:
         among = None
         if where := bind_conditions(log, suite, started.position, only.where):
             among = [*cases.search(log, suite.id, started.position, where=where).values()]
-        return suite, Selection(started, target, only.outcomes, case, only.text, failures_first, among)
+        cell, scored_at = (only.evaluator, only.expected, only.predicted), None
+        if cell != (None, None, None):
+            scored_at = trials_in_cell(log, suite, started, target, *cell)
+        return suite, Selection(started, target, only.outcomes, case, only.text, failures_first, among, scored_at)
 
     def list(self, run: RunRef, only: TrialFilter = _ALL) -> Iterator[TrialView]:
         """Iterate lazily over a run's trials, in the order of the cases."""

@@ -67,6 +67,8 @@ class Selection:
     failures_first: bool = False
     among: Sequence[str] | None = None
     """The ids of the cases to keep, or None for all."""
+    scored_at: Sequence[int] | None = None
+    """The positions of the `TrialScored` events of the trials to keep, or None for all."""
 
     @property
     def order(self) -> str:
@@ -75,7 +77,7 @@ class Selection:
     @property
     def is_tallied(self) -> bool:
         """True if no filter but the target is set, so that the run's stored totals give the number of trials."""
-        return not (self.outcomes or self.case or self.text) and self.among is None
+        return not (self.outcomes or self.case or self.text) and self.among is None and self.scored_at is None
 
     def sql(self) -> tuple[str, list[Json]]:
         """Return the SQL `from` and `where` clauses that select these trials, and the values of `?1` to `?4`."""
@@ -84,8 +86,9 @@ class Selection:
         ids = self.among
         if self.case:
             ids = [self.case] if ids is None or self.case in ids else []
-        of_cases = "?3 is null" if ids is None else "case_id in (select value from json_each(?3))"
-        clauses = ["run = ?1", of_cases, "?4 is not null"]
+        lists = {column: each for column, each in (("case_id", ids), ("scored", self.scored_at)) if each is not None}
+        clauses = ["run = ?1", "?3 is not null", "?4 is not null"]
+        clauses += [f"{column} in (select value from json_each(?3, '$.{column}'))" for column in lists]
         if self.target:
             clauses.append(f"target = {self.run.targets.index(self.target)}")
         if self.outcomes:
@@ -96,7 +99,7 @@ class Selection:
                 select 1 from events, json_tree(content) where position in (executed, scored)
                 and {_MATCHES}) or {_JUDGE_MATCHES})"""
             )
-        parameters = [self.run.number, self.run.position, None if ids is None else dumps(ids), like_pattern(self.text)]
+        parameters = [self.run.number, self.run.position, dumps(lists), like_pattern(self.text)]
         return f"from trials {index} where {' and '.join(clauses)}", parameters
 
 

@@ -22,6 +22,7 @@ from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.review.labelling import LabellingPage, label_keys
 from evaltrail.tui.review.queue import open_queue
 from evaltrail.tui.runs.actions import RunActions
+from evaltrail.tui.runs.confusion import CONFUSION_KEY, cell_title, open_confusion
 from evaltrail.tui.runs.slices import RunSlices
 from evaltrail.tui.runs.trial_listing import trial_listing
 from evaltrail.tui.setup.prompt_editing import edit_target_of_run
@@ -41,7 +42,7 @@ _VALUE_LIMITS = (2_000, 10_000, 50_000)
 def _summary_height(run: RunView) -> int:
     """Estimate how many lines a run's summary takes with its metric tables."""
     lines = 3 if run.status == "completed" else 7
-    lines += sum(len(target.metrics) + 4 for target in run.targets)
+    lines += sum(len(target.metrics) + len(target.classification) + 4 for target in run.targets)
     if len(run.targets) > 1:  # the ranking
         lines += len(run.targets) + 2
     if run.baseline:
@@ -63,6 +64,7 @@ class RunScreen(RunActions, LabellingPage):
         Binding("t", "target", "target", tooltip="Show only the next target"),
         SLICES_KEY,
         MATRIX_KEY,
+        CONFUSION_KEY,
         Binding("m", "metrics", "metrics", tooltip="Show all metric tables, or return to the trials"),
         Binding("plus", "more", "more", tooltip="Show more of this trial's long values"),
         SPANS_KEY,
@@ -83,11 +85,11 @@ class RunScreen(RunActions, LabellingPage):
     # `u` can't undo anything on this screen, and `m` is also shown on the summary's border.
     optional_keys = ("u", "m", "L", "t", "slash")
 
-    def __init__(self, run: RunView, trial: TrialKey | None = None) -> None:
+    def __init__(self, run: RunView, trial: TrialKey | None = None, *, only: TrialFilter | None = None) -> None:
         super().__init__(run)
         self._first_trial = trial
         """The trial to put the cursor on when the page opens."""
-        self._filter = TrialFilter()
+        self._filter = only or TrialFilter()
         self._slice: Slice | None = None
         """The slice that was last picked, at which the slices open again."""
         self._refreshed_at = 0.0
@@ -100,7 +102,7 @@ class RunScreen(RunActions, LabellingPage):
         self._histograms: BackgroundReader[dict[str, dict[str, Histogram]]] = BackgroundReader(self, self._show_summary)
         self._rankings: BackgroundReader[Ranking | None] = BackgroundReader(self, self._show_summary)
         self._search: BackgroundReader[tuple[TrialKey, ...] | str] = BackgroundReader(self, self._browser.reload)
-        self._found: tuple[TrialKey, ...] | None = None
+        self._found: tuple[TrialKey, ...] | None = () if only else None
 
     @property
     def trial(self) -> TrialView | None:
@@ -172,16 +174,18 @@ class RunScreen(RunActions, LabellingPage):
             ranking = self._rankings.get(run.run, run.finished, partial(self.workspace.runs.rank, run))
         shows: Shows = "all" if expanded else "metrics" if fits else "rates"
         self._summary.update(RunSummary(run, histograms or {}, shows=shows, ranking=ranking))
-        self._pane.border_subtitle = "m trials" if expanded else "" if fits else "m metric tables"
+        keys = ["K confusion matrix"] if any(target.classification for target in run.targets) else []
+        keys += ["m trials"] if expanded else [] if fits else ["m metric tables"]
+        self._pane.border_subtitle = " · ".join(keys)
 
     def _listing(self, text: str) -> Listing[TrialView]:
         run, workspace = self.run, self.workspace
         words, where = split_filter(text, self._columns) if text else ("", ())
         only = replace(self._filter, text=words, where=(*self._filter.where, *where))
         title = ["trials", *only.outcomes, *([only.target] if only.target else [])]
-        title += self._filter.where
+        title += [*self._filter.where, *cell_title(only)]
         found = None
-        if searches := bool(text or only.where):
+        if searches := bool(text or only.where or cell_title(only)):
             found = self._search.get(only, (run.executed, run.scored), partial(_matching, workspace, run, only))
         if searches and found is None:
             # The old rows stay until the search is done, since an empty list would say "nothing matches".
@@ -254,6 +258,9 @@ class RunScreen(RunActions, LabellingPage):
         else:
             self._limit_steps = {trial.key: step}
             self._browser.reload()
+
+    def action_confusion(self) -> None:
+        open_confusion(self.app, self.run, self._filter.target, lambda run, only: RunScreen(run, only=only))
 
     def action_spans(self) -> None:
         if trial := self._browser.current_or_warn("There is no trial here."):

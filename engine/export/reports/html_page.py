@@ -9,14 +9,14 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from evaltrail.domain.results import figures, span_wording
+from evaltrail.domain.results import class_wording, figures, span_wording
 from evaltrail.domain.results.explaining.wording import case_line
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing import comparison_wording as comparing
 from evaltrail.engine.analysis.comparing import ranking_table, slice_wording
 from evaltrail.engine.analysis.comparing.ranking import rank_run
-from evaltrail.engine.export.reports import compared, plain_text
+from evaltrail.engine.export.reports import classification, compared, plain_text
 from evaltrail.engine.export.reports.compared import ExplainedComparison, Regression
 from evaltrail.engine.export.reports.html_trials import OUTCOME_LABELS, list_trials
 from evaltrail.engine.export.reports.matrix import html_matrix
@@ -24,7 +24,18 @@ from evaltrail.engine.export.reports.report import Report
 from evaltrail.engine.export.reports.run_trend import trend_of
 from evaltrail.engine.export.reports.slices import comparison_tables, run_tables
 
-SECTIONS = ("verdict", "rates", "ranking", "matrix", "comparisons", "slices", "trend", "metrics", "trials")
+SECTIONS = (
+    "verdict",
+    "rates",
+    "ranking",
+    "matrix",
+    "comparisons",
+    "slices",
+    "trend",
+    "metrics",
+    "classification",
+    "trials",
+)
 """The templates in `page/` that make up a run's page, in order."""
 _FOLDER = Path(__file__).with_name("page")
 # These limits keep the page quick to open.
@@ -54,6 +65,8 @@ def write(report: Report, file: Path) -> str | None:
         ranking=rank_run(report.project.log, report.run),
         ranking_table=ranking_table,
         histograms=report.histograms(),
+        classifications=classification.sections(report),
+        class_wording=class_wording,
         trend=trend_of(report),
         listing=listing,
         slices=run_tables(report),

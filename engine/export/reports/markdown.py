@@ -10,6 +10,7 @@ from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.comparing.ranking import rank_run
 from evaltrail.engine.analysis.comparing.ranking_table import NUMERIC_COLUMNS, ranking_columns, ranking_note
 from evaltrail.engine.export.reports import plain_text
+from evaltrail.engine.export.reports.classification import classification_blocks
 from evaltrail.engine.export.reports.compared import ExplainedComparison, compare_with_baseline
 from evaltrail.engine.export.reports.markdown_comparison import comparison_blocks
 from evaltrail.engine.export.reports.markdown_text import Block, code, collapsible, html_code, table, with_code
@@ -160,6 +161,7 @@ SECTIONS = (
     run_slice_blocks,
     trend_blocks,
     _metrics,
+    classification_blocks,
     _attempts,
     _matrix,
     _failures,
