@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from evaltrail.domain.results.figures import DASH, SYMBOLS, number, percent
 from evaltrail.domain.stats.paired import SIGNIFICANCE
@@ -32,7 +32,18 @@ CHANGE_WORDS: dict[CaseChange, str] = {
 }
 
 
-def side_names(comparison: Comparison) -> tuple[str, str]:
+class TwoSides(Protocol):
+    """A result about two sides, such as a comparison or a pairwise judging."""
+
+    @property
+    def runs(self) -> tuple[int, int]: ...
+    @property
+    def targets(self) -> tuple[str, str]: ...
+    @property
+    def suites(self) -> tuple[str, str]: ...
+
+
+def side_names(comparison: TwoSides) -> tuple[str, str]:
     """Return the shortest names that tell the two sides apart."""
     (first, second), (old, new) = comparison.runs, comparison.targets
     if old == new:
@@ -40,7 +51,7 @@ def side_names(comparison: Comparison) -> tuple[str, str]:
     return (old, new) if first == second else (f"{old} in run {first}", f"{new} in run {second}")
 
 
-def title(comparison: Comparison, *, known_suite: str | None = None) -> str:
+def title(comparison: TwoSides, *, known_suite: str | None = None) -> str:
     """Return a title that names both sides. It leaves out the suite's name if that is `known_suite`."""
     (first, second), (old, new) = comparison.runs, comparison.targets
     sides = " → ".join(side_names(comparison))
