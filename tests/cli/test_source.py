@@ -86,3 +86,16 @@ def test_a_dry_run_of_an_import_shows_columns_types_and_rows_and_creates_nothing
     assert document["columns"][0] == {"name": "id", "type": "integer", "new": True}
     assert document["first_rows"][0] == {"name": "0", "values": {"id": 0, "q": "why 0"}}
     assert not (tmp_path / ".evaltrail").exists()
+
+
+def test_a_log_is_filtered_sampled_and_mapped_in_one_command(folder):
+    (folder / "log.jsonl").write_text("".join(f'{{"in": [{{"text": "why {n}"}}], "n": {n}}}\n' for n in range(9)))
+    choice = ["--column", "q=field:in.0.text", "--where", "n>2", "--where", "q!=why 8", "--sample", "2", "--seed", "1"]
+    assert "log.jsonl: 9 rows read, 5 matched, 2 taken." in ok(folder, "case", "import", "t", "log.jsonl", *choice).out
+    added = ok(folder, "source", "add", "s", "log", "--path", "log.jsonl", *choice, "--json").json
+    assert added["selections"] == [{"table": "log.jsonl", "read": 9, "matched": 5, "taken": 2}]
+    assert values(folder)[1:] == [case["values"] for case in ok(folder, "case", "list", "t", "--json").json]
+    ok(folder, "source", "edit", "s", "log", "--unset", "sample", "--where", "n<1", "--column", "q=in.-1.text")
+    assert values(folder)[1:] == [{"q": "why 0"}]
+    assert "(from the source log, log.jsonl:1)" in ok(folder, "case", "show", "s", "why 0").out
+    assert ok(folder, "case", "show", "s", "1", "--json").json["location"]["line"] == 2
