@@ -69,8 +69,8 @@ def _follow(value: Json, steps: Sequence[str], *, ignore_case: bool = False) -> 
     value = opened(value)
     if isinstance(value, dict):
         missing = Missing()
-        # Logs have keys such as `gen_ai.prompt`, and the longest one wins.
-        for taken in range(len(steps), 0, -1):
+        # Logs have keys such as `gen_ai.prompt`, so a key may take several steps.
+        for taken in range(1, len(steps) + 1):
             key = ".".join(steps[:taken])
             if (key := match_field(key, value) or key if ignore_case else key) in value:
                 try:

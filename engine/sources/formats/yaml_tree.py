@@ -1,7 +1,7 @@
 """Parses YAML 1.2 into plain data that remembers each item's line, and how each unquoted value was written."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -39,11 +39,11 @@ class _Scanner(RunScanner):
         super().fetch_flow_collection_start(TokenClass, to_push)
 
 
-def parse_yaml(text: str) -> Json:
+def parse_yaml(text: str, builder: "Callable[[Iterator[Any]], TreeBuilder] | None" = None) -> Json:
     yaml = YAML(typ="safe", pure=True)
     yaml.Reader, yaml.Scanner = RunReader, _Scanner
     try:
-        return _Builder(yaml.parse(text)).document()
+        return (builder or TreeBuilder)(yaml.parse(text)).document()
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, (error.context, error.problem)))
@@ -66,7 +66,7 @@ def _parse_scalar(text: str) -> Json:
     return float(found[1] + found[2]) if (found := _UNBOUNDED.fullmatch(text)) else text
 
 
-class _Builder:
+class TreeBuilder:
     """Builds `Map`s and `Seq`s from YAML parser events, and rejects a file as soon as it exceeds a limit."""
 
     def __init__(self, stream: Iterator[Any]) -> None:
