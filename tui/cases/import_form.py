@@ -35,7 +35,7 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
         key = TextField("key", "Key column", placeholder="none; one names each case, so that a changed row updates it")
         checks = TextField("checks", "Checks column", placeholder="none; one holds each row's own checks")
         yield FileFields(self.workspace.folder, {}, key, checks, ChoiceField("how", "How", [_COPY, _LINK]))
-        yield ListField("columns", "Columns", placeholder="all fields; or one a line: question = input.0.text")
+        yield ListField("columns", "Columns", placeholder="all fields; or lines like question = input.0.text")
         yield SelectionFields({})
 
     def on_text_area_changed(self) -> None:

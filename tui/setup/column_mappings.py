@@ -44,7 +44,7 @@ def mapping_items(fields: Mapping[str | None, Collection[str]]) -> list[PickerIt
     for link, names in fields.items():
         whole: dict[str, Json] = {"link": link} if link else {"object": True}
         mappings = [("what the row links to" if link else "the object itself", whole)]
-        mappings += [("a property", ({"link": link} if link else {}) | {"field": name}) for name in names]
+        mappings += [("a field", ({"link": link} if link else {}) | {"field": name}) for name in names]
         items += [PickerItem(text := format_mapping(mapping, links), note, text) for note, mapping in mappings]
     return [*items, PickerItem("= …", "the same for every row", "= ")]
 

@@ -161,7 +161,10 @@ def test_a_query_is_filtered_by_a_column_that_a_link_feeds(workspace):
     write_log(workspace.folder, items, "items.jsonl")
     add(
         workspace,
-        path=None, database="shop.db", query="select * from orders where id != 2", key="id",
+        path=None,
+        database="shop.db",
+        query="select * from orders where id != 2",
+        key="id",
         links={"items": {"path": "items.jsonl", "on": {"id": "order"}, "many": True}},
         columns={"titles": {"link": "items", "field": "info.title"}, "order": {"object": True}},
         where=["titles=ink", "order.id<3"],
