@@ -229,14 +229,21 @@ def _print_ranking(ranking: Ranking) -> None:
 
 def _print_baseline(workspace: Workspace, run: RunView, baseline: Baseline, command: str) -> None:
     say()
+    from evaltrail.cli.slice_text import print_search  # It loads the code that compares runs, which is slow to import.
+
     imported = baseline.run and workspace.runs.get(baseline.run).imported
     say(f"Baseline: {baseline.title}{', imported from a bundle' if imported else ''}", "bold")
     for remark in baseline_remarks(baseline):
         say(remark, STYLES["error"], indent=2)
-    for _, title, words, notes in against_baseline(run):
+    searches = {}
+    with suppress(Refused):  # the run was deleted while it ran
+        searches = workspace.slices.against_baseline(run)
+    for name, title, words, notes in against_baseline(run):
         say(f"{title}: {words}.", indent=2)
         for note in notes:
             say(sentence(note), indent=4)
+        if name in searches and searches[name].worse:
+            print_search(searches[name], ("the baseline", "this run"), indent=4)
     if baseline.run and baseline.verdicts:
         target = max(baseline.verdicts, key=lambda name: baseline.verdicts[name].regressed)
         sides = shlex.join([f"{baseline.run}:{baseline.targets[target]}", f"{run.run}:{target}"])

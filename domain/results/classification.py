@@ -77,7 +77,7 @@ def classify(matrix: Confusion) -> Classification:
     if cases := matrix.numbered_cases():
         from evaltrail.domain.stats.class_bootstrap import bootstrap  # numpy is slow to import.
 
-        accuracy, macro_f1, found = bootstrap(cases, len(matrix.seen))
+        accuracy, macro_f1, found = bootstrap(cases, len(matrix.seen), matrix.macro_f1 or 0)
         by_class = dict(zip(matrix.seen, found, strict=True))
     columns = {name: index for index, name in enumerate([*matrix.classes, NO_LABEL])}
     confusion: dict[str, dict[str, int]] = {name: {} for name in matrix.classes if matrix.support[name]}

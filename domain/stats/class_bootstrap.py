@@ -61,7 +61,7 @@ class _Resamples:
         return self._random.standard_gamma(cases, (RESAMPLES, columns)) * self._trials_per_case
 
 
-def bootstrap(cases: Mapping[CasePairs, int], classes: int) -> Intervals:
+def bootstrap(cases: Mapping[CasePairs, int], classes: int, macro_f1: float) -> Intervals:
     """Return the intervals, given how many cases have each result. Every class must be expected or predicted."""
     resamples = _Resamples(cases)
     expected, predicted = resamples.expected, resamples.predicted
@@ -71,7 +71,7 @@ def bootstrap(cases: Mapping[CasePairs, int], classes: int) -> Intervals:
     [accuracy] = _bounds(*_shares(right, total, one_case))
 
     by_class: list[ClassIntervals] = []
-    f1_sums = np.zeros((2, RESAMPLES, 1))
+    f1_sums, resampled_mean = np.zeros((2, RESAMPLES, 1)), 0.0
     for start in range(0, classes, _CLASSES_AT_ONCE):
         chosen = range(start, min(start + _CLASSES_AT_ONCE, classes))
         right, support, given = (resamples.counts(each, chosen) for each in (correct, expected, predicted))
@@ -82,8 +82,13 @@ def bootstrap(cases: Mapping[CasePairs, int], classes: int) -> Intervals:
         # A class that no case expects gets none, since its F1 can only be 0.
         shared = resamples.added(1 / math.sqrt(classes), len(chosen)) * (support > 0)
         f1_sums += np.sum(_f1s(right, support + given, shared), axis=2, keepdims=True)
-    [macro_f1] = _bounds(*f1_sums / classes)
-    return Intervals(accuracy, macro_f1, by_class)
+        resampled_mean += float(np.sum(2 * right / (support + given))) / (RESAMPLES * classes)
+    # A small class's F1 is biased, and unlike noise, that doesn't average out over the classes. Resamples show the
+    # bias a second time, so the bound on the other side moves out by twice as much.
+    bias = resampled_mean - macro_f1
+    lower, upper = f1_sums / classes
+    [of_macro_f1] = _bounds(np.maximum(lower - 2 * max(bias, 0), 0), np.minimum(upper - 2 * min(bias, 0), 1))
+    return Intervals(accuracy, of_macro_f1, by_class)
 
 
 def _shares(right: _Floats, total: _Floats, added: _Floats) -> tuple[_Floats, _Floats]:
