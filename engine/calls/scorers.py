@@ -48,7 +48,8 @@ class ScoreResult:
         metrics, missed = secrets.mask([made.metrics, made.missed])
         calls = secrets.mask(self.calls) if self.asked else secrets.mask_message(self.calls)
         notes, error = secrets.mask_message([made.notes, made.error])
-        evaluation = replace(made, metrics=metrics, missed=missed, notes=notes, error=error)
+        prediction = made.prediction and made.prediction._make(secrets.mask_message(list(made.prediction)))
+        evaluation = replace(made, metrics=metrics, missed=missed, notes=notes, error=error, prediction=prediction)
         return replace(self, evaluation=evaluation, calls=calls)
 
 

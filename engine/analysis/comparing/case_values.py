@@ -10,14 +10,14 @@ from evaltrail.domain.scoring.evaluators.judges.base import QUESTION_COLUMNS
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.conversations import turns_path
 from evaltrail.domain.suite.missing import Missing
-from evaltrail.domain.suite.model import Column, Target
+from evaltrail.domain.suite.model import Column
 from evaltrail.domain.suite.paths import Path, Scope, parse_path, unbind
 from evaltrail.domain.text.jsontext import Json, canonical, digest, key_orders, loads, same_in_order
 from evaltrail.domain.values.typed import as_text, encode
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
-from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.editing.turn_checks import turn_checks
 from evaltrail.engine.project.chunking import chunks
+from evaltrail.engine.results.case_groups import recorded_paths
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, revisions
 
@@ -160,7 +160,7 @@ class CaseValues:
     def likely_inputs(self) -> _Paths:
         """Guess the paths of a case's inputs: the columns that hold neither an expected value nor an output."""
         paths = [path for side in self.sides for role, path in _parameter_paths(side).items() if role[-1] != "question"]
-        paths += [path for side in self.sides for target in side.suite.targets for path in _recorded_paths(target)]
+        paths += [path for side in self.sides for path in recorded_paths(side.suite)]
         others = {path.column for path in paths}
         return [_column_paths(pair) for pair in self._compared if others.isdisjoint(column.id for column in pair)]
 
@@ -193,10 +193,6 @@ def _parameter_paths(side: Side) -> dict[tuple[str, ...], Path]:
         inputs = implied | settings_for_target(evaluator, side.target.id)[0]
         roles |= {(evaluator.name, name): path for name, path in inputs.items()}
     return {role: parse_path(path) for role, path in roles.items()}
-
-
-def _recorded_paths(target: Target) -> list[Path]:
-    return [] if stored_target_kind(target.kind).calls_out else list(map(parse_path, target.inputs.values()))
 
 
 def _column_paths(columns: tuple[Column, Column]) -> tuple[Path, Path]:

@@ -53,7 +53,7 @@ def test_redacting_a_case_erases_its_reasons_wherever_they_were_reused(workspace
     run_suite(workspace)
     assert workspace.preferences.ask("3:old", "3:new", CRITERION).reused == 4
     assert b"bad output one against" in stored_bytes(workspace.root)
-    workspace.cases.redact("s", ["c1"])
+    workspace.cases.redact("s", "c1")
     assert not re.search(b"output one|question 0001", stored_bytes(workspace.root))
     assert "c1" not in [case.case for case in assert_sound(workspace).cases]
     other = workspace.preferences.ask(*SIDES, "Another criterion.")
@@ -88,7 +88,7 @@ def test_pruning_either_run_erases_the_prompts_and_then_the_reasons(workspace, s
     workspace.runs.prune(run)
     assert [text in stored_bytes(workspace.root) for text in (b"<response-1", b"one against")] == [False, True]
     other = workspace.trials.get(3 - run, workspace.reviews.find(3 - run, "c1", "new"))
-    assert not other.pruned
+    assert not other.erasure
     workspace.runs.prune(run, outputs=True)
     assert b"one against" not in stored_bytes(workspace.root)
     assert_sound(workspace)
@@ -113,7 +113,7 @@ def test_answers_and_votes_travel_in_a_bundle_whose_connections_are_never_used(w
     assert pair.answers[0].reason == "good output two against bad output two"
     with pytest.raises(Refused, match="'local'"):
         other.preferences.ask(*sides, "Other.", connection="local", model="small")
-    other.cases.redact("s", ["c2"])
+    other.cases.redact("s", "c2")
     assert b"output two" not in stored_bytes(other.root)
     assert_sound(other, sides)
     workspace.runs.delete(1)
