@@ -174,8 +174,8 @@ def test_gpt4s_recorded_answers_on_llmbar_give_its_published_counts(tmp_path, pu
     rows = [json.loads(line) for line in file.read_text("utf-8").splitlines()]
     recorded = {}
     for row in rows:
-        recorded[row["input"], row["output_1"], row["output_2"]] = row["gpt4_when_1_is_first"]
-        recorded[row["input"], row["output_2"], row["output_1"]] = {"1": "2", "2": "1"}[row["gpt4_when_2_is_first"]]
+        recorded[row["input"], row["output_1"], row["output_2"]] = str(row["gpt4_when_1_is_first"])
+        recorded[row["input"], row["output_2"], row["output_1"]] = str(3 - row["gpt4_when_2_is_first"])
 
     def replay(request):
         _, *shown = blocks(request).values()  # Any further block, such as the label, would make the lookup fail.
