@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from rich.cells import cell_len
 from rich.text import Text
 
-from evaltrail.engine import MatrixCell, RunView
+from evaltrail.domain.results.figures import SYMBOLS
+from evaltrail.engine import MatrixCell, MatrixRow, RunView
 from evaltrail.engine.frontend import matrix_wording
 from evaltrail.presentation.literal import one_line
 from evaltrail.presentation.trial_wording import STYLES
@@ -28,3 +29,9 @@ def cell_line(cell: MatrixCell, run: RunView, width: int) -> Text:
         # A wall of green would hide the failures, so an output that passed keeps the terminal's colour.
         line.append(f" {text}", "" if cell.outcome in ("passed", "unscored") else style)
     return line
+
+
+def mark_strip(row: MatrixRow) -> Text:
+    """Return the mark of each of a row's cells, side by side."""
+    outcomes = (cell.outcome or "pending" for cell in row.cells)
+    return Text.assemble(*((SYMBOLS[outcome], STYLES[outcome]) for outcome in outcomes))

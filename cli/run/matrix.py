@@ -17,7 +17,7 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Matrix, MatrixRow
 from evaltrail.engine.frontend import matrix_wording
 from evaltrail.presentation.literal import one_line
-from evaltrail.presentation.matrix_cells import GAP, case_width, cell_line
+from evaltrail.presentation.matrix_cells import GAP, case_width, cell_line, mark_strip
 
 _LISTED_CASES = 50
 _MEASURED_ROWS = 200
@@ -47,7 +47,7 @@ def matrix(
         print_json_list(row.as_json() for row in islice(found, shown))
     else:
         if shown:
-            _print_rows(found, islice(found, shown), filtered=found.count < found.matching or bool(search or where))
+            _print_rows(found, islice(found, shown))
         if not found.matching:
             note(f"Run {found.run.run} has no {'such cases' if search or where else 'trials to show'}.")
         elif len(found.targets) > 1:
@@ -58,9 +58,9 @@ def matrix(
         note(missing)
 
 
-def _print_rows(found: Matrix, rows: Iterable[MatrixRow], *, filtered: bool) -> None:
+def _print_rows(found: Matrix, rows: Iterable[MatrixRow]) -> None:
     first = list(islice(rows, _MEASURED_ROWS))
-    label = "Pass rate of all" if filtered else "Pass rate"
+    label = "Whole run" if found.filtered else "Pass rate"
     names = [one_line(target.name) for target in found.targets]
     rates = [matrix_wording.pass_rate(target) for target in found.targets]
     name_width, width = None, _WIDTH_IN_A_PIPE
@@ -70,14 +70,23 @@ def _print_rows(found: Matrix, rows: Iterable[MatrixRow], *, filtered: bool) -> 
     marks_only = width < _NARROWEST_OUTPUT
     if marks_only or max(map(cell_len, names)) > width:
         numbers = [str(number) for number in range(1, len(names) + 1)]
-        print_table(["#", "Target", label], zip(numbers, names, rates, strict=True), right=[0, 2], wrap=True)
+        print_table(
+            ["#", "Target", "Pass rate of the whole run" if found.filtered else label],
+            zip(numbers, names, rates, strict=True),
+            right=[0, 2],
+            wrap=True,
+        )
         say()
         names = numbers
 
-    def line(row: MatrixRow) -> list[Cell]:
-        cells = (cell_line(cell, found.run, 0 if marks_only else width) for cell in row.cells)
-        return [one_line(row.case, name_width), *cells]
+    # Without room for numbered columns, a row's marks stand together, in the order of the targets.
+    together = width < (len(f"✓ {found.run.iterations:,}/{found.run.iterations:,}") if found.run.iterations > 1 else 2)
 
+    def line(row: MatrixRow) -> list[Cell]:
+        cells = [cell_line(cell, found.run, 0 if marks_only else width) for cell in row.cells]
+        return [one_line(row.case, name_width), *([mark_strip(row)] if together else cells)]
+
+    names = [f"Targets 1 to {len(names)}"] if together else names
     heading = [] if marks_only else [[Text(label, "dim"), *(Text(rate, "bold") for rate in rates)]]
     print_table(["Case", *names], chain(heading, map(line, chain(first, rows))), whole=range(1, len(names) + 1))
     if marks_only:

@@ -30,7 +30,8 @@ class Trials(TrialReader):
         view = view_run(self._project, find_run(self._project.log, run))
         names, conditions = ((each,) if isinstance(each, str) else tuple(each) for each in (targets, where))
         suite, selection = self._select(view.id, TrialFilter(text=text, where=conditions), failures_first=False)
-        return Matrix(self._project, view, suite, selection, targets=names, disagree=disagree)
+        whole = Matrix(self._project, view, suite, selection, names)
+        return whole.disagreements() if disagree else whole
 
     def try_one(
         self,

@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.events.runs import RunStarted
@@ -85,20 +87,11 @@ class Matrix:
     """The number of the run's cases that have no row, because none of the targets has answered them."""
 
     def __init__(
-        self,
-        project: Project,
-        run: RunView,
-        suite: Suite,
-        selection: Selection,
-        *,
-        targets: Sequence[str] = (),
-        disagree: bool = False,
+        self, project: Project, run: RunView, suite: Suite, selection: Selection, targets: Sequence[str] = ()
     ) -> None:
         self._project, self._suite, self._started = project, suite, selection.run
         self.run = run
         self.targets = _chosen_targets(run, targets)
-        if disagree and len(self.targets) < 2:
-            raise _needs_two_targets(run)
         ids = {target.name: target.id for target in suite.targets}
         self._indexes = [self._started.targets.index(ids[target.name]) for target in self.targets]
         self._inputs = _input_columns(suite, self._started)
@@ -108,8 +101,21 @@ class Matrix:
             if not selection.is_tallied:
                 found = matrix.matching(log, selection, self._indexes)
                 started, disagreeing = ([place for place in each if place in found] for each in (started, disagreeing))
-        self._places = disagreeing if disagree else started
-        self.count, self.matching, self.disagreeing = len(self._places), len(started), len(disagreeing)
+        self._places, self._disagreeing = started, disagreeing
+        self.count, self.matching, self.disagreeing = len(started), len(started), len(disagreeing)
+
+    @property
+    def filtered(self) -> bool:
+        """True if a filter leaves out some cases, which the targets' pass rates still count."""
+        return self.count + self.not_started < self._started.case_count
+
+    def disagreements(self) -> Self:
+        """Return this matrix with only the cases where the targets' outcomes differ. It needs two targets or more."""
+        if len(self.targets) < 2:
+            raise _needs_two_targets(self.run)
+        narrowed = copy(self)
+        narrowed._places, narrowed.count = self._disagreeing, self.disagreeing
+        return narrowed
 
     def __iter__(self) -> Iterator[MatrixRow]:
         size = max(1, _CELLS_AT_A_TIME // len(self.targets))
@@ -163,7 +169,7 @@ def _needs_two_targets(run: RunView) -> Refused:
     if len(run.targets) > 1:
         return Refused("One target can't disagree with itself.", "Choose two targets or more.")
     hint = "`evaltrail run compare` shows where it differs from another run."
-    return Refused(f"Run {run.run} has one target, so no targets can disagree.", hint, tui_hint="C compares runs.")
+    return Refused(f"Run {run.run} has one target, so no targets can disagree.", hint)
 
 
 def _input_columns(suite: Suite, run: RunStarted) -> list[str]:

@@ -13,6 +13,12 @@ from evaltrail.engine.results.run_view import RunView
 
 _GIST_LENGTH = 2_000
 _SPACES = re.compile(r"[ \t\r\n]+")
+_BEFORE_OPTION = re.compile(r"(?<=[/,])(?=[\w.-]+=)")
+
+
+def name_parts(target: str) -> list[str]:
+    """Split a variant's name before each option, where a line may break."""
+    return _BEFORE_OPTION.split(target)
 
 
 def gist(value: Value) -> str:

@@ -18,17 +18,17 @@ async def open_matrix(tui):
 async def test_the_matrix_filters_and_previews_a_case_on_every_target(tmp_path):
     async with open_tui(workspace := two_targets(tmp_path)) as tui:
         await tui.open_suite("3", "data file")
-        await walk(tui, "enter <─ trials> M <3 of 6 where targets disagree> <1 of 6>")
+        await walk(tui, "enter <─ trials> M <targets disagree on 3 of 6> <1 of 6>")
         assert re.search(r"case +question +old +new +│\n│ +pass rate +40.0% +40.0%", tui.text)
         assert re.search(r"fixed +Refund\? +✗ 14 days +✓ 30 days", tui.text)
         assert r"✗ @team <b>x</b> [/] `a|b` \x1b" in tui.text
-        await walk(tui, "j j D <only the 3 of 6> <1 of 3> <─ fixed ─>")
+        await walk(tui, "j j D <only disagreements: 3 of 6> <1 of 3> <─ fixed ─>")
         assert re.search(r"✗ failed.*│ ✓ passed", tui.text)
-        assert re.search(r"│ same: .*│(.|\n)*│ 14 days +│ 30 days", tui.text)
-        await walk(tui, "j D <4 of 6> / 'topic=billing day' enter <1 of 1 where> <─ fixed ─>")
-        await walk(tui, "escape <of 6 where> / 'topic>' enter <has nothing to compare with>")
-        await walk(tui, "escape <of 6 where> / 'Hello' enter <0 of 1 where> D <disagree on none of 1 case> D escape")
-        await tui.sees("of 6 where")
+        assert re.search(r"│ same: .*│ 30 days(.|\n)*│ 14 days +│", tui.text)
+        await walk(tui, "j D <4 of 6> / 'topic=billing day' enter <on 1 of 1> <─ fixed ─>")
+        await walk(tui, "escape <on 3 of 6> / 'topic>' enter <has nothing to compare with>")
+        await walk(tui, "escape <on 3 of 6> / 'Hello' enter <on 0 of 1> D <disagree on none of 1 case> D escape")
+        await tui.sees("on 3 of 6")
         workspace.cases.redact("s", "fixed")
         await tui.sees("✗ (erased)")
         workspace.runs.delete(1)
@@ -38,12 +38,14 @@ async def test_the_matrix_filters_and_previews_a_case_on_every_target(tmp_path):
 async def test_many_targets_scroll_beside_all_their_marks_and_can_be_chosen(tmp_path):
     async with open_tui(twelve_targets(tmp_path), NARROW) as tui:
         await open_matrix(tui)
-        await tui.sees("targets 1–2 of 12", "✓✓✓✓✓✓✓✓✓✓✓✗", "large-2026-a,0.5")
+        await tui.sees("columns 1–2 of 12", "✓✓✓✓✓✓✓✓✓✓✓✗", "large-2026-a,0.5")
         await tui.press(*"l" * 11)
-        await tui.sees("targets 11–12 of 12", "large-2026-d,1", "66.7%", "✗ Never.")
-        await walk(tui, "j enter <bot/model=large-2026-d,temperature=1> <Never.> escape")
+        await tui.sees("columns 11–12 of 12", "large-2026-d,1", "66.7%", "✗ Never.")
+        await walk(tui, "j enter <bot/model=large-2026-d,> <temperature=1> <Never.> escape")
         await walk(tui, "t <Space ticks> space ctrl+s <1 of 12 targets> D <can't disagree>")
-        await walk(tui, "t <Space ticks> down space ctrl+s <0 of 3 where targets disagree · 2 of 12 targets>")
+        await walk(tui, "t <Space ticks> down space ctrl+s <disagree on 0 of 3 · 2 of 12 targets>")
+        await walk(tui, "t <Space ticks> down down space down space ctrl+s <4 of 12 targets>")
+        assert re.search(r"…\S*-a,0 +…\S*-a,0.5 +…\S*-a,1 +…\S*-b,0 ", tui.text)
 
 
 async def test_the_matrix_follows_a_live_run(tmp_path):
@@ -56,7 +58,7 @@ async def test_the_matrix_follows_a_live_run(tmp_path):
             await walk(tui, "<… waiting> <running, > j <2 of > enter <─ c2 ─>")
             (tmp_path / "go").touch()
             await tui.sees("✗ failed")
-            await walk(tui, "escape <40 of 40 where targets disagree> <2 of 40>")
+            await walk(tui, "escape <disagree on 40 of 40> <2 of 40>")
     finally:
         (tmp_path / "go").touch()
 

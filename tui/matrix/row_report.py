@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from math import ceil
 
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
@@ -18,7 +19,6 @@ from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 from evaltrail.tui.rendering.labelled import Row, section_lines, shortened
 from evaltrail.tui.rendering.marks import outcome_mark
-from evaltrail.tui.rendering.progress import DOT
 
 LIMITS = (1_000, 8_000, 30_000)
 """The number of characters shown of a long value: at first, and after each press of `+`."""
@@ -40,7 +40,7 @@ class RowReport:
         # Only a line or two go above the outputs. More would push them off the screen.
         for name, value in islice(self.inputs.items(), _LEADING_INPUTS):
             label = f"{one_line(name, width // 3)}  "
-            line = one_line(matrix_wording.gist(value), width - Text(label).cell_len)
+            line = one_line(matrix_wording.gist(value), width - cell_len(label))
             yield Text.assemble((label, "dim"), line)
             if line == as_text(value):
                 del rest[name]
@@ -50,26 +50,22 @@ class RowReport:
         for start in range(0, len(self.cells), across):
             band = self.cells[start : start + across]
             if start or self.inputs:
-                yield Text()
-            yield from _beside(console, column, [self._name(cell) for cell, _ in band])
+                yield Text(("─┼─" if start else "─┬─").join(["─" * column] * across), "dim")
+            yield from _beside(console, column, [_name(cell.target, column) for cell, _ in band])
             yield from _beside(console, column, [self._outcome(cell) for cell, _ in band])
-            yield Text("─┼─".join("─" * column for _ in band), "dim")
-            if any(reasons := [self._reason(cell) for cell, _ in band]):
-                yield from _beside(console, column, reasons)
-            yield from _beside(console, column, [self._output(detail) for _, detail in band])
+            # A reason goes above its output, where a long output can't hide it.
+            bodies = ([self._reason(cell), self._output(detail)] for cell, detail in band)
+            yield from _beside(console, column, [Text("\n").join(filter(None, body)) for body in bodies])
         if rest:
             yield from section_lines(console, [(Text("Case", "bold"), self._values(rest))], width)
 
-    def _name(self, cell: MatrixCell) -> Text:
-        return Text(one_line(cell.target, 200), "bold")
-
     def _outcome(self, cell: MatrixCell) -> Text:
-        facts = [outcome_mark(cell.outcome, matrix_wording.outcome_in_words(cell, self.run))]
+        line = outcome_mark(cell.outcome, matrix_wording.outcome_in_words(cell, self.run))
         if cell.trial and self.run.iterations > 1:
-            facts.append(Text(f"iteration {cell.trial.iteration:,}", "dim"))
-        if cell.trial and cell.trial.latency is not None:
-            facts.append(Text(duration(cell.trial.latency), "dim"))
-        return DOT.join(facts)
+            line.append(f" · #{cell.trial.iteration} shown", "dim")
+        elif cell.trial and cell.trial.latency is not None:
+            line.append(f" · {duration(cell.trial.latency)}", "dim")
+        return line
 
     def _reason(self, cell: MatrixCell) -> Text:
         if not (cell.trial and cell.trial.reason):
@@ -100,6 +96,16 @@ class RowReport:
         for label, content in labelled[-most:]:
             lines.append(Text.assemble(literal(f"{label}: ", "dim"), shortened(content, self.limit // 2)))
         return Text("\n").join(lines)
+
+
+def _name(target: str, width: int) -> Text:
+    """Return a target's name, with a line break before each option of a variant that would not fit."""
+    lines = [""]
+    for part in matrix_wording.name_parts(one_line(target, 200)):
+        if lines[-1] and cell_len(lines[-1] + part) > width:
+            lines.append("")
+        lines[-1] += part
+    return Text("\n".join(lines), "bold")
 
 
 def _beside(console: Console, width: int, bodies: Sequence[Text]) -> Iterator[Text]:

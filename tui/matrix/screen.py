@@ -30,7 +30,6 @@ _FRAME_CELLS = 6
 @dataclass(frozen=True)
 class _Filter:
     targets: tuple[str, ...]
-    disagree: bool = False
     text: str = ""
     where: tuple[str, ...] = ()
 
@@ -73,8 +72,9 @@ class MatrixScreen(Page):
         self.run = run
         self._filter = _Filter(tuple(target.name for target in run.targets))
         self._matrix: Matrix | None = None
-        self._listed: _Filter | None = None
-        """The filter that `_matrix` was read with. It lags behind `_filter` until the next matrix has been read."""
+        self._listed = self._filter, False
+        """The filter of `_matrix`, and whether it has only disagreements. Both lag until a new matrix has been read."""
+        self._only_disagreements = False
         self._table: MatrixTable | None = None
         self._first_target = 0
         self._limit_steps: dict[int, int] = {}
@@ -102,12 +102,13 @@ class MatrixScreen(Page):
     def _read(self) -> Matrix | str | None:
         """Return the latest matrix for the filter, if one has been read, and read it again if the log has changed."""
         read = partial(_matrix_or_refusal, self.workspace, self.run.id, self._filter)
-        return self._matrices.get(self._filter, (self.workspace.stamp(), self.run.status), read)
+        found = self._matrices.get(self._filter, (self.workspace.stamp(), self.run.status), read)
+        return found.disagreements() if self._only_disagreements and isinstance(found, Matrix) else found
 
     def _show_rows(self) -> None:
         """Show the latest matrix. The cursor stays on its case, or goes to the top if a new filter hides that."""
         matrix, row = self._read(), self._browser.table.current
-        is_new = self._listed != self._filter
+        is_new = self._listed != (self._filter, self._only_disagreements)
         is_hidden = is_new and row and isinstance(matrix, Matrix) and matrix.index_of(row.place) is None
         self._browser.reload(keep=not is_hidden)
         self.refresh_bindings()
@@ -117,7 +118,7 @@ class MatrixScreen(Page):
         self._filter = replace(self._filter, text=words, where=where)
         # The old rows stay until the new ones are read, since an empty list would say "nothing matches".
         if isinstance(latest := self._read(), Matrix):
-            self._matrix, self._listed = latest, self._filter
+            self._matrix, self._listed = latest, (self._filter, self._only_disagreements)
         if isinstance(latest, str) or not (matrix := self._matrix):
             self._browser.set_title("cases")
             message = latest if isinstance(latest, str) else "Reading…"
@@ -142,15 +143,15 @@ class MatrixScreen(Page):
         return [column.name for column in self.workspace.suites.of_run(self.run.id).columns]
 
     def _title(self, matrix: Matrix, table: MatrixTable) -> Iterator[str]:
-        count, only = len(matrix.targets), bool(self._listed and self._listed.disagree)
-        if count == 1:
-            yield "cases"
-        else:
-            yield f"{'only the ' * only}{matrix.disagreeing:,} of {matrix.matching:,} where targets disagree"
+        count, only_disagreements = len(matrix.targets), self._listed[1]
+        share = f"{matrix.disagreeing:,} of {matrix.matching:,}"
+        yield f"only disagreements: {share}" if only_disagreements else "cases"
+        if count > 1 and not only_disagreements:
+            yield f"targets disagree on {share}"
         if matrix.not_started:
             yield f"{matrix.not_started:,} {'to come' if matrix.run.status == 'running' else 'not run'}"
         if table.scrolls:
-            yield f"targets {table.shown.start + 1}–{table.shown.stop} of {count}"
+            yield f"columns {table.shown.start + 1}–{table.shown.stop} of {count}"
         elif count < len(matrix.run.targets):
             yield f"{count} of {len(matrix.run.targets)} targets"
 
@@ -178,7 +179,7 @@ class MatrixScreen(Page):
 
     def action_disagree(self) -> None:
         if len(self._filter.targets) > 1:
-            self._filter = replace(self._filter, disagree=not self._filter.disagree)
+            self._only_disagreements = not self._only_disagreements
             self._show_rows()
         elif len(self.run.targets) > 1:
             self.app.warn("One target can't disagree with itself. t chooses more.")
@@ -192,8 +193,8 @@ class MatrixScreen(Page):
     def action_targets(self) -> None:
         def choose(targets: tuple[str, ...] | None) -> None:
             if targets:
-                disagree = self._filter.disagree and len(targets) > 1
-                self._filter, self._first_target = replace(self._filter, targets=targets, disagree=disagree), 0
+                self._only_disagreements &= len(targets) > 1
+                self._filter, self._first_target = replace(self._filter, targets=targets), 0
                 self._show_rows()
 
         self.app.push_screen(TargetsForm(self.run, self._filter.targets), choose)

@@ -6,11 +6,10 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from evaltrail.domain.results.figures import SYMBOLS
-from evaltrail.engine import Matrix, MatrixRow
+from evaltrail.engine import Matrix, MatrixRow, RunView
 from evaltrail.engine.frontend import matrix_wording
 from evaltrail.presentation.literal import one_line
-from evaltrail.presentation.matrix_cells import case_width, cell_line
-from evaltrail.tui.rendering.marks import outcome_mark
+from evaltrail.presentation.matrix_cells import case_width, cell_line, mark_strip
 from evaltrail.tui.rendering.target_names import short_names
 from evaltrail.tui.widgets.listing import GAP, Cell, Column
 
@@ -28,13 +27,13 @@ class MatrixTable:
         self._names = short_names(matrix.run, _NARROWEST)
         self._case_width = max(len(_RATE_LABEL), case_width((row.case for row in sample), width))
         room, wanted = width - self._case_width, self._wanted_width(sample)
-        self._overview = ""
+        self._overview, self._has_strip = "", count <= room // 3
         self._input = next((name for row in sample for name in matrix.inputs(row)), None)
         if room // (count + 1) - GAP < max(_NARROWEST, min(wanted, _BESIDE_INPUT)):
             self._input = None
         fitting = count
         if count > 1 and room // count - GAP < min(wanted, _NARROWEST):
-            self._overview = f"all {count}".ljust(count if count <= room // 3 else len(f"✓ {count} of {count}"))
+            self._overview = f"all {count}".ljust(count if self._has_strip else len(f"✓ {count} of {count}"))
             room -= len(self._overview) + GAP
             fitting = max(1, room // (min(wanted, _WHEN_SCROLLING) + GAP))
         first = max(0, min(first, count - fitting))
@@ -56,10 +55,12 @@ class MatrixTable:
 
     def columns(self) -> list[Column]:
         matrix = self._matrix
-        names = short_names(matrix.run, self._width)
-        columns = [Column("case", subtitle=_RATE_LABEL, min_width=self._case_width)]
+        names = _headings(matrix.run, self._width)
+        columns = [Column("case", subtitle="whole run" if matrix.filtered else _RATE_LABEL, min_width=self._case_width)]
         columns += [Column(self._input, min_width=self._width)] if self._input else []
-        columns += [Column(self._overview, min_width=len(self._overview))] if self._overview else []
+        if self._overview:
+            in_view = " " * self.shown.start + "▾" * len(self.shown) if self._has_strip else ""
+            columns.append(Column(self._overview, subtitle=in_view, min_width=len(self._overview)))
         for target in (matrix.targets[index] for index in self.shown):
             rate = matrix_wording.pass_rate(target)
             columns.append(Column(names[target.name], subtitle=rate, min_width=self._width))
@@ -76,9 +77,20 @@ class MatrixTable:
         return [*cells, *(_padded(line, self._width) for line in shown)]
 
     def _marks(self, row: MatrixRow) -> Text:
-        if len(row.cells) <= len(self._overview):
-            return Text().join(outcome_mark(cell.outcome) for cell in row.cells)
+        if self._has_strip:
+            return mark_strip(row)
         return Text(f"{SYMBOLS['passed']} {sum(cell.outcome == 'passed' for cell in row.cells)} of {len(row.cells)}")
+
+
+def _headings(run: RunView, width: int) -> dict[str, str]:
+    """Map each target's name to a heading that tells it from the others within `width` cells."""
+    names = short_names(run, width)
+    if all(cell_len(name) <= width for name in names.values()):
+        return names
+    ends = {target: one_line(name[::-1], width)[::-1] for target, name in names.items()}
+    if len(set(ends.values())) == len(ends):
+        return ends
+    return {target: f"{number} {name}" for number, (target, name) in enumerate(names.items(), 1)}
 
 
 def _padded(line: Text, width: int) -> Text:

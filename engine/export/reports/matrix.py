@@ -14,6 +14,7 @@ from evaltrail.engine.results.matrix_wording import (
     cell_mark,
     disagreement,
     gist,
+    name_parts,
     not_started,
     outcome_in_words,
     pass_rate,
@@ -50,14 +51,17 @@ class HtmlRow:
 
 @dataclass(frozen=True)
 class HtmlMatrix:
-    pass_rates: dict[str, str]
+    headings: list[tuple[list[str], str]]
+    """The parts of each target's name, and its pass rate."""
     summary: str
     rows: list[HtmlRow]
     left_out: str | None
 
 
-def _read(report: Report, *, disagree: bool) -> Matrix:
-    return Matrix(report.project, report.run, report.suite, Selection(report.started), disagree=disagree)
+def _read(report: Report) -> Matrix | None:
+    if len(report.run.targets) < 2 or not report.run.executed:
+        return None
+    return Matrix(report.project, report.run, report.suite, Selection(report.started))
 
 
 def _summary(matrix: Matrix) -> str:
@@ -66,10 +70,10 @@ def _summary(matrix: Matrix) -> str:
 
 def html_matrix(report: Report) -> HtmlMatrix | None:
     """Choose the rows of a page's matrix: cases where the targets disagree, and others in the room that is left."""
-    if len(report.run.targets) < 2 or not (whole := _read(report, disagree=False)).count:
+    if not (whole := _read(report)):
         return None
     most = max(1, MOST_HTML_CELLS // len(whole.targets))
-    rows = [_html_row(whole, row) for row in islice(_read(report, disagree=True), most)]
+    rows = [_html_row(whole, row) for row in islice(whole.disagreements(), most)]
     unlisted = whole.disagreeing - len(rows)
     rows += [_html_row(whole, row) for row in islice((row for row in whole if not row.disagree), most - len(rows))]
     left_out = None
@@ -78,17 +82,20 @@ def html_matrix(report: Report) -> HtmlMatrix | None:
             f"To stay quick, the matrix leaves out {counted(rest, 'case')}. The targets disagree on "
             f"{f'{unlisted:,}' if unlisted else 'none'} of them. `run matrix --limit 0` lists them all."
         )
-    rates = {target.name: pass_rate(target) for target in whole.targets}
-    return HtmlMatrix(rates, _summary(whole), sorted(rows, key=lambda row: row.place), left_out)
+    headings = [(name_parts(target.name), pass_rate(target)) for target in whole.targets]
+    return HtmlMatrix(headings, _summary(whole), sorted(rows, key=lambda row: row.place), left_out)
 
 
 def _html_row(matrix: Matrix, row: MatrixRow) -> HtmlRow:
     def shown(cell: MatrixCell) -> HtmlCell:
         reason = gist(cell.trial.reason) if cell.trial and cell.outcome == "failed" and cell.trial.reason else ""
+        words = outcome_in_words(cell, matrix.run)
+        if passes(cell, matrix.run):
+            words = f"({words})" if cell.errors or cell.unscored or cell.pending else "passed"
         return HtmlCell(
             outcome=cell.outcome or "unscored",
             mark=cell_mark(cell, matrix.run),
-            words=outcome_in_words(cell, matrix.run),
+            words=words,
             text=one_line(cell_gist(cell, matrix.run), _HTML_LENGTH) if cell.trial else "",
             reason=one_line(reason, _HTML_LENGTH // 2),
         )
@@ -100,9 +107,9 @@ def _html_row(matrix: Matrix, row: MatrixRow) -> HtmlRow:
 
 def matrix_blocks(report: Report, marks: Mapping[str, str]) -> Iterator[Block]:
     """Yield the first cases where the targets disagree, as Markdown. `marks` has the symbol of each outcome."""
-    if len(report.run.targets) < 2 or not (matrix := _read(report, disagree=True)).matching:
+    if not (whole := _read(report)):
         return
-    with_outputs, run = len(matrix.targets) <= _MOST_MARKDOWN_OUTPUTS, matrix.run
+    matrix, run, with_outputs = whole.disagreements(), whole.run, len(whole.targets) <= _MOST_MARKDOWN_OUTPUTS
 
     def shown(cell: MatrixCell) -> str:
         text = code(cell_gist(cell, run), _MARKDOWN_LENGTH) if cell.trial else cell_gist(cell, run)

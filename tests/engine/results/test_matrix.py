@@ -163,7 +163,7 @@ def test_the_command_prints_a_table_or_json(two):
     printed = ok(two.folder, "run", "matrix", 1, "--disagree", "--limit", 1)
     assert [re.split("  +", line) for line in printed.out.splitlines()] == [
         ["Case", "old", "new"],
-        ["Pass rate of all", "40.0%", "40.0%"],
+        ["Whole run", "40.0%", "40.0%"],
         ["fixed", "✗ 14 days", "✓ 30 days"],
         [""],
         ["The targets disagree on 3 of 6 cases."],
