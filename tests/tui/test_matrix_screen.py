@@ -3,6 +3,7 @@
 import re
 
 from evaltrail.engine import RunOptions
+from evaltrail.tui.matrix.table import MatrixTable
 from support.conversations import BOT, bot
 from support.matrix_project import twelve_targets, two_targets, write_held
 from support.projects import run_suite, write_suite
@@ -36,7 +37,7 @@ async def test_the_matrix_filters_and_previews_a_case_on_every_target(tmp_path):
 
 
 async def test_many_targets_scroll_beside_all_their_marks_and_can_be_chosen(tmp_path):
-    async with open_tui(twelve_targets(tmp_path), NARROW) as tui:
+    async with open_tui(workspace := twelve_targets(tmp_path), NARROW) as tui:
         await open_matrix(tui)
         await tui.sees("columns 1–2 of 12", "✓✓✓✓✓✓✓✓✓✓✓✗", "large-2026-a,0.5")
         await tui.press(*"l" * 11)
@@ -44,8 +45,9 @@ async def test_many_targets_scroll_beside_all_their_marks_and_can_be_chosen(tmp_
         await walk(tui, "j enter <bot/model=large-2026-d,> <temperature=1> <Never.> escape")
         await walk(tui, "t <Space ticks> space ctrl+s <1 of 12 targets> D <can't disagree>")
         await walk(tui, "t <Space ticks> down space ctrl+s <disagree on 0 of 3 · 2 of 12 targets>")
-        await walk(tui, "t <Space ticks> down down space down space ctrl+s <4 of 12 targets>")
-        assert re.search(r"…\S*-a,0 +…\S*-a,0.5 +…\S*-a,1 +…\S*-b,0 ", tui.text)
+    names = [target.name for target in workspace.runs.get(1).targets]
+    columns = MatrixTable(workspace.trials.matrix(1, targets=names[:4]), 66, 0).columns()
+    assert [column.title for column in columns[1:]] == ["…ge-2026-a,0", "…-2026-a,0.5", "…ge-2026-a,1", "…ge-2026-b,0"]
 
 
 async def test_the_matrix_follows_a_live_run(tmp_path):

@@ -62,7 +62,7 @@ class RowReport:
     def _outcome(self, cell: MatrixCell) -> Text:
         line = outcome_mark(cell.outcome, matrix_wording.outcome_in_words(cell, self.run))
         if cell.trial and self.run.iterations > 1:
-            line.append(f" · #{cell.trial.iteration} shown", "dim")
+            line.append(f" · #{cell.trial.iteration}", "dim")
         elif cell.trial and cell.trial.latency is not None:
             line.append(f" · {duration(cell.trial.latency)}", "dim")
         return line

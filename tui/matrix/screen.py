@@ -14,7 +14,7 @@ from evaltrail.engine.frontend import matrix_wording
 from evaltrail.presentation.parse_input import split_filter
 from evaltrail.tui.base.app import error_text
 from evaltrail.tui.matrix.row_report import LIMITS, RowReport
-from evaltrail.tui.matrix.table import MEASURED_ROWS, MatrixTable
+from evaltrail.tui.matrix.table import MatrixTable
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.fields import ChecksField
@@ -29,6 +29,8 @@ _FRAME_CELLS = 6
 
 @dataclass(frozen=True)
 class _Filter:
+    """The arguments with which a matrix is read."""
+
     targets: tuple[str, ...]
     text: str = ""
     where: tuple[str, ...] = ()
@@ -124,7 +126,7 @@ class MatrixScreen(Page):
             message = latest if isinstance(latest, str) else "Reading…"
             return Listing.of([], [], lambda _: (), key=lambda row: row.place, empty=message, pending=True)
         width = self.app.size.width - _FRAME_CELLS
-        self._table = table = MatrixTable(matrix, matrix.page(0, MEASURED_ROWS), width, self._first_target)
+        self._table = table = MatrixTable(matrix, width, self._first_target)
         self._first_target = table.shown.start
         self._browser.set_title(" · ".join([*self._title(matrix, table), *([] if latest else ["searching…"])]))
         return Listing(

@@ -13,7 +13,7 @@ from evaltrail.presentation.matrix_cells import case_width, cell_line, mark_stri
 from evaltrail.tui.rendering.target_names import short_names
 from evaltrail.tui.widgets.listing import GAP, Cell, Column
 
-MEASURED_ROWS = 16
+_MEASURED_ROWS = 12
 _RATE_LABEL = "pass rate"
 _NARROWEST, _WHEN_SCROLLING, _BESIDE_INPUT = 12, 18, 28
 """The least width of a target's column: to fit all targets, if only some fit, and to make room for an input."""
@@ -21,8 +21,10 @@ _LONGEST_CELL = 200
 
 
 class MatrixTable:
-    def __init__(self, matrix: Matrix, sample: Sequence[MatrixRow], width: int, first: int) -> None:
-        """Fit the columns to the rows in `sample`. `first` is the index of the leftmost target, if they don't fit."""
+    def __init__(self, matrix: Matrix, width: int, first: int) -> None:
+        """Fit the columns to the first and last rows. `first` is the index of the leftmost target, if not all fit."""
+        sample = matrix.page(0, _MEASURED_ROWS)
+        sample += matrix.page(max(_MEASURED_ROWS, matrix.count - _MEASURED_ROWS), _MEASURED_ROWS)
         self._matrix, count = matrix, len(matrix.targets)
         self._names = short_names(matrix.run, _NARROWEST)
         self._case_width = max(len(_RATE_LABEL), case_width((row.case for row in sample), width))
