@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
-from evaltrail.domain.results.summary import summarize
+from evaltrail.domain.results.summary import measure, summarize
 from evaltrail.domain.results.trend import Trend, TrendPoint
-from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.measures import MEASURES, OVERALL_FIGURES
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.analysis.comparing.check_rules import CheckCode
 from evaltrail.engine.analysis.comparing.sides import Side
@@ -16,13 +16,9 @@ from evaltrail.engine.analysis.trends.suite_changes import suite_changes
 from evaltrail.engine.analysis.trends.whole_runs import latest_names, whole_runs
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
+from evaltrail.engine.results.classification import stored_figures
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites
-
-try:
-    from evaltrail.domain.results.summary import measure
-except ImportError:
-    from evaltrail.domain.results.summary import _measure as measure
 
 _PASS_RATE = "pass_rate"
 
@@ -99,6 +95,10 @@ def _figures(log: Log, side: Side, names: Mapping[str, str]) -> dict[str, _Figur
     summary = replace(summarize(suite, side.target, tally), usage=tally.including_reused().spent())
     metrics = summary.metrics.items()
     found = {name: _Figure(each.mean, each.low, each.high, each.scored, each.boolean) for name, each in metrics}
+    for id, stored in stored_figures(side.record.ended, side.target.id).items():
+        for name in OVERALL_FIGURES:
+            low, high = getattr(stored.overall, f"{name}_interval") or (None, None)
+            found[f"{names.get(id, id)}.{name}"] = _Figure(getattr(stored.overall, name), low, high, summary.cases)
     measures = {name: value for name in MEASURES if (value := measure(summary, name)) is not None}
     found |= {name: _Figure(value, cases=summary.cases, is_rate=False) for name, value in measures.items()}
     return found | {_PASS_RATE: _Figure(summary.pass_rate, summary.low, summary.high, summary.cases - summary.unscored)}
