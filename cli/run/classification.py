@@ -1,5 +1,7 @@
 """Prints a target's classifications in a run's summary: the overall figures, each class, and the confusion matrix."""
 
+from collections.abc import Sequence
+
 from rich.cells import cell_len
 from rich.text import Text
 
@@ -40,9 +42,7 @@ def _print_matrix(found: Classification) -> None:
     """Print the confusion matrix or, if it would not fit a terminal, its fullest cells."""
     rows, columns = class_wording.grid_of(found)
     names = max(cell_len(one_line(each, _NAME_WIDTH)) for each in (class_wording.CORNER, *rows))
-    width = (_MATRIX_WIDTH - names) // len(columns) - 2
-    headings = [one_line(class_wording.column_name(each), width) for each in columns]
-    if width >= len(f"{found.trials:,}") and len(set(headings)) == len(columns):
+    if headings := _headings(columns, _MATRIX_WIDTH - names, digits=len(f"{found.trials:,}")):
         cells = (
             [one_line(row, _NAME_WIDTH), *(class_wording.cell_count(found, row, column) for column in columns)]
             for row in rows
@@ -52,3 +52,12 @@ def _print_matrix(found: Classification) -> None:
         lines = ([row, class_wording.column_name(column), f"{count:,}"] for (row, column), count in mistakes)
         say("The commonest mistakes:", indent=2)
         print_table(class_wording.MISTAKE_HEADINGS, lines, right=[2], indent=2)
+
+
+def _headings(columns: Sequence[str], room: int, *, digits: int) -> list[str] | None:
+    """Return the columns' headings, cut until they fit in `room`, or None if they could then not be told apart."""
+    for width in range(_NAME_WIDTH, 3, -1):
+        headings = [one_line(class_wording.column_name(each), width if each else None) for each in columns]
+        if sum(max(cell_len(each), digits) + 2 for each in headings) <= room:
+            return headings if len(set(headings)) == len(columns) else None
+    return None

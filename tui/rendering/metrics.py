@@ -90,9 +90,8 @@ class MetricTable:
 
 def overall_line(found: OverallFigures) -> Text:
     figures = overall_figures(found).items()
-    return DOT.join(
-        Text.assemble(f"{name} ", (value, "bold"), (f" {bounds}", "dim")) for name, (value, bounds) in figures
-    )
+    parts = (Text.assemble(f"{name} ", (value, "bold"), (f" {bounds}", "dim")) for name, (value, bounds) in figures)
+    return Text("  ").join(parts)
 
 
 def classification_lines(target: TargetSummary) -> Iterator[Table]:

@@ -60,14 +60,14 @@ class ConfusionScreen(Page):
         self._chosen = next((choice for choice in self._choices if choice[0] == target), self._choices[0])
         self._reader: BackgroundReader[Classification] = BackgroundReader(self, self._show)
         self._found: Classification | None = None
-        self._overall, self._grid, self._classes = RichView(), ConfusionGrid(), PagedTable[str]()
+        self._overall, self._grid, self._table = RichView(), ConfusionGrid(), PagedTable[str]()
 
     def body(self) -> ComposeResult:
         yield self._overall
         yield self._grid
         with Vertical(classes="pane") as pane:
             pane.border_title, pane.border_subtitle = "classes", "95% intervals in brackets"
-            yield self._classes
+            yield self._table
 
     def reload(self) -> None:
         try:
@@ -92,7 +92,7 @@ class ConfusionScreen(Page):
             return
         self._overall.update(Group(overall_line(found), *_notes(found)))
         self._grid.show(found)
-        self._classes.show(_class_listing(found, short=self.size.width < _WIDE))
+        self._table.show(_class_listing(found, short=self.size.width < _WIDE))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "next" or len(self._choices) > 1

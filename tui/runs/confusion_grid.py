@@ -18,7 +18,8 @@ from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.guarded import Guarded
 
 _NAME_WIDTH = 26
-_NARROWEST_COLUMN = 8
+_NARROWEST_COLUMN = 6
+_SCROLLING_COLUMN = 12
 _GAP = 1
 
 
@@ -95,7 +96,9 @@ class ConfusionGrid(Guarded, Widget, can_focus=True):
         names = min(max(map(cell_len, (CORNER, *rows))), _NAME_WIDTH) + _GAP
         room, digits = self.size.width - names, len(f"✓ {self._found.trials if self._found else 0:,}")
         wanted = min(max((cell_len(column_name(each)) for each in columns), default=0), _NAME_WIDTH) + 1
-        width = max(min(wanted, max(room // max(len(columns), 1) - _GAP, _NARROWEST_COLUMN)), digits) + _GAP
+        # Headings are cut short to show all columns at once. If even that fails, they may as well be readable.
+        share = room // max(len(columns), 1) - _GAP
+        width = max(min(wanted, share if share >= _NARROWEST_COLUMN else _SCROLLING_COLUMN), digits) + _GAP
         return names, width, max(1, room // width)
 
     def render(self) -> Text:
