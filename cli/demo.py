@@ -39,10 +39,16 @@ def demo(
         note(f"  evaltrail -C {place} run explain 1:v2 2:v2")
         note(f"Edit {place}/bot.py, then run it again:")
         note(f"  evaltrail -C {place} run start suite.yaml")
-        if (workspace.root / "agent.yaml").exists():  # An earlier release's demo has no agent.
+        if (workspace.root / "agent.yaml").exists():  # An earlier release's demo has fewer suites.
             note("\nA second suite, orders, holds conversations with an agent. Its steps show why two fail:")
             note(f"  evaltrail -C {place} run compare 3 4")
             note(f"  evaltrail -C {place} run results 4 --case carrier-down")
+        if (workspace.root / "triage.yaml").exists():
+            note("\nA third, triage, routes tickets. Its last change kept the total, and broke one language:")
+            note(f"  evaltrail -C {place} run trend triage")
+            note(f"  evaltrail -C {place} run compare 8 9")
+            note(f"  evaltrail -C {place} run show 9 --by language")
+            note(f"  evaltrail -C {place} run matrix 9 --disagree")
         if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
             from evaltrail.tui.app import run_tui
 

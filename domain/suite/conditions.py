@@ -174,6 +174,8 @@ def bind_condition(text: str, columns: Sequence[Column]) -> CaseCondition:
     condition = parse_condition(text)
     with within(text.strip()):
         field = CaseField.named(condition.name, columns)
-        if condition.wanted and (type := _CHECKED_TYPES.get(base_type(field.column.type))):
+        # Quotes choose a value that doesn't fit its column, as some don't after the column's type has changed.
+        is_checked = condition.wanted and not (condition.operator in ("=", "!=") and text.rstrip().endswith('"'))
+        if is_checked and (type := _CHECKED_TYPES.get(base_type(field.column.type))):
             convert(condition.wanted, "timestamp" if type == "date" else type, field.column.format)
     return CaseCondition(field, replace(condition, format=field.column.format))

@@ -89,3 +89,25 @@ def test_the_demo_overwrites_nothing(tmp_path, folder, said):
 def test_a_users_own_suite_of_that_name_is_not_taken_for_the_demo(tmp_path):
     ok(tmp_path, "suite", "create", "helpdesk")
     assert "it is not the demo" in cli(tmp_path, "demo", ".").err
+
+
+def test_the_triage_suite_has_a_trend_with_one_change_of_the_rules(demo):
+    points = ok(demo[0], "run", "trend", "triage", "--target", "most-words", "--json").json
+    shown = [(each["run"], round(each["value"] * 48), each["rules_changed"]) for each in points]
+    assert shown == [(5, 24, False), (6, 31, False), (7, 30, True), (8, 35, False), (9, 35, False)]
+    assert not ok(demo[0], "apply", "triage.yaml", "--json").json["changed"]
+
+
+def test_the_last_triage_run_hides_a_broken_language_under_a_flat_total(demo):
+    compared, _ = ok(demo[0], "run", "compare", "8", "9", "--json").json
+    worse = [(each["column"], each["value"]) for each in compared["worse_slices"]]
+    assert (compared["delta"], worse) == (0, [("language", "de")])
+    assert ok(demo[0], "run", "show", "9", "--json").json["targets"][0]["classification"]["routing"]["accuracy"] == 35 / 48
+    assert "error at login" in ok(demo[0], "run", "matrix", "9", "--disagree").out
+
+
+@pytest.mark.parametrize(
+    ("history", "case"), [("always-failing", "slow site"), ("newly-failing", "paket nass"), ("flaky", "parcel or refund")]
+)
+def test_the_triage_suite_has_cases_with_each_kind_of_history(demo, history, case):
+    assert case in ok(demo[0], "case", "list", "triage", "--history", history).out

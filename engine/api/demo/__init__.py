@@ -5,13 +5,19 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+from evaltrail.engine.runner.options import RunOptions
 from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.engine.api.workspace import Workspace
 from evaltrail.engine.results.run_view import RunView
 
 SUITE = "helpdesk"
 AGENT_SUITE = "orders"
-FILES = ("suite.yaml", "questions.jsonl", "articles.jsonl", "bot.py", "checks.py", "agent.yaml", "agent.py")
+TRIAGE_SUITE = "triage"
+FILES = (
+    *("suite.yaml", "questions.jsonl", "articles.jsonl", "bot.py", "checks.py"),
+    *("agent.yaml", "agent.py"),
+    *("triage.yaml", "tickets.jsonl", "triage.py"),
+)
 
 _FIRST_MESSAGE = "Compare the two bots on 30 customer questions"
 _ELSEWHERE = "Name an empty folder: evaltrail demo FOLDER"
@@ -46,6 +52,17 @@ _AGENT_CHANGE = _Change(
     "ORDER_BY_SESSION.setdefault(session, number[0])",
     "Don't let a postcode replace the order's number",
 )
+_TRIAGE_CHANGES = (
+    _Change("triage.py", '"parcel"', '"parcel courier tracking"', "Add words for the delivery queue"),
+    _Change(
+        "tickets.jsonl",
+        'charged twice.", "queue": "bug"',
+        'charged twice.", "queue": "billing"',
+        "Send a double charge to billing, whatever caused it",
+    ),
+    _Change("triage.py", '"password"', '"password login username"', "Add words for the account queue"),
+    _Change("triage.py", "[ENGLISH, GERMAN]", "[ENGLISH, SYNONYMS]", "Add English synonyms"),
+)
 
 
 def demo_workspace(folder: Path) -> Workspace:
@@ -67,29 +84,38 @@ def create_demo(workspace: Workspace, message: str | None = None) -> RunView:
             raise Refused(f"There is already a suite named {SUITE!r} in {root}, and it is not the demo.", _ELSEWHERE)
         runs = workspace.runs.list(SUITE, limit=1)
         return runs[0] if runs else workspace.runs.start(SUITE, message=message)
-    if any(suite.name == AGENT_SUITE for suite in workspace.suites.list(archived=True)):
-        raise Refused(f"There is already a suite named {AGENT_SUITE!r} in {root}, and it is not the demo.", _ELSEWHERE)
+    for suite in workspace.suites.list(archived=True):
+        if suite.name in (AGENT_SUITE, TRIAGE_SUITE):
+            raise Refused(f"There is already a suite named {suite.name!r} in {root}, and it is not the demo.", _ELSEWHERE)
     if taken := [name for name in FILES if os.path.lexists(root / name)]:
         raise Refused(f"The demo would overwrite {root / taken[0]}.", _ELSEWHERE)
 
     texts = {name: (files(__package__) / "project" / name).read_text("utf-8") for name in FILES}
-    for change in (*_CHANGES, _AGENT_CHANGE):
+    for change in (*_CHANGES, _AGENT_CHANGE, *_TRIAGE_CHANGES):
         texts[change.file] = texts[change.file].replace(change.new, change.old)
     for name, text in texts.items():
         _write(root / name, text)
+
+    def make(change: _Change) -> str:
+        texts[change.file] = texts[change.file].replace(change.old, change.new)
+        _write(root / change.file, texts[change.file])
+        return change.message
+
     workspace.suites.apply(root / "suite.yaml", message=_FIRST_MESSAGE)
     with Workspace(root, actor="ci", search=False) as nightly:
         nightly.runs.start(SUITE, message="Nightly run")
     for change in _CHANGES:
-        texts[change.file] = texts[change.file].replace(change.old, change.new)
-        _write(root / change.file, texts[change.file])
-        workspace.suites.apply(root / "suite.yaml", message=change.message)
+        workspace.suites.apply(root / "suite.yaml", message=make(change))
     run = workspace.runs.start(SUITE, message=message or "Is v2 ready to ship?")
 
     workspace.suites.apply(root / "agent.yaml", message="Test the support agent in five conversations")
     workspace.runs.start(AGENT_SUITE, message="Record the agent's steps")
-    _write(root / _AGENT_CHANGE.file, texts[_AGENT_CHANGE.file].replace(_AGENT_CHANGE.old, _AGENT_CHANGE.new))
-    workspace.runs.start(AGENT_SUITE, message=_AGENT_CHANGE.message)
+    workspace.runs.start(AGENT_SUITE, message=make(_AGENT_CHANGE))
+
+    workspace.suites.apply(root / "triage.yaml", message="Route 48 tickets in two languages")
+    workspace.runs.start(TRIAGE_SUITE, RunOptions(iterations=2), message="Ask twice, to find unstable answers")
+    for change in _TRIAGE_CHANGES:
+        workspace.runs.start(TRIAGE_SUITE, message=make(change))
     return run
 
 
