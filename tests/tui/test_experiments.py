@@ -35,5 +35,5 @@ async def test_the_form_starts_a_gated_grid_and_the_screen_ranks_it(tmp_path):
             await tui.sees(
                 "run 1 · 1 worse · 1 inconclusive", "bot → bot/model=bad: worse", "The leader beats every other target"
             )
-            assert "C compare  x export" in tui.lines[-1]
+            assert "! rerun ✗  C compare" in tui.lines[-1]
             assert any(line.strip("│ ").startswith("1  bot/model=good") and "leader" in line for line in tui.lines)

@@ -71,9 +71,9 @@ class RunScreen(RunActions, LabellingPage):
         Binding("L", "review", "review", tooltip="Label a random sample, one trial at a time"),
         *label_keys(show=False),
         Binding("i", "import", "import labels", show=False, tooltip="Import labels from a file"),
-        Binding("exclamation_mark", "run_failures", "rerun failed", tooltip="Run the failed cases again"),
+        Binding("exclamation_mark", "run_failures", "rerun ✗", tooltip="Run the failed cases again"),
         Binding("C", "compare", "compare", tooltip="Compare the run with its baseline, or the run before"),
-        Binding("E", "edit_prompt", "edit prompt", tooltip="Edit the target's prompt or function in $EDITOR"),
+        Binding("E", "edit_prompt", "edit", tooltip="Edit the target's prompt or function in $EDITOR"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
@@ -82,8 +82,8 @@ class RunScreen(RunActions, LabellingPage):
         Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("escape", "back", "back", tooltip="Return to the list of runs"),
     ]
-    # `u` can't undo anything on this screen, and `m` is also shown on the summary's border.
-    optional_keys = ("u", "m", "L", "t", "slash")
+    # `u` can't undo anything on this screen, and `m`, `K` and `B` are also shown on the summary's border.
+    optional_keys = ("u", "m", "K", "L", "t", "B", "slash", "T", "x", "M", "E", "o")
 
     def __init__(self, run: RunView, trial: TrialKey | None = None, *, only: TrialFilter | None = None) -> None:
         super().__init__(run)
@@ -174,7 +174,7 @@ class RunScreen(RunActions, LabellingPage):
             ranking = self._rankings.get(run.run, run.finished, partial(self.workspace.runs.rank, run))
         shows: Shows = "all" if expanded else "metrics" if fits else "rates"
         self._summary.update(RunSummary(run, histograms or {}, shows=shows, ranking=ranking))
-        keys = ["K confusion matrix"] if any(target.classification for target in run.targets) else []
+        keys = ["B slices", *(["K confusion matrix"] if any(target.classification for target in run.targets) else [])]
         keys += ["m trials"] if expanded else [] if fits else ["m metric tables"]
         self._pane.border_subtitle = " · ".join(keys)
 
@@ -213,6 +213,7 @@ class RunScreen(RunActions, LabellingPage):
         running = self.run.status == "running"
         allowed = {
             "stop": running,
+            "run_failures": not running,
             "resume": not running and not self.run.imported and (self.run.resumable or self.run.may_retry),
             "outcome": in_list,
             "target": in_list and len(self.run.targets) > 1,
