@@ -1,13 +1,14 @@
 """The `evaltrail suite` commands."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from evaltrail.cli.declarations import argument, command_group, option
 from evaltrail.cli.listings import gate_rules, judge_lines, print_columns, print_parts
-from evaltrail.cli.options import AsJson, At, Message, NewNameArgument, SuiteName, open_workspace, parse_pairs
-from evaltrail.cli.printing import print_edit, print_json, print_json_list, print_result, say
+from evaltrail.cli.options import AsJson, At, DryRun, Message, NewNameArgument, SuiteName, open_workspace, parse_pairs
+from evaltrail.cli.printing import print_edit, print_json, print_json_list, print_result, say, warn
 from evaltrail.cli.settings import Unset, drop_none, drop_settings, merge_settings
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.suite.model import SECTIONS
@@ -68,6 +69,8 @@ def show(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = 
     print_suite(workspace.suites.get(suite, at=at, texts=at is not None), as_json)
     if not as_json and workspace.cases.has_checks(suite, at=at):
         say("\nCases have checks of their own, which `evaltrail case list` shows.")
+    if at is None and (found := workspace.suites.file_status(suite)):
+        warn(found.warnings())
 
 
 def print_suite(found: SuiteView, as_json: bool) -> None:
@@ -107,6 +110,30 @@ def archive(ctx: typer.Context, suite: SuiteName, message: Message = None, as_js
 def restore(ctx: typer.Context, suite: SuiteName, message: Message = None, as_json: AsJson = False) -> None:
     """Restore an archived suite."""
     print_edit(open_workspace(ctx).suites.restore(suite, message=message), as_json)
+
+
+@app.command()
+def status(ctx: typer.Context, suite: SuiteName, as_json: AsJson = False) -> None:
+    """Say whether a suite's file has changes that aren't applied, or lacks edits that the suite has."""
+    if (found := open_workspace(ctx).suites.file_status(suite)) is None:
+        print_result({"suite": suite, "file": None}, f"{suite} is not kept in a suite file.", as_json)
+    else:
+        print_result(found.as_json(), "\n".join(found.warnings()) or f"{suite} and {found.file} agree.", as_json)
+
+
+@app.command()
+def save(
+    ctx: typer.Context, suite: SuiteName, dry_run: DryRun = False, message: Message = None, as_json: AsJson = False
+) -> None:
+    """Write the edits made in the TUI or CLI into the suite's file, keeping its comments, order and style.
+
+    A change of the file that isn't applied yet is never overwritten. A dry run prints the diff.
+    """
+    saved = open_workspace(ctx).suites.save(suite, dry_run=dry_run, message=message)
+    warn(saved.warnings)
+    for line in saved.diff.split("\n") if saved.diff and not as_json else ():
+        say(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""))
+    print_result(asdict(saved), f"{saved.suite}: {saved.sentence(dry_run=dry_run)}", as_json)
 
 
 @app.command()

@@ -35,6 +35,8 @@ from evaltrail.eventstore.queries import cases, suites
 
 if TYPE_CHECKING:
     from evaltrail.engine.suitefile.applying import ApplyPreview
+    from evaltrail.engine.suitefile.saving import Saved
+    from evaltrail.engine.suitefile.status import FileStatus
 
 
 @dataclass(frozen=True)
@@ -192,6 +194,23 @@ class Suites:
         from evaltrail.engine.suitefile.applying import preview_file
 
         return preview_file(self._project, self._project.here / expanduser(file), force=force, full=full)
+
+    def file_status(self, name: str) -> FileStatus | None:
+        """Compare a suite with the file that it was last applied from. Return None if it has no such file."""
+        from evaltrail.engine.sources.loading import Loader
+        from evaltrail.engine.suitefile.status import file_status
+
+        with (log := self._project.log).reading(), Loader(self._project) as load:
+            return file_status(self._project, suites.named(log, name), load)
+
+    def save(self, name: str, *, dry_run: bool = False, message: str | None = None) -> Saved:
+        """Write the suite's edits into its file, and leave every other line as it is.
+
+        Raises Conflict if the file has a change that isn't applied, and Refused if it can't hold an edit.
+        """
+        from evaltrail.engine.suitefile.saving import save_suite
+
+        return save_suite(self._project, name, dry_run=dry_run, message=message)
 
     def reread_prompts(self, name: str, *, message: str | None = None) -> Edit:
         """Read the files of the suite's `$file` options again, as a run does, and record any change as an edit."""

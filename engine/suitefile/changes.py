@@ -28,12 +28,12 @@ class FileChanges:
 
     def __init__(self, project: Project, document: Document, load: Loader, *, force: bool) -> None:
         self.document = document
-        self.stored = _find_suite(project.log, document.head.name)
+        self.stored = find_suite(project.log, document.head.name)
         self._force, self._root = force, project.root
         with document.locate_errors():
             if self.stored:
                 check_not_archived(self.stored)
-            inferred = _infer_column_types(document, load, self.stored)
+            inferred = infer_column_types(document, load, self.stored)
             self._settings = merge_settings(project.root, document, inferred, self.stored)
         self.suite = self._settings.suite
         self.warnings = self._settings.warnings
@@ -71,13 +71,13 @@ class FileChanges:
         return before | self._settings.from_file.names() | stored.names() | suite.names()
 
 
-def _find_suite(log: Log, name: str) -> Suite | None:
+def find_suite(log: Log, name: str) -> Suite | None:
     """Find the suite that a file with this `name` belongs to, even if the suite has been renamed since."""
     renamed = (suite for suite in suites.every(log) if suite.base and suite.base["name"] == name and not suite.archived)
     return suites.by_name(log, name) or next(renamed, None)
 
 
-def _infer_column_types(document: Document, load: Loader, stored: Suite | None) -> dict[str, str]:
+def infer_column_types(document: Document, load: Loader, stored: Suite | None) -> dict[str, str]:
     inferred = document.column_types(stored) if isinstance(document, DataDocument) else undeclared_types(document)
     declared = [Column(spec.name, **spec.model_dump()) for spec in document.parts["columns"]]
     for spec in document.parts["sources"]:

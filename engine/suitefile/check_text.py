@@ -58,8 +58,12 @@ def _flow(value: Json) -> str:
         return f"[{', '.join(map(_flow, value))}]"
     if _is_plain(value, _PLAIN):
         return str(value)
-    # JSON leaves some characters as they are that YAML forbids, or takes for the end of a line.
-    text = json.dumps(value, ensure_ascii=False)
+    return json_as_yaml(value)
+
+
+def json_as_yaml(value: Json, indent: int | None = None) -> str:
+    """Serialize as JSON that is also valid YAML, by escaping characters that YAML forbids or takes for newlines."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 

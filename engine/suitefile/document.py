@@ -65,7 +65,7 @@ class Document:
         self.path = os.path.relpath(self.folder / file.name, root)
         """The file's path from the project's root."""
         text = read_text(file, shown) if text is None else text
-        self._lines = text.splitlines()
+        self.text, self._lines = text, text.splitlines()
         try:
             tree = parse_yaml(text)
         except BadYaml as error:
@@ -76,12 +76,12 @@ class Document:
         self._read(tree, root)
 
     def _read(self, tree: Map, root: Path) -> None:
-        self._tree = tree
+        self.tree = tree
         self.warnings: list[str] = []
         """What seems mistaken in the cases' checks. Some is found only once the suite's columns are known."""
         with self.locate_errors():
             self._check_keys()
-            self.head = _parse_spec(specs.SuiteSpec, self._tree, dict.fromkeys([*SECTIONS, "cases"]))
+            self.head = _parse_spec(specs.SuiteSpec, self.tree, dict.fromkeys([*SECTIONS, "cases"]))
             self.parts: dict[Section, list[Any]] = {
                 section: [rebase_spec(spec, self.folder, root) for spec in self._parts(section)] for section in SECTIONS
             }
@@ -100,7 +100,7 @@ class Document:
         )
 
     def mentions(self, key: str) -> bool:
-        return key in self._tree
+        return key in self.tree
 
     @contextmanager
     def locate_errors(self) -> Iterator[None]:
@@ -108,22 +108,22 @@ class Document:
         try:
             yield
         except Refused as error:
-            line = _line_of(self._tree, error.field or "")
+            line = _line_of(self.tree, error.field or "")
             error.message = f"{self.shown}{f', line {line}' if line else ''}: {error.message}"
             raise
 
     def _check_keys(self) -> None:
-        if "prompts" in self._tree and "providers" in self._tree:
+        if "prompts" in self.tree and "providers" in self.tree:
             hint = "Its providers become `targets`, its tests `cases`, and its assertions `evaluators`."
             raise Refused("This looks like a promptfoo configuration, not a suite file.", hint, field="prompts")
-        for key in self._tree:
+        for key in self.tree:
             if key not in specs.SuiteSpec.model_fields:
                 raise unknown("key", key, specs.SuiteSpec.model_fields, field=key)
-        if isinstance(version := self._tree.get("version"), int) and version > 1:
+        if isinstance(version := self.tree.get("version"), int) and version > 1:
             raise Refused(f"This is version {version} of the suite file.", "Upgrade evaltrail.", field="version")
 
     def _list_at(self, key: str) -> Seq:
-        items = Seq() if self._tree.get(key) is None else self._tree[key]
+        items = Seq() if self.tree.get(key) is None else self.tree[key]
         if not isinstance(items, Seq):
             raise Refused(f"`{key}` should be a list.", "Begin each item with `- name: ...`.", field=key)
         return items
@@ -137,7 +137,7 @@ class Document:
             yield spec
 
     def _columns(self) -> Iterator[tuple[str, specs.NamedSpec]]:
-        if not isinstance(columns := self._tree.get("columns") or Map(), Map):
+        if not isinstance(columns := self.tree.get("columns") or Map(), Map):
             hint = "Write it like {question: string, due: date}."
             raise Refused("`columns` should be a map from names to types.", hint, field="columns")
         for name, given in columns.items():
@@ -157,7 +157,7 @@ class Document:
             yield f"{section}.#{index}", spec
 
     def _cases(self) -> Iterator[ListedCase]:
-        if isinstance(self._tree.get("cases"), Map | str):
+        if isinstance(self.tree.get("cases"), Map | str):
             raise Refused("`cases` should be a list.", _CASES_HINT, field="cases")
         for index, item in enumerate(self._list_at("cases")):
             with within(field=f"cases.#{index}"):

@@ -1,7 +1,5 @@
 """Implements `suite export`, which writes a suite as a YAML or JSON suite file."""
 
-import json
-import re
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +8,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.suite.imported_ids import is_copy
-from evaltrail.domain.suite.model import SECTIONS, Part, Suite
+from evaltrail.domain.suite.model import SECTIONS, Column, Part, Suite
 from evaltrail.domain.suite.turns import map_turn_checks
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode, map_files, plain
@@ -22,6 +20,7 @@ from evaltrail.engine.project.file_access import atomic_write, output_path
 from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.case_view import CaseView
+from evaltrail.engine.suitefile.check_text import json_as_yaml
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.queries import cases, suites
@@ -37,7 +36,7 @@ def export_suite(project: Project, suite: Suite, position: int, named: str) -> N
     written = _to_document(project, suite, position, file.parent.resolve())
     is_json = file.suffix.lower() == ".json"
     with atomic_write(file) as draft:
-        draft.write_text(_as_json(written) if is_json else as_yaml(written), "utf-8")
+        draft.write_text(f"{json_as_yaml(written, 2)}\n" if is_json else as_yaml(written), "utf-8")
 
 
 def _inline_changed_files(root: Path, suite: Suite) -> Suite:
@@ -57,26 +56,35 @@ def _inline_changed_files(root: Path, suite: Suite) -> Suite:
     return suite
 
 
+def part_entry(suite: Suite, part: Part, root: Path, folder: Path) -> Json:
+    """Return a target, column, etc. as a suite file in `folder` lists it. A column's entry lacks its name."""
+    written = rebase_spec(to_spec(suite, part), root, folder).written()
+    if not isinstance(part, Column):
+        return written
+    del written["name"]
+    return written if written.keys() - {"type"} else written.get("type", "string")
+
+
+def settings_entries(suite: Suite, root: Path, folder: Path) -> dict[str, Json]:
+    """Return every key of a suite file in `folder` but `cases`, including those that would be empty."""
+    parts = {section: [part_entry(suite, part, root, folder) for part in suite.parts(section)] for section in SECTIONS}
+    columns = dict(zip((column.name for column in suite.columns), parts["columns"], strict=True))
+    output = rebase_spec(output_to_spec(suite), root, folder).written()
+    whole: dict[str, Json] = {"name": suite.name, "judge": judge_to_spec(suite).written()}
+    return whole | {**parts} | {"columns": columns, "gate": gate_to_spec(suite).written(), "output": output}
+
+
 def _to_document(project: Project, suite: Suite, position: int, folder: Path) -> dict[str, Json]:
-    parts: dict[str, Json] = {
-        section: [rebase_spec(to_spec(suite, part), project.root, folder).written() for part in suite.parts(section)]
-        for section in SECTIONS
-    }
-    columns = {
-        each.pop("name"): each if each.keys() - {"type"} else each.get("type", "string") for each in parts["columns"]
-    }
     own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
     own = (case for case in own if case.name != ERASED or case.values)
     turns = turn_fields(to_spec(suite, target) for target in suite.targets)
-    listed = [_case_entry(suite, CaseView.of(suite, case), turns, project.root, folder) for case in own]
-    output = rebase_spec(output_to_spec(suite), project.root, folder).written()
+    listed = [case_entry(suite, CaseView.of(suite, case), turns, project.root, folder) for case in own]
     # The cases come last, since there may be thousands.
-    whole = {"judge": judge_to_spec(suite).written()} | parts
-    whole |= {"columns": columns, "gate": gate_to_spec(suite).written(), "output": output, "cases": listed}
-    return {"name": suite.name} | {key: value for key, value in whole.items() if value}
+    whole = settings_entries(suite, project.root, folder) | {"cases": listed}
+    return {key: value for key, value in whole.items() if value}
 
 
-def _case_entry(suite: Suite, case: CaseView, turns: set[str], root: Path, folder: Path) -> Json:
+def case_entry(suite: Suite, case: CaseView, turns: set[str], root: Path, folder: Path) -> Json:
     read = map_files(case.values, lambda file: rebase_path(file.path, root, folder))
     # Only a json column needs tags, to tell a date from its text.
     tagged = {column.name for column in suite.columns if "json" in column.type}
@@ -85,9 +93,3 @@ def _case_entry(suite: Suite, case: CaseView, turns: set[str], root: Path, folde
     values = map_turn_checks(values, turns, rebased)
     optional = {"must_pass": case.must_pass, "checks": rebased(case.checks)}
     return {"name": case.name, "values": values} | {key: value for key, value in optional.items() if value}
-
-
-def _as_json(written: Json) -> str:
-    """Serialize as JSON that is also valid YAML, by escaping characters that YAML forbids or takes for newlines."""
-    text = json.dumps(written, ensure_ascii=False, indent=2)
-    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"

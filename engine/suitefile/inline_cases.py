@@ -109,7 +109,7 @@ def normalize_cases(log: Log, suite: Suite, listed: list[Case], normalizer: Valu
     return normalized
 
 
-class _MergedCase(NamedTuple):
+class MergedCase(NamedTuple):
     """One case in the last applied file (`base`), in the suite (`ours`) and in the file now (`theirs`)."""
 
     id: str
@@ -135,7 +135,7 @@ class CaseMerge:
         by_id = {ids[case.name]: (index, case) for index, case in enumerate(listed)}
         self.names = {id: base["name"] for id, base in bases.items()} | {id: name for name, id in ids.items()}
         self.unlisted = len(set(own.values()) - by_id.keys() - bases.keys())
-        self._items = []
+        self.items = []
         for id in by_id | bases:
             index, case = by_id.get(id, (None, None))
             base, ours = bases.get(id), existing.get(id)
@@ -146,7 +146,7 @@ class CaseMerge:
                 start = mine if first else base
                 theirs = theirs and self._align_values(theirs, mine, start)
                 merged = merge.case(id, start and self._align_values(start, mine), mine, theirs)
-            self._items.append(_MergedCase(id, base, ours, theirs, merged, index))
+            self.items.append(MergedCase(id, base, ours, theirs, merged, index))
 
     def _align_values(self, side: Json, *others: Json) -> Json:
         """Return the case `side`, spelling each value as the cases in `others` do if equivalent, such as 7 for "7"."""
@@ -186,10 +186,10 @@ class CaseMerge:
         return {case.name: ids.get(case.name) or new_id() for case in listed}
 
     def remove_dropped(self, editor: Editor) -> None:
-        editor.drop_cases(self._suite, (item.id for item in self._items if item.ours and item.merged is None))
+        editor.drop_cases(self._suite, (item.id for item in self.items if item.ours and item.merged is None))
 
     def save(self, editor: Editor) -> None:
-        items = self._items
+        items = self.items
         changed = (
             each for each in items if each.merged and not (each.ours and same_case(each.ours.settings(), each.merged))
         )
@@ -202,7 +202,7 @@ class CaseMerge:
         ):
             editor.append([CaseBaseRecorded(each.id, self._suite.id, each.theirs) for each in chunk])
 
-    def _decide(self, log: Log, items: Sequence[_MergedCase]) -> Iterator[CaseEvent]:
+    def _decide(self, log: Log, items: Sequence[MergedCase]) -> Iterator[CaseEvent]:
         suite = self._suite
         olds = cases.by_ids(log, suite.id, [item.id for item in items if item.ours])
         named = cases.by_names(log, suite.id, [item.merged["name"] for item in items])

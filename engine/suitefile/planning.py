@@ -1,5 +1,6 @@
 """Prepares an `apply` or a sync by reading its files before the log is locked. `Plan.apply` then writes it."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 
 from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_not_archived
 from evaltrail.domain.errors import Conflict
+from evaltrail.domain.events.suites import SuiteBaseRecorded
 from evaltrail.domain.suite.model import Column, Suite
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.editor import Editor, decide_change
@@ -16,12 +18,15 @@ from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.loading import Loader
 from evaltrail.engine.sources.writing import Sync
+from evaltrail.engine.suitefile import base_cache
 from evaltrail.engine.suitefile.changes import FileChanges
 from evaltrail.engine.suitefile.credits import ReadSuiteFile
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.prompt_files import with_file_texts
 from evaltrail.engine.suitefile.python_data import DataDocument
-from evaltrail.eventstore.queries import suites
+from evaltrail.engine.suitefile.status import file_status
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import suite_files, suites
 
 T = TypeVar("T")
 _MAX_RETRIES = 10
@@ -53,7 +58,8 @@ class Plan:
                     suite = suite.with_part(Column(new_id(), name, type))
             binder = Binder.of(project.root, suite)
             self.suite = decide_change(stored, ReplaceSuite(with_file_texts(binder, suite)))[0]
-        self._warnings = binder.warnings
+        self.warnings = binder.warnings
+        self._base_key: str | None = None
 
     def count_cases(self) -> int:
         """Count the cases that the suite file lists and the rows that the sources have."""
@@ -69,6 +75,7 @@ class Plan:
         listed = self._file and self._file.merge_cases(log, self.suite)
         if self._file and listed and self._file.document.path:
             editor.set_suite_file(self._file.document.path)
+            self._record_move(editor, self._file.document.path)
             editor.files.document, editor.files.case_names = ReadSuiteFile(self._file.document), listed.names
         with self._locate_errors():
             suite = editor.change(stored, ReplaceSuite(self.suite))
@@ -85,16 +92,45 @@ class Plan:
             sync.save_rows(self._project.root, stored)
         synced = [loaded.source.id for loaded in self._sources]
         reread_cases(self._project, editor, stored, suite, rehash=True, skip=synced)
-        editor.warnings += [*self._warnings, *(self._file.warnings if self._file else ())]
+        editor.warnings += [*self.warnings, *(self._file.warnings if self._file else ())]
+        self._base_key = self._current_base_key(log, suite)
         return suite
+
+    def _record_move(self, editor: Editor, path: str) -> None:
+        """If the suite's file has moved to `path`, make an operation that says so, even if nothing else changed."""
+        if not (stored := self._stored) or stored.base != self.suite.base:
+            return
+        last = suite_files.path_of(editor.log, stored)
+        if last and last != path and not os.path.exists(self._project.root / last):
+            editor.append([SuiteBaseRecorded(stored.id, stored.base)])
+
+    def _current_base_key(self, log: Log, suite: Suite | None) -> str | None:
+        document = self._file.document if self._file else None
+        return (
+            base_cache.base_key(log, suite, document.path, document.text)
+            if suite and document and document.path
+            else None
+        )
+
+    def remember_file(self) -> None:
+        """Cache that the file is applied, unless `apply` was rolled back. Call this after its transaction."""
+        log = self._project.log
+        if self._base_key and self._base_key == self._current_base_key(log, suites.by_id(log, self.suite.id)):
+            base_cache.remember(self._project, self.suite, self._base_key)
 
 
 @contextmanager
 def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
-    """Plan to update a stored suite from the current contents of its sources and prompt files."""
+    """Plan to update a stored suite from the current contents of its sources and prompt files.
+
+    Its suite file isn't applied, so the plan warns if the two differ.
+    """
     check_not_archived(suite)
     with Loader(project) as load:
-        yield Plan(project, suite, suite, load)
+        plan = Plan(project, suite, suite, load)
+        if status := file_status(project, suite, load):
+            plan.warnings += status.run_warnings()
+        yield plan
 
 
 def plan_file(project: Project, file: Path, *, force: bool = False) -> AbstractContextManager[Plan]:
@@ -124,4 +160,5 @@ def plan_data(
 def _plan_document(project: Project, document: Document, *, force: bool) -> Iterator[Plan]:
     with Loader(project) as load:
         changes = FileChanges(project, document, load, force=force)
-        yield Plan(project, changes.stored, changes.suite, load, changes)
+        yield (plan := Plan(project, changes.stored, changes.suite, load, changes))
+    plan.remember_file()

@@ -1,6 +1,7 @@
 """The files that a suite's `$file` options read, which usually hold prompts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.suite.model import Evaluator, Suite, Target, section_of
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.editing.binding import Binder
+from evaltrail.engine.editing.to_spec import to_spec
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import suite_files
 
@@ -31,6 +34,26 @@ def options_of(suite: Suite) -> Iterator[tuple[OptionPlace, Json]]:
 
 def file_options(suite: Suite) -> dict[OptionPlace, Json]:
     return {place: value for place, value in options_of(suite) if is_file(value)}
+
+
+def with_option(suite: Suite, place: OptionPlace, value: Json) -> Suite:
+    part = suite.part(place.part)
+    assert isinstance(part, Target | Evaluator)
+    if place.target is None:
+        return suite.with_part(replace(part, options=part.options | {place.name: value}))
+    assert isinstance(part, Evaluator)
+    own = part.per_target[place.target]
+    own = own | {"options": own["options"] | {place.name: value}}
+    return suite.with_part(replace(part, per_target=part.per_target | {place.target: own}))
+
+
+def written_text(suite: Suite, place: OptionPlace) -> str:
+    """Return the stored text of a `$file` option as its file would have it, with names in place of ids."""
+    part = suite.part(place.part)
+    assert part
+    spec = to_spec(suite, part, texts=True)
+    holder = spec.per_target[suite.names()[place.target]] if place.target else spec
+    return str(holder.options[place.name]["text"])
 
 
 def with_file_texts(binder: Binder, suite: Suite) -> Suite:
@@ -67,9 +90,9 @@ def prompt_changes(log: Log, root: Path, suite: Suite) -> PromptChanges:
 def last_read(log: Log, suite: Suite, place: OptionPlace) -> Json:
     """Return a `$file` option as it was when it last took a new text from its file, or None if it never did."""
     newer = None
-    for version, by_undo in suite_files.versions(log, suite.id):
+    for version, kind in suite_files.versions(log, suite.id):
         option = file_options(version).get(place)
         if newer and newer != option:
             return newer
-        newer = None if by_undo else option
+        newer = None if kind in (operation_kinds.UNDO, operation_kinds.REDO) else option
     return newer

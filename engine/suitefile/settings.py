@@ -28,7 +28,7 @@ class MergedSettings:
 
 def merge_settings(root: Path, document: Document, inferred: Mapping[str, str], stored: Suite | None) -> MergedSettings:
     """Merge the file into the stored suite. `inferred` has the types of columns that the file doesn't declare."""
-    ours = _without_texts(stored) if stored else Suite(new_id(), document.head.name)
+    ours = without_texts(stored) if stored else Suite(new_id(), document.head.name)
     base = Suite.from_settings(ours.id, ours.base) if ours.base else Suite(ours.id, ours.name)
     columns = [*document.parts["columns"], *(ColumnSpec(name=name, type=type) for name, type in inferred.items())]
     parts: dict[Section, list[Json]] = {**document.parts, "columns": columns}
@@ -56,7 +56,7 @@ def _is_unchanged(part: Part, suite: Suite) -> bool:
     return stored is not None and same(settings_of(stored), settings_of(part))
 
 
-def _without_texts(suite: Suite) -> Suite:
+def without_texts(suite: Suite) -> Suite:
     """Drop the loaded text from `$file` options, leaving only the paths, so that they compare with the suite file's."""
 
     def strip_text(_kind: object, options: dict[str, Json]) -> dict[str, Json]:
