@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,19 +14,22 @@ from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.screen import Screen
 
-from evaltrail.engine import RunView, Workspace
+from evaltrail.engine import RunView, SuiteView, Workspace
 from evaltrail.presentation.logged_warnings import showing_logged_warnings
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.base.themes import DARK, LIGHT, ansi_palette, prefers_light
 from evaltrail.tui.help import HelpScreen, shortcuts
 from evaltrail.tui.history.maintenance import COMMANDS
 from evaltrail.tui.runs.screen import RunScreen
+from evaltrail.tui.suites.file_sync import FileSync
 from evaltrail.tui.suites.listing import SuitesScreen
 from evaltrail.tui.suites.screen import SuiteScreen
+from evaltrail.tui.widgets.file_notice import FileNotice
 from evaltrail.tui.widgets.page import Page
 from evaltrail.tui.widgets.tabbed_page import Tab
 
 _STYLESHEETS = sorted(Path(__file__).parent.rglob("*.tcss"), key=lambda path: (len(path.parts), path))
+_WRITING_ACTIONS = ("run", "undo", "redo", "apply_file", "save_file")
 _POLL_SECONDS = 0.2
 _WARNING_SECONDS = 15
 # A run whose process is killed writes nothing, yet its status changes.
@@ -41,6 +44,8 @@ class EvaltrailApp(BaseApp):
         Binding("r", "run", "run", show=False, tooltip="Run the suite"),
         Binding("u", "undo", "undo", tooltip="Undo your latest edit"),
         Binding("U", "redo", "redo", show=False, tooltip="Redo what you last undid"),
+        Binding("ctrl+l", "apply_file", "apply", show=False, priority=True, tooltip="Apply the suite file's changes"),
+        Binding("W", "save_file", "save", show=False, tooltip="Write the suite's edits into its file"),
         Binding("question_mark", "help", "help", tooltip="List the keys"),
         Binding("q", "quit", "quit", tooltip="Quit. Runs go on"),
         Binding("ctrl+q", "quit", show=False, priority=True),
@@ -61,6 +66,7 @@ class EvaltrailApp(BaseApp):
         return SuitesScreen()
 
     def on_mount(self) -> None:
+        self._files = FileSync(self, self.screen_stack[0])
         self.set_interval(_POLL_SECONDS, self._poll)
         if not self.is_headless:
             self.set_interval(_POLL_SECONDS, _end_if_terminal_closed)
@@ -68,6 +74,8 @@ class EvaltrailApp(BaseApp):
     def _poll(self) -> None:
         if (started := time.monotonic()) < self._next_poll:
             return
+        if self.is_running:
+            self._files.watch(self._open_suite())
         if self.workspace.stamp() != self._stamp or started - self._reloaded_at > _FORCED_RELOAD_SECONDS:
             self.reload()
             # Wait in proportion to the reload's cost, so that a slow page still leaves most of the time for keys.
@@ -85,7 +93,9 @@ class EvaltrailApp(BaseApp):
         return any(isinstance(screen, Page) and screen.at is not None for screen in self.screen_stack)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not (action in ("run", "undo", "redo") and self.in_past)
+        if action == "apply_file" and not (isinstance(self.screen, Page) or self.screen.query(FileNotice)):
+            return False
+        return not (action in _WRITING_ACTIONS and self.in_past)
 
     async def run_action(
         self,
@@ -122,13 +132,29 @@ class EvaltrailApp(BaseApp):
             opened.run_cases()
         elif run is None:
             self.warn("No suite is open. Open a run or a suite first.")
-        elif suite := next(
-            (each for each in self.workspace.suites.list(archived=True) if each.name == run.suite), None
-        ):
+        elif suite := {each.name: each for each in self.workspace.suites.list(archived=True)}.get(run.suite):
             await self.push_screen(opened := SuiteScreen(suite))
             opened.run_cases()
         else:
             self.warn(f"Run {run.run} was imported, and this project has no suite {run.suite!r} to run.")
+
+    def _open_suite(self) -> SuiteView | None:
+        """Return the suite that the top page belongs to or, on the list of suites, the one at the cursor."""
+        pages = [screen for screen in self.screen_stack if isinstance(screen, Page)]
+        opened = next((page for page in reversed(pages) if isinstance(page, SuiteScreen)), pages[-1] if pages else None)
+        return opened.suite if isinstance(opened, SuiteScreen | SuitesScreen) else None
+
+    def action_apply_file(self) -> None:
+        self._with_suite(self._files.apply)
+
+    def action_save_file(self) -> None:
+        self._with_suite(self._files.save)
+
+    def _with_suite(self, act: Callable[[SuiteView], None]) -> None:
+        if suite := self._open_suite():
+            act(suite)
+        else:
+            self.warn("No suite is open.")
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for shortcut in (bound := shortcuts(screen)):

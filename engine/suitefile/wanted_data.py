@@ -33,7 +33,8 @@ _KEY_ORDER = dict.fromkeys(
         "cases",
     ]
 )
-_CASE_KEY_ORDER = dict.fromkeys(["name", "values", "must_pass", "checks"])
+# A case that gains a name gets it below its values, so that its first line stays as it is.
+_CASE_KEY_ORDER = dict.fromkeys(["values", "name", "must_pass", "checks"])
 
 
 class WantedData:
@@ -128,7 +129,7 @@ class WantedData:
         case = dict(written)
         for key, value in changes.items():
             if value:
-                case = with_entry(case, key, value, order=_CASE_KEY_ORDER)
+                case = with_entry(case, key, value, order=_CASE_KEY_ORDER) if key != "values" else case | {key: value}
             elif case.get(key):
                 del case[key]
         return case

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from textual.notifications import SeverityLevel
 from textual.reactive import var
@@ -16,6 +16,9 @@ from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
 from evaltrail.engine.frontend import describe_fault, log_fault
 from evaltrail.tui.base.key_order import KeysInOrder
 from evaltrail.tui.base.textual_hooks import ErrorReportingApp
+
+if TYPE_CHECKING:
+    from evaltrail.engine import FileStatus
 
 R = TypeVar("R")
 
@@ -36,6 +39,8 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
     """The app as screens see it. `EvaltrailApp` implements the methods that need to know particular screens."""
 
     maintenance: var[Maintenance | None] = var(None)
+    file_status: "var[FileStatus | None]" = var(None)
+    """How the suite on screen stands to its file, once that is known."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
@@ -42,20 +43,25 @@ class ApplyForm(PreviewForm[Edit, ApplyPreview]):
     placeholder = "What the file would change shows here."
     asks_for_message = True
 
-    def __init__(self) -> None:
+    def __init__(self, file: str = "", *, problem: str | None = None) -> None:
         super().__init__("Apply a suite file", "Apply")
+        self._file, self._problem = file, problem
 
     def fields(self) -> Iterable[Field]:
         folder, endings = self.workspace.folder, SUITE_FILE_ENDINGS
         default = next((f"suite{ending}" for ending in endings if (folder / f"suite{ending}").is_file()), "")
-        yield PathField("file", "file", folder, default, endings=endings, placeholder="YAML or JSON; → completes")
+        placeholder = "YAML or JSON; → completes"
+        yield PathField("file", "file", folder, self._file or default, endings=endings, placeholder=placeholder)
         yield ChecksField("force", "conflicts", [_FORCE])
 
     def compute_preview(self, values: dict[str, Any]) -> ApplyPreview | None:
         if not values["file"]:
             return None
         with _errors_at(None):
-            return self.workspace.suites.preview_apply(values["file"], force=bool(values["force"]))
+            preview = self.workspace.suites.preview_apply(values["file"], force=bool(values["force"]))
+        if self._problem and values["file"] == self._file:  # The file can be applied, but to another suite.
+            return replace(preview, edit=replace(preview.edit, warnings=(self._problem, *preview.edit.warnings)))
+        return preview
 
     def format_preview(self, outcome: ApplyPreview, width: int) -> Text:
         edit = outcome.edit

@@ -76,9 +76,13 @@ class SuitesScreen(Page):
     def on_paged_table_highlighted(self) -> None:
         self.refresh_bindings()  # `d` archives or restores, depending on the row
 
+    @property
+    def suite(self) -> SuiteView | None:
+        """The suite at the cursor."""
+        return status.suite if (status := self._browser.table.current) else None
+
     def _is_on_archived(self) -> bool:
-        status = self._browser.table.current
-        return status is not None and status.suite.archived
+        return bool(self.suite and self.suite.archived)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return self._is_on_archived() == (action == "restore") if action in ("archive", "restore") else True

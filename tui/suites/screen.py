@@ -18,7 +18,9 @@ from evaltrail.tui.rendering.progress import progress_line
 from evaltrail.tui.runs.start import start_run
 from evaltrail.tui.runs.tab import RunsTab
 from evaltrail.tui.setup.tab import SetupTab
-from evaltrail.tui.widgets.tabbed_page import Tab, TabbedPage, TabEntry, tab_keys
+from evaltrail.tui.trend.break_page import BreakPage
+from evaltrail.tui.trend.tab import TrendTab
+from evaltrail.tui.widgets.tabbed_page import TabbedPage, TabEntry, tab_keys
 
 _ARCHIVED = "archived, so read-only"
 _TABS = {
@@ -27,6 +29,7 @@ _TABS = {
     "Runs": TabEntry(3, RunsTab),
     "Compare": TabEntry(4, CompareTab),
     "History": TabEntry(5, HistoryTab),
+    "Trend": TabEntry(6, TrendTab),
 }
 
 
@@ -80,8 +83,8 @@ class SuiteScreen(TabbedPage):
         self._status.reload()
         super().reload()
 
-    def on_tab_run_requested(self, event: Tab.RunRequested) -> None:
-        self.run_cases(event.cases)
+    def on_cases_tab_break_requested(self, event: CasesTab.BreakRequested) -> None:
+        self.app.push_screen(BreakPage(self.suite, event.case, event.target))
 
     def action_run(self) -> None:
         table = self.tab.browser.table if isinstance(self.tab, CasesTab) else None

@@ -7,8 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from evaltrail.domain.results.figures import DASH, interval, percent
+from evaltrail.domain.results.trend import sparkline
 from evaltrail.domain.text.wording import counted
-from evaltrail.engine import RunView, SuiteView, TargetSummary, Workspace
+from evaltrail.engine import RunView, SuiteView, TargetSummary, Trend, Workspace
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.tui.rendering.marks import outcome_mark
@@ -25,21 +26,22 @@ COLUMNS = (
 )
 _TREND_RUNS = 10
 _NAME_WIDTH = 20
-_BARS = "▁▂▃▄▅▆▇█"
 
 
 @dataclass(frozen=True)
 class SuiteStatus:
     suite: SuiteView
     last: RunView | None
-    full_runs: list[RunView]
-    """The recent complete runs that covered every case, oldest first. Partial runs would distort the trend."""
+    trend: Trend
+    last_whole: RunView | None
+    """The run of the trend's last point."""
     only_checks: bool
     """True if the suite has no evaluator, but its cases have checks."""
 
-    def rates(self, target: str) -> list[float]:
-        named = [summary for run in self.full_runs for summary in run.targets if summary.name == target]
-        return [summary.pass_rate for summary in named if summary.pass_rate is not None]
+    def bars(self, run: int, target: str) -> Text:
+        """Draw the pass rates of the target that had this name in this run, or that has it now."""
+        name = next((point.target for point in self.trend.points if point.side == (run, target)), target)
+        return Text(sparkline(self.trend.of(name)), "blue")
 
 
 class SuiteStatusCache:
@@ -47,36 +49,28 @@ class SuiteStatusCache:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._cache: dict[str, tuple[object, list[RunView]]] = {}
+        self._cache: dict[str, tuple[object, Trend, RunView | None]] = {}
 
     def of(self, suite: SuiteView) -> SuiteStatus:
         runs = self._workspace.runs
         recent = runs.list(suite.name, limit=1)
-        state = runs.count(suite.name), [(run.id, run.status) for run in recent]
+        state = runs.endings(suite.name), [target.name for target in suite.targets]
         if suite.id not in self._cache or self._cache[suite.id][0] != state:
-            earlier = runs.list(suite.name, limit=_TREND_RUNS)
-            full = [run for run in reversed(earlier) if self._is_full(suite, run)]
-            # An earlier run that is still going will change the trend without changing `state`.
-            still_running = any(run.status == "running" for run in earlier[1:])
-            self._cache[suite.id] = (None if still_running else state), full
+            trend = self._workspace.trends.get(suite.name, limit=_TREND_RUNS, changes=False)
+            self._cache[suite.id] = state, trend, runs.get(trend.points[-1].run) if trend.points else None
         only_checks = not suite.evaluators and self._workspace.cases.has_checks(suite.name)
-        return SuiteStatus(suite, recent[0] if recent else None, self._cache[suite.id][1], only_checks)
-
-    def _is_full(self, suite: SuiteView, run: RunView) -> bool:
-        if run.imported:
-            return run.status == "completed" and run.imported.every_case
-        then = self._workspace.suites.list(archived=True, at=run.operation) if run.status == "completed" else []
-        return any(one.id == suite.id and all(t.cases == one.case_count for t in run.targets) for one in then)
+        return SuiteStatus(suite, recent[0] if recent else None, *self._cache[suite.id][1:], only_checks)
 
 
 def cells(status: SuiteStatus) -> list[Cell]:
     suite, last = status.suite, status.last
-    latest = _scored_targets(status.full_runs[-1]) if status.full_runs else []
+    points = status.trend.points
+    latest = [point for point in points if point.run == points[-1].run and point.value is not None]
     trend = Text(DASH, "dim")
-    if latest:
-        best = max(latest, key=lambda target: target.pass_rate or 0).name
-        name = short_names(status.full_runs[-1], _NAME_WIDTH)[best]
-        trend = Text.assemble(_sparkline(status.rates(best)), (f" {name}" if len(latest) > 1 else "", "dim"))
+    if latest and status.last_whole:
+        best = max(latest, key=lambda point: point.value or 0)
+        name = short_names(status.last_whole, _NAME_WIDTH)[best.name_in_run]
+        trend = Text.assemble(status.bars(*best.side), (f" {name}" if len(latest) > 1 else "", "dim"))
     when = Text(local_time(last.started if last else None), "dim")
     if suite.archived:
         return [Text(one_line(suite.name, 200), "dim"), f"{suite.case_count:,}", Text("archived", "dim"), trend, when]
@@ -91,7 +85,7 @@ def preview(status: SuiteStatus) -> Preview:
         parts.append(Text.assemble((f"run {last.run}  ", "bold"), _verdict(last), (started, "dim")))
         for target in _scored_targets(last):
             spread = f"  {interval(target.low, target.high, as_percent=True)}  ", "dim"
-            figures = Text.assemble(f"{percent(target.pass_rate):>7}", spread, _sparkline(status.rates(target.name)))
+            figures = Text.assemble(f"{percent(target.pass_rate):>7}", spread, status.bars(last.run, target.name))
             parts += [Text(one_line(target.name), overflow="fold"), figures]
         parts.append(Text())
     for noun, named in (
@@ -111,11 +105,6 @@ def _scored_targets(run: RunView) -> list[TargetSummary]:
     return [target for target in run.targets if target.pass_rate is not None]
 
 
-def _sparkline(rates: list[float]) -> Text:
-    """Draw pass rates as bars on a fixed scale of 0 to 100%, so that all rows are comparable."""
-    return Text("".join(_BARS[round(rate * (len(_BARS) - 1))] for rate in rates), "blue")
-
-
 def _verdict(run: RunView) -> Text:
     if run.status == "running":
         return outcome_mark("pending", f"running {run.scored:,}/{run.trials:,}")
@@ -128,7 +117,7 @@ def _verdict(run: RunView) -> Text:
 def _result(status: SuiteStatus) -> Text:
     if (run := status.last) is None:
         return Text("not run yet", "dim")
-    if run.status == "completed" and all(full.id != run.id for full in status.full_runs):
+    if run.status == "completed" and run.run in status.trend.left_out.get("chosen_cases", ()):
         return Text.assemble(_verdict(run), f"  only {counted(run.targets[0].cases, 'case')} run")
     scored = _scored_targets(run) if run.status == "completed" else []
     names = short_names(run, _NAME_WIDTH)

@@ -13,6 +13,7 @@ from textual.widgets import Static
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.app import Maintenance
 from evaltrail.tui.base.guarded import Guarded
+from evaltrail.tui.widgets.file_notice import FileBadge
 from evaltrail.tui.widgets.key_bar import KeyBar
 
 
@@ -26,6 +27,8 @@ class Page(Guarded, Screen[None]):
     def compose(self) -> ComposeResult:
         with Horizontal(id="header"):
             yield Static(id="crumbs")
+            if self.at is None:
+                yield FileBadge()
             yield Static(id="task")
             yield Static("● LIVE" if self.at is None else "◷ PAST", id="mode")
         yield from self.body()

@@ -1,13 +1,11 @@
 """The base classes of pages that show a suite in numbered tabs, and of those tabs."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Horizontal, Vertical
-from textual.message import Message
 from textual.widgets import Static
 
 from evaltrail.engine import SuiteView
@@ -20,12 +18,6 @@ class Tab(Guarded, Vertical):
 
     read_only_actions: ClassVar[tuple[str, ...]] = ()
     """The names of the actions that stay allowed while the tab shows an earlier, read-only state of the suite."""
-
-    @dataclass
-    class RunRequested(Message):
-        """Asks the suite's screen to run the cases with these names."""
-
-        cases: Sequence[str]
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__()

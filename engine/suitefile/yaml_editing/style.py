@@ -58,7 +58,7 @@ class Style:
         self, value: Json, model: Node | None, indent: str, *, is_item: bool, block_scalar: bool = True
     ) -> tuple[str, str]:
         """Write the value of a block collection's entry. Return what follows its colon or dash, and the lines below."""
-        if self._is_block(value, model):
+        if self._is_block(value, model) or (is_item and not model and isinstance(value, dict) and value):
             if is_item:
                 return self._block(value, model, f"{indent}  "), ""
             inner = indent + (self._dash_offset if isinstance(value, list) else self._step)
