@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -52,20 +52,29 @@ def refresh_projections(folder: Path) -> None:
     subprocess.run([*EVALTRAIL, "-C", folder, "suite", "list"], stdout=subprocess.DEVNULL, check=True)
 
 
+def cached_project(cached: Path, build: Callable[[Path], None]) -> Path:
+    """Return the folder `cached`. If it doesn't exist, `build` first makes a project in an empty folder."""
+    if not cached.exists():
+        print(f"Building {cached}", file=sys.stderr)
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
+            (folder := Path(scratch) / "project").mkdir()
+            build(folder)
+            folder.rename(cached)
+    refresh_projections(cached)
+    return cached
+
+
 @contextmanager
 def big_project(cache: Path = CACHE, cases: int = 100_000) -> Iterator[Path]:
     """Yield a temporary copy of the cached project, which the caller may change."""
-    cached = cache.resolve() / str(cases)
-    cache.mkdir(parents=True, exist_ok=True)
+
+    def build(folder: Path) -> None:
+        write_files(folder, cases)
+        run_suite(folder)
+
+    cached = cached_project(cache.resolve() / str(cases), build)
     with tempfile.TemporaryDirectory(dir=cached.parent, ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch) / "project"
-        if not cached.exists():
-            print(f"Building {cached}", file=sys.stderr)
-            folder.mkdir()
-            write_files(folder, cases)
-            run_suite(folder)
-            folder.rename(cached)
-        refresh_projections(cached)
-        shutil.copytree(cached, folder)
+        shutil.copytree(cached, folder := Path(scratch) / "project")
         os.sync()
         yield folder

@@ -5,10 +5,9 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from big_project import CACHE, EVALTRAIL, refresh_projections, run_suite, write_files
+from big_project import CACHE, EVALTRAIL, cached_project, run_suite, write_files
 from markdown import print_table
 from processes import measure
 
@@ -38,17 +37,13 @@ def write_version(folder: Path, cases: int, *, second: bool) -> None:
 
 def project_with_two_runs(cases: int) -> Path:
     """Return the cached project with both runs, and build it if needed. The timed commands only read it."""
-    if not (cached := CACHE / f"two-runs-{cases}").exists():
-        print(f"Building {cached}", file=sys.stderr)
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            (folder := Path(scratch) / "project").mkdir()
-            for second in (False, True):
-                write_version(folder, cases, second=second)
-                run_suite(folder)
-            folder.rename(cached)
-    refresh_projections(cached)
-    return cached
+
+    def build(folder: Path) -> None:
+        for second in (False, True):
+            write_version(folder, cases, second=second)
+            run_suite(folder)
+
+    return cached_project(CACHE / f"two-runs-{cases}", build)
 
 
 def main() -> int:

@@ -4,12 +4,11 @@ import argparse
 import json
 import subprocess
 import sys
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from big_project import CACHE, EVALTRAIL, refresh_projections, run_suite, write_files
+from big_project import CACHE, EVALTRAIL, cached_project, run_suite, write_files
 from markdown import print_table
 from processes import measure
 from terminal import Terminal
@@ -22,7 +21,7 @@ _WRONG_EVERY = {"second": 20, "third": 7, "fourth": 2}
 """How often each further target's output is wrong. The first target is that of `big_project`."""
 
 
-def write_targets(folder: Path, cases: int) -> None:
+def run_four_targets(folder: Path, cases: int) -> None:
     write_files(folder, cases)
     source, suite = folder / "cases.jsonl", json.loads((folder / "suite.json").read_text("utf-8"))
     with source.open(encoding="utf-8") as old, (written := folder / "next.jsonl").open("w", encoding="utf-8") as new:
@@ -37,20 +36,7 @@ def write_targets(folder: Path, cases: int) -> None:
         {"name": name, "kind": "recorded", "inputs": {"output": f"case.{name}"}} for name in _WRONG_EVERY
     ]
     (folder / "suite.json").write_text(json.dumps(suite), encoding="utf-8")
-
-
-def project_with_four_targets(cases: int) -> Path:
-    """Return the cached project with its run, and build it if needed. What is timed only reads it."""
-    if not (cached := CACHE / f"four-targets-{cases}").exists():
-        print(f"Building {cached}", file=sys.stderr)
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            (folder := Path(scratch) / "project").mkdir()
-            write_targets(folder, cases)
-            run_suite(folder)
-            folder.rename(cached)
-    refresh_projections(cached)
-    return cached
+    run_suite(folder)
 
 
 def time_screen(folder: Path, cases: int, disagreeing: int) -> tuple[dict[str, float], float]:
@@ -75,7 +61,7 @@ def main() -> int:
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    folder = project_with_four_targets(options.cases)
+    folder = cached_project(CACHE / f"four-targets-{options.cases}", lambda new: run_four_targets(new, options.cases))
     command = [*EVALTRAIL, "-C", str(folder), "run", "matrix"]
     periods = 10, *_WRONG_EVERY.values()
     disagreeing = sum(len({number % every == 0 for every in periods}) > 1 for number in range(1, options.cases + 1))
