@@ -25,8 +25,9 @@ def test_it_prints_the_verdict_the_biases_and_reasons_and_the_same_as_json(tmp_p
     printed = ok(tmp_path, *ASK, "--connection", "local", "--model", "small").out
     for line in (
         "Better: new is preferred more often than old, beyond chance (p = 0.0391).",
-        "For new: 8 won, 1 lost, 1 tied (1 with equal outputs). Win rate 88.9% (95% interval 56.5% to 98.0%).",
-        "It kept its answer with the order swapped in 100% of 9 cases",
+        "For new: 8 won, 1 lost, 1 tied (1 with equal outputs).",
+        "Win rate 88.9%, without ties (95% interval 56.5% to 98.0%).",
+        "Same answer when swapped: 100% of 9 (",
         "1 case erred in a target or in the judge, and gave no vote. They could undo the verdict.",
         "Won by new (first 3 of 8)",
         "good <b>@you</b> against bad (Response 1 is old.)",

@@ -49,7 +49,7 @@ async def test_a_person_votes_blind_and_then_sees_how_far_a_judge_agrees(tmp_pat
             await tui.press("down", *"x", "enter")
             await tui.sees("✗", "'x'")
             await tui.press("ctrl+u", *"local", "enter")
-            await tui.sees("judged by small", "It agrees with people's votes in 100% of 2 cases", "good against bad")
+            await tui.sees("judged by small", "Agrees with people: 100% of 2", "good against bad")
             await tui.press("j")
             await tui.sees(*AWKWARD_SHOWN.split())
             await tui.press("t")

@@ -25,8 +25,9 @@ def preference_summary(preference: Preference, *, with_settings: bool) -> Text:
     verdict = marks.change_mark(preference.verdict, f"{preference.verdict.capitalize()}:")
     verdict.stylize("bold")
     lines = [verdict + literal(f" {wording.verdict_reason(preference)}")]
-    lines += map(literal, (*wording.evidence(preference), *wording.judge_checks(preference)))
+    lines += map(literal, wording.evidence(preference))
     lines += [literal(f"! {sentence}", "yellow") for sentence in wording.caveats(preference)]
+    lines += map(literal, wording.judge_checks(preference))
     settings = list(wording.settings(preference).items())
     lines += [
         Text(f"{label}: {one_line(text, 140)}", "dim") for label, text in settings[: None if with_settings else 1]

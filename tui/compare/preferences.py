@@ -48,6 +48,7 @@ class PreferenceScreen(Page):
         self._results: list[Preference] = []
         self._chosen: str | None = None
         """The id of the result to show. The default is the newest one."""
+        self._listed: str | None = None
         self._empty = "Reading…"
         self._judging: BackgroundJudging | None = None
         self._reader: BackgroundReader[list[Preference] | str] = BackgroundReader(self, self.reload)
@@ -90,7 +91,10 @@ class PreferenceScreen(Page):
             return error.message
 
     def _show(self) -> None:
-        self._browser.reload()
+        id, table = self._shown and self._shown.id, self._browser.table
+        # New answers reorder the cases, so a cursor that was never moved stays at the top.
+        self._browser.reload(keep=id == self._listed and table.cursor > 0)
+        self._listed = id
         self._show_summary()
         self.refresh_bindings()
 
@@ -120,6 +124,8 @@ class PreferenceScreen(Page):
     def _preview(self, case: PreferredCase) -> Preview:
         if not (shown := self._shown):
             return Preview("", "")
+        if shown.model is None and case.outcome == "pending":
+            return Preview(case.case, Text("The outputs stay hidden until the pair has a vote. v goes on.", "dim"))
         try:
             detail, names = self.workspace.preferences.detail(shown, case), wording.side_names(shown)
         except EvaltrailError as error:
@@ -141,6 +147,7 @@ class PreferenceScreen(Page):
             )
             errors = f"! {counted(progress.errors, 'error')}" if progress.errors else ""
             notes = [Text(progress.spent), Text(errors, "yellow"), literal(progress.waiting or "", "yellow")]
+            notes.append(Text("s stops", "dim"))
             self._progress.update(
                 Text.assemble(" ", ("▶ ", "cyan"), f"{verb}  ", DOT.join(filter(None, [counts, *notes])))
             )

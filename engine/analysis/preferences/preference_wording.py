@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.analysis.preferences.voting import BlindPair
 
 _MOST_ITERATIONS = 10
+_LEADING_CHARACTERS = 300
 
 
 def judge_name(preference: Preference) -> str:
@@ -57,28 +58,27 @@ def verdict_reason(preference: Preference) -> str:
 
 def _share(share: Share) -> str:
     bounds = interval(share.low, share.high, as_percent=True)
-    return f"{percent(share.rate)} of {counted(share.cases, 'case')} (95% interval {bounds})"
+    return f"{percent(share.rate)} of {share.cases:,} (95% interval {bounds})"
 
 
 def evidence(preference: Preference) -> Iterator[str]:
     """Yield the sentences that follow the verdict: the counts and the win rate."""
     second = side_names(preference)[1]
     equal = f" ({preference.equal:,} with equal outputs)" if preference.equal else ""
-    rate = ""
+    yield f"For {second}: {preference.wins:,} won, {preference.losses:,} lost, {preference.ties:,} tied{equal}."
     if preference.win_rate is not None:
         bounds = interval(preference.low, preference.high, as_percent=True)
-        rate = f" Win rate {percent(preference.win_rate)} (95% interval {bounds})."
-    yield f"For {second}: {preference.wins:,} won, {preference.losses:,} lost, {preference.ties:,} tied{equal}.{rate}"
+        yield f"Win rate {percent(preference.win_rate)}, without ties (95% interval {bounds})."
 
 
 def judge_checks(preference: Preference) -> Iterator[str]:
     """Yield the sentences that say how far the judge can be trusted."""
     if preference.consistency.cases:
-        yield f"It kept its answer with the order swapped in {_share(preference.consistency)}."
+        yield f"Same answer when swapped: {_share(preference.consistency)}."
     if preference.prefers_longer.cases:
-        yield f"The longer output won in {_share(preference.prefers_longer)}."
+        yield f"The longer output won: {_share(preference.prefers_longer)}."
     if preference.agreement.cases:
-        yield f"It agrees with people's votes in {_share(preference.agreement)}."
+        yield f"Agrees with people: {_share(preference.agreement)}."
 
 
 def caveats(preference: Preference, quote: Callable[[str], str] = str) -> Iterator[str]:
@@ -128,7 +128,7 @@ def gist(detail: PreferredCaseDetail, names: tuple[str, str]) -> str:
 
 def detail_rows(detail: PreferredCaseDetail, names: tuple[str, str], limit: int) -> list[Row]:
     """Lay out a case's inputs, outputs and reasons, with each text cut to `limit` characters."""
-    rows = _input_rows(detail.inputs, limit)
+    inputs, rows = _input_rows(detail.inputs, limit), list[Row]()
     for pair in detail.pairs[:_MOST_ITERATIONS]:
         if len(detail.pairs) > 1:
             rows.append(
@@ -144,7 +144,9 @@ def detail_rows(detail: PreferredCaseDetail, names: tuple[str, str], limit: int)
         rows.append(_across("", Span(f"… {counted(rest, 'more iteration')}", "note")))
     if detail.person:
         rows.append(_across("person", Span(visible(outcome_in_words(detail.person, names)))))
-    return rows
+    # Long inputs go last, since they would push the outputs and the reasons off the screen.
+    is_long = sum(len(span.text) for row in inputs for span in row.first) > _LEADING_CHARACTERS
+    return [*rows, _across("", Span(" ")), *inputs] if is_long else [*inputs, *rows]
 
 
 def blind_rows(pair: BlindPair, limit: int) -> list[Row]:
