@@ -14,7 +14,7 @@ from evaltrail.domain.results.trend import CASES_MARK, RULES_MARK, Trend, TrendP
 
 MARK_STYLES = {RULES_MARK: "bold yellow", CASES_MARK: "cyan", "": ""}
 _BLANKS = " \u2800"
-_WIDEST_STEP = 12
+_WIDEST_STEP = 16
 """The most columns from one point to the next, so that two runs don't stretch over a whole screen."""
 _DOTS_ACROSS, _DOTS_UP = 2, 4
 

@@ -55,8 +55,8 @@ class TrendTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("m", "metric(1)", "metric", tooltip="Draw the next metric"),
         Binding("M", "metric(-1)", "previous metric", show=False, tooltip="Draw the previous metric"),
-        Binding("t", "target", "target", tooltip="Draw the next target"),
         Binding("C", "compare", "compare", tooltip="Compare the run with the one before it in the trend"),
+        Binding("t", "target", "target", tooltip="Draw the next target"),
         Binding("left,h", "step(1)", show=False, tooltip="Go to the earlier run"),
         Binding("right,l", "step(-1)", show=False, tooltip="Go to the later run"),
     ]
@@ -101,13 +101,8 @@ class TrendTab(Tab):
             self._target = min(trend.targets, key=lambda name: len(trend.of(name)) < 2, default=None)
         self._pane.display = bool(self._points)
         if trend and self._target:
-            place = (
-                f" · target {trend.targets.index(self._target) + 1} of {len(trend.targets)}"
-                if trend.targets[1:]
-                else ""
-            )
-            self._pane.border_title = Text(one_line(trend.title(self._target) + place, 200))
-            self._pane.border_subtitle = Text(trend.legend(self._points))
+            place = f" · t: target {trend.targets.index(self._target) + 1} of {len(trend.targets)}"
+            self._pane.border_title = Text(one_line(trend.title(self._target) + place * (len(trend.targets) > 1), 200))
             left_out = sum(map(len, trend.left_out.values()))
             self._browser.set_title(f"whole runs · {counted(left_out, 'other')} left out" if left_out else "whole runs")
         following = self._browser.table.cursor == 0
@@ -117,36 +112,26 @@ class TrendTab(Tab):
         if not (trend := self._trend):
             return Listing.of([], [], lambda _: (), key=lambda _: None, empty="Reading the runs…", pending=True)
         points = self._points[::-1]
-        has_commits = any(point.commit for point in points)
         columns = [
             Column("run", right=True),
             Column("pass rate" if trend.metric is None else "value", right=True),
+            Column(""),
             Column("started", min_width=11),
-            *([Column("commit")] if has_commits else []),
-            Column("message and changes", min_width=12),
+            *([Column("commit")] if any(point.commit for point in points) else []),
+            Column("message", min_width=12),
         ]
 
         def cells(point: TrendPoint) -> list[Cell]:
-            commit: list[Cell] = [Text(point.short_commit, "yellow")] if has_commits else []
-            mark = Text(point.mark and f"{point.mark} ", MARK_STYLES[point.mark])
-            words = Text("  ").join(
-                filter(None, [Text(one_line(point.remark, 200)), Text(one_line(point.change_words, 200), "dim")])
-            )
-            return [
-                str(point.run),
-                trend.figure(point.value),
-                short_time(point.started),
-                *commit,
-                Text.assemble(mark, words),
-            ]
+            figure: list[Cell] = [trend.figure(point.value), Text(point.mark, MARK_STYLES[point.mark])]
+            commit: list[Cell] = [Text(point.short_commit, "yellow")] if Column("commit") in columns else []
+            words = point.remark or Text(one_line(point.change_words, 200), "dim")
+            return [str(point.run), *figure, short_time(point.started), *commit, words]
 
-        found = (
-            [point for point in points if any(text.casefold() in str(cell).casefold() for cell in cells(point))]
-            if text
-            else points
-        )
-        empty = f"{_EMPTY}\n\n{trend.left_out_sentence}".rstrip()
-        return Listing.of(found, columns, cells, key=lambda point: point.run, empty=empty)
+        def matches(point: TrendPoint) -> bool:
+            return any(text.casefold() in str(cell).casefold() for cell in (*cells(point), point.change_words))
+
+        found, empty = list(filter(matches, points)) if text else points, f"{_EMPTY}\n\n{trend.left_out_sentence}"
+        return Listing.of(found, columns, cells, key=lambda point: point.run, empty=empty.rstrip())
 
     def _preview(self, point: TrendPoint) -> Preview:
         if not (trend := self._trend):
@@ -169,6 +154,9 @@ class TrendTab(Tab):
         if self._trend and self._points:
             current = self._browser.table.current
             self._chart.show(self._trend, self._points, current.run if current else None)
+            # A narrow screen has no preview, so this is where it says what changed.
+            changes = f"{current.mark} run {current.run}: {current.change_words}" if current and current.mark else ""
+            self._pane.border_subtitle = Text(one_line(changes or self._trend.legend(self._points), 200))
 
     def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
         event.stop()
