@@ -120,8 +120,11 @@ class FeedSpec(Spec):
     value: Any = Field(default=None, description="The same for every row.")
 
 
-def _as_list(given: Json) -> Json:
-    return [given] if isinstance(given, str) else given
+def _conditions(given: Json) -> Json:
+    items = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str) for item in items):
+        raise ValueError("each condition should be a text, such as status=ok")
+    return list(items)
 
 
 class SourceSpec(TableSpec, NamedSpec):
@@ -130,7 +133,7 @@ class SourceSpec(TableSpec, NamedSpec):
         default=None, description="Default: each field feeds the column of its name."
     )
     checks: str | None = Field(default=None, description="The field that holds each row's checks, as a list.")
-    where: Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)] = Field(
+    where: Annotated[list[str], BeforeValidator(_conditions, json_schema_input_type=list[str] | str)] = Field(
         default_factory=list, description="Conditions that a row must all meet, such as status=ok or usage.tokens>500."
     )
     sample: Annotated[int, Field(gt=0)] | None = Field(

@@ -87,8 +87,8 @@ class LoadedSource(LoadedTable):
         try:
             return self._filter.matches(record)
         except Refused as error:
-            hint = error.hint or "Leave such rows out with another condition, or correct them."
-            reading.problem(record.line, error.message, hint)
+            hint = "Leave such rows out with another condition, correct them, or give their column a type and format."
+            reading.problem(record.line, error.message, f"{error.hint or ''} {hint}".strip())
             return False
 
     def _choose(self, rows: Iterable[Row]) -> Iterable[Row]:

@@ -1,5 +1,6 @@
 """Tests a table's rows against the conditions in a source's `where`."""
 
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -69,6 +70,9 @@ class RowTest:
         self.matched = 0
         self.broken, self.first_broken = 0, 0
         """The number of rows in which the path led through invalid JSON, and the line of the first."""
+        self.near, self.first_near = 0, ""
+        """The number of rows whose text differs from the wanted one only in spelling, and the first such text."""
+        self._loose = _loosely(self.condition.wanted) if self.condition.operator in ("=", "!=") else ""
         self._examples: dict[str, None] = {}
 
     @property
@@ -87,6 +91,10 @@ class RowTest:
         if not self.matched and len(self._examples) <= _EXAMPLES:
             self._examples |= dict.fromkeys(quoted(item, 40) for item in items_of(value)[: _EXAMPLES + 1])
         self.matched += (holds := self.condition.holds(value))
+        if self._loose and holds == (self.condition.operator == "!="):
+            texts = (item for item in items_of(value) if isinstance(item, str))
+            if near := next((text for text in texts if _loosely(text) == self._loose), None):
+                self.near, self.first_near = self.near + 1, self.first_near or near
         return holds
 
     def visible(self, record: Record) -> field_paths.Fields:
@@ -134,6 +142,11 @@ class RowTest:
         return f"{self.condition.name!r} has {such} {listed(values[:_EXAMPLES], _EXAMPLES)}."
 
 
+def _loosely(text: str) -> str:
+    """Return a text without its letter case, character widths, and the spaces and full stops around it."""
+    return unicodedata.normalize("NFKC", text).casefold().strip().strip(".")
+
+
 def _without_references(stored: Json) -> Json:
     """Replace an object, or a set of them, with its fields, so that a path can lead into it."""
     value = decode(stored)
@@ -167,7 +180,13 @@ class RowFilter:
         return Refused(f"{shown} has {counted(rows, 'row')}, but none matches {conditions}.", hint, field="where")
 
     def warnings(self, shown: str, unit: str) -> list[str]:
-        return [
+        near = [
+            f"{shown}: {test.condition.name!r} is spelled a little differently in {counted(test.near, 'row')}, as in "
+            f"{quoted(test.first_near)}. That is not equal to {quoted(test.condition.wanted)}."
+            for test in self.tests
+            if test.near
+        ]
+        return near + [
             f"{shown}: {test.condition.name!r} leads through text that is not valid JSON in "
             f"{counted(test.broken, 'row')}, first on {unit} {test.first_broken}. It counts as empty there."
             for test in self.tests

@@ -30,7 +30,9 @@ class SelectionFields(Guarded, Vertical):
 
     def __init__(self, initial: Mapping[str, Json]) -> None:
         conditions = "\n".join(initial.get("where", ()))
-        where = ListField("where", "Where", conditions, placeholder="all rows; or lines like status=ok, which must all hold")
+        where = ListField(
+            "where", "Where", conditions, placeholder="all rows; or lines like status=ok, which must all hold"
+        )
         size, seed = (str(initial.get(key, "")) for key in ("sample", "seed"))
         self._sample = TextField("sample", "Sample", size, placeholder="all that match; or how many to take at random")
         self._seed = TextField("seed", "Seed", seed, placeholder="0; another number draws another sample")

@@ -90,6 +90,7 @@ def test_a_path_leads_into_the_json_or_printed_dict_of_a_csv_cell(tmp_path):
         ({"where": ["meta.tags=odd", "meta.id=r2"]}, "5 rows for 'meta.tags=odd' and 1 row for 'meta.id=r2'"),
         ({"where": "meta.id>3"}, "line 1: meta.id>3"),
         ({"where": "meta"}, "not a condition"),
+        ({"where": {"at": 1}}, "such as status=ok"),
         ({"sample": 0}, "greater than 0"),
         ({"seed": 1}, "is for a `sample`"),
         ({"key": "meta.tags.1", "sample": 3}, 'line 2: The key "all" is on line 1 too'),
@@ -120,6 +121,14 @@ def test_rows_that_are_left_out_give_no_column_and_no_error(tmp_path):
     rows = [{"kind": "start", "id": 1, "ms": "n/a", "pid": 7}, {"kind": "start"}, {"kind": "call", "id": 1, "ms": 9}]
     found = import_file(write_log(tmp_path, rows), key="id", where=["ms>5", "kind=call"])
     assert (found.rows, found.types) == ([rows[2]], {"kind": "string", "id": "integer", "ms": "integer"})
+
+
+def test_rows_that_miss_a_condition_only_by_their_spelling_are_counted(tmp_path):
+    file = write_log(tmp_path, ({"status": status} for status in ("ok", " OK", "ｏｋ.", "error")))
+    assert import_file(file, where="status!=error").warnings == ""
+    for where, taken in (("status=ok", 1), ("status!=ok", 3)):
+        found = import_file(file, where=where)
+        assert len(found.rows) == taken and 'a little differently in 2 rows, as in " OK"' in found.warnings
 
 
 def test_a_path_that_only_rows_outside_the_sample_have_is_no_error(tmp_path):
