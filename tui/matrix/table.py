@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
-from evaltrail.domain.results.figures import SYMBOLS
 from evaltrail.engine import Matrix, MatrixRow, RunView
 from evaltrail.engine.frontend import matrix_wording
 from evaltrail.presentation.literal import one_line
@@ -35,7 +34,7 @@ class MatrixTable:
             self._input = None
         fitting = count
         if count > 1 and room // count - GAP < min(wanted, _NARROWEST):
-            self._overview = f"all {count}".ljust(count if self._has_strip else len(f"✓ {count} of {count}"))
+            self._overview = f"all {count}".ljust(count if self._has_strip else len(f"{count} passed"))
             room -= len(self._overview) + GAP
             fitting = max(1, room // (min(wanted, _WHEN_SCROLLING) + GAP))
         first = max(0, min(first, count - fitting))
@@ -81,7 +80,7 @@ class MatrixTable:
     def _marks(self, row: MatrixRow) -> Text:
         if self._has_strip:
             return mark_strip(row)
-        return Text(f"{SYMBOLS['passed']} {sum(cell.outcome == 'passed' for cell in row.cells)} of {len(row.cells)}")
+        return Text(f"{sum(cell.outcome == 'passed' for cell in row.cells)} passed")
 
 
 def _headings(run: RunView, width: int) -> dict[str, str]:
