@@ -10,7 +10,7 @@ from evaltrail.eventstore.projections.suites import to_suite
 from evaltrail.eventstore.queries import reversals
 
 _VERSIONS = """select valid_from, settings, kind from suites join events on position = valid_from
-    join operations on number = operation where suites.id = ?"""
+    join operations on number = events.operation where suites.id = ?"""
 
 
 def path_of(log: Log, suite: Suite) -> str | None:
