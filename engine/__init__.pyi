@@ -154,6 +154,8 @@ from evaltrail.engine.runner.options import RunOptions as RunOptions
 from evaltrail.engine.sources.case_location import CaseLocation as CaseLocation
 from evaltrail.engine.sources.preview import ImportPreview as ImportPreview
 from evaltrail.engine.suitefile.applying import ApplyPreview as ApplyPreview
+from evaltrail.engine.suitefile.saving import Saved as Saved
+from evaltrail.engine.suitefile.status import FileStatus as FileStatus
 from evaltrail.eventstore.log import Advance as Advance
 from evaltrail.eventstore.queries.trials import TrialKey as TrialKey
 from evaltrail.eventstore.verification import Verification as Verification

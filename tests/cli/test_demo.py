@@ -102,12 +102,15 @@ def test_the_last_triage_run_hides_a_broken_language_under_a_flat_total(demo):
     compared, _ = ok(demo[0], "run", "compare", "8", "9", "--json").json
     worse = [(each["column"], each["value"]) for each in compared["worse_slices"]]
     assert (compared["delta"], worse) == (0, [("language", "de")])
-    assert ok(demo[0], "run", "show", "9", "--json").json["targets"][0]["classification"]["routing"]["accuracy"] == 35 / 48
+    assert (
+        ok(demo[0], "run", "show", "9", "--json").json["targets"][0]["classification"]["routing"]["accuracy"] == 35 / 48
+    )
     assert "error at login" in ok(demo[0], "run", "matrix", "9", "--disagree").out
 
 
 @pytest.mark.parametrize(
-    ("history", "case"), [("always-failing", "slow site"), ("newly-failing", "paket nass"), ("flaky", "parcel or refund")]
+    ("history", "case"),
+    [("always-failing", "slow site"), ("newly-failing", "paket nass"), ("flaky", "parcel or refund")],
 )
 def test_the_triage_suite_has_cases_with_each_kind_of_history(demo, history, case):
     assert case in ok(demo[0], "case", "list", "triage", "--history", history).out

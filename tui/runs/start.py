@@ -20,6 +20,7 @@ from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.runs.forms import baseline_fields, baseline_options, cluster_field, limit_field
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
+from evaltrail.tui.widgets.file_notice import FileNotice
 from evaltrail.tui.widgets.form import Form
 
 _NUMBERS = ("iterations", "concurrency")
@@ -51,6 +52,7 @@ class StartForm(Form[int]):
 
     def fields(self) -> Iterator[Widget]:
         start = self._start
+        yield FileNotice()
         if names := [target.name for target in self._suite.targets]:
             hint = "Space ticks and unticks." if len(names) > 1 else ""
             yield ChecksField("targets", "Targets", names, start.targets or names, hint=hint)
@@ -76,6 +78,18 @@ class StartForm(Form[int]):
         # The estimate goes next to the Start button, since on a small screen the fields scroll out of view.
         self.query_one(".closing").mount(self._cost, before=0)
         self._estimate()
+
+    def on_file_notice_applied(self) -> None:
+        """Show a new form in place of this one, since the file may have changed the targets, the cases and the cost."""
+        suite = self.workspace.suites.by_id(self._suite.id)
+        targets = [target.name for target in suite.targets if target.name in self._start.targets]
+        start = self._start.model_copy(update={"targets": targets})
+        self.query_one(".dialog").display = False
+        form = StartForm(suite, start, self._last, may_cost=_may_cost(self.workspace, suite, self._last))
+        self.app.push_screen(form, lambda number: self.call_later(self.finish_with, number))
+
+    def finish_with(self, number: int | None) -> None:
+        self.dismiss(number)
 
     @on(Input.Changed)
     @on(Checkbox.Changed)

@@ -5,10 +5,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from evaltrail.engine.runner.options import RunOptions
 from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.engine.api.workspace import Workspace
 from evaltrail.engine.results.run_view import RunView
+from evaltrail.engine.runner.options import RunOptions
 
 SUITE = "helpdesk"
 AGENT_SUITE = "orders"
@@ -86,7 +86,9 @@ def create_demo(workspace: Workspace, message: str | None = None) -> RunView:
         return runs[0] if runs else workspace.runs.start(SUITE, message=message)
     for suite in workspace.suites.list(archived=True):
         if suite.name in (AGENT_SUITE, TRIAGE_SUITE):
-            raise Refused(f"There is already a suite named {suite.name!r} in {root}, and it is not the demo.", _ELSEWHERE)
+            raise Refused(
+                f"There is already a suite named {suite.name!r} in {root}, and it is not the demo.", _ELSEWHERE
+            )
     if taken := [name for name in FILES if os.path.lexists(root / name)]:
         raise Refused(f"The demo would overwrite {root / taken[0]}.", _ELSEWHERE)
 
