@@ -60,8 +60,10 @@ class ComparedSlices(SlicePage[ComparedSlice]):
 
         return f"{'−':<{half}}0{'+':>{half}}", draw
 
-    def describe(self, slices: Sequence[ComparedSlice]) -> tuple[str, list[Text]]:
-        title = f"{comparison_wording.title(self._comparison, known_suite=self._comparison.suites[1])} · worst first"
-        notes = [literal(f"! {note}", "yellow") for note in wording.change_notes(slices, self._names)]
-        hint = [literal(f"{wording.correction_note(slices)} Enter lists a slice's cases.", "dim")] if slices else []
-        return title, [*notes, *hint]
+    def list_title(self) -> str:
+        return f"{comparison_wording.title(self._comparison, known_suite=self._comparison.suites[1])} · worst first"
+
+    def notes(self, slices: Sequence[ComparedSlice], current: ComparedSlice) -> list[Text]:
+        figures = [literal(f"{wording.change_in_words(current, self._names)}.")] if current.paired else []
+        caveats = [literal(f"! {note}", "yellow") for note in wording.change_notes(slices, self._names)]
+        return [*figures, *caveats, literal(wording.correction_note(slices), "dim")]

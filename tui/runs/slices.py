@@ -66,11 +66,14 @@ class RunSlices(SlicePage[Slice]):
 
         return f"0{'100%':>{width - 1}}", draw
 
-    def describe(self, slices: Sequence[Slice]) -> tuple[str, list[Text]]:
+    def list_title(self) -> str:
         target = self._target
-        title = f"{target.name} · {percent(target.pass_rate)} of {counted(target.cases, 'case')} pass · weakest first"
-        notes = [wording.overlap_note(slices, self._run, target), "Enter lists the slice's trials." if slices else ""]
-        return title, [literal(" ".join(filter(None, notes)), "dim")] if slices else []
+        rate = "" if target.pass_rate is None else f", {percent(target.pass_rate)} pass"
+        return f"{target.name} · {counted(target.cases, 'case')}{rate} · weakest first"
+
+    def notes(self, slices: Sequence[Slice], current: Slice) -> list[Text]:
+        overlap = wording.overlap_note(slices, self._run, self._target)
+        return [literal(f"Enter lists this slice's trials. {overlap}", "dim")]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return len(self._run.targets) > 1 if action == "target" else True

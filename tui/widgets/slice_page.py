@@ -93,8 +93,11 @@ class SlicePage(Page, Generic[S]):
         """Return the heading of the chart's column, and the function that draws one slice in it."""
         raise NotImplementedError
 
-    def describe(self, slices: Sequence[S]) -> tuple[str, list[Text]]:
-        """Return the list's title, and the notes to show below it."""
+    def list_title(self) -> str:
+        raise NotImplementedError
+
+    def notes(self, slices: Sequence[S], current: S) -> list[Text]:
+        """Return the lines to show below the list, about one column's slices and the one at the cursor."""
         raise NotImplementedError
 
     def body(self) -> ComposeResult:
@@ -117,10 +120,7 @@ class SlicePage(Page, Generic[S]):
         self._found = self._reader.get((subject, named), version, lambda: self._read_columns(named))
         if self._found and self._column not in self._found:
             self._column = next(iter(self._found))
-        title, notes = self.describe(self._slices)
-        self.browser.set_title(title)
-        self._notes.update(Text("\n").join(notes))
-        self._notes.display = bool(notes)
+        self.browser.set_title(self.list_title())
         self._tabs.update(self._column_tabs())
         self.browser.reload(keep=not was_loading)
         if was_loading and self._start and self._column == self._start.column:
@@ -172,6 +172,10 @@ class SlicePage(Page, Generic[S]):
         pending = self._found is None
         empty = "Reading the cases…" if pending else _NO_COLUMNS
         return Listing.of(listed, columns, cells, key=lambda each: each.where, empty=empty, pending=pending)
+
+    def on_paged_table_highlighted(self) -> None:
+        current, slices = self.browser.table.current, self._slices
+        self._notes.update(Text("\n").join(self.notes(slices, current) if current and slices else []))
 
     def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
         self.app.pop_screen()

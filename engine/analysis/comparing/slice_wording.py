@@ -88,12 +88,11 @@ def search_in_words(search: SliceSearch, quote: Quote = str) -> str:
     sentences = []
     if search.slices:
         looked = f"the {counted(len(search.slices), 'slice')} by {listed([*map(quote, search.columns)])}"
-        if count := len(search.worse):
-            sentences.append(f"Of {looked}, {count:,} got worse, corrected for looking at them all.")
-        else:
-            sentences.append(f"Of {looked}, none is worse beyond chance.")
+        sentences.append(f"Of {looked}, {len(search.worse) or 'none'} got worse beyond chance.")
     if search.new_columns:
-        sentences.append(f"Not searched, since only the later run has it: {listed([*map(quote, search.new_columns)])}.")
+        sentences.append(
+            f"Not searched, since only the later run has such a column: {listed([*map(quote, search.new_columns)])}."
+        )
     return " ".join(sentences)
 
 
