@@ -9,6 +9,7 @@ from typing import NamedTuple
 from evaltrail.domain.suite.conditions import CaseField, Condition, items_of
 from evaltrail.domain.suite.paths import Path
 from evaltrail.domain.text.jsontext import Json, dumps, loads
+from evaltrail.domain.values.column_types import base_type
 from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
 from evaltrail.domain.values.typed import Value, as_text, plain
 
@@ -86,7 +87,9 @@ class CaseGroups:
                 others = (item for (_, own), item in self._items.items() if own is not kind)
                 if also := [item.indexes for item in others if condition.holds(item.value)]:
                     indexes = sorted({*indexes, *chain(*also)})
-                found[text] = CaseGroup(plain(value), str(condition), indexes)
+                # Only with quotes does a condition accept a text that doesn't fit the column's type.
+                misfits = kind is str and base_type(self.field.column.type) not in ("string", "json")
+                found[text] = CaseGroup(plain(value), f"{name}={dumps(text)}" if misfits else str(condition), indexes)
         return found | ({"": CaseGroup(None, f"{name}=", self._without_value)} if self._without_value else {})
 
     def _name(self) -> str:

@@ -68,7 +68,7 @@ def test_a_column_with_too_many_values_is_refused(tmp_path):
 def test_iterations_errors_and_unscored_cases_count_as_in_the_totals(tmp_path):
     cases = [{"question": each, "expected": "right", "topic": "a"} for each in ("passes", "raises", "flaky")]
     cases += [{"question": "skipped", "topic": "a"}, {"question": "skipped too", "topic": "b"}]
-    with write_suite(tmp_path, BOT, cases=cases, evaluators=[MATCH]) as workspace:
+    with write_suite(tmp_path, BOT, cases=cases, evaluators=[MATCH | {"when": "case.expected"}]) as workspace:
         [total] = run_suite(workspace, iterations=2, concurrency=1).targets
         first, last = workspace.slices.of_run(1, "topic")["bot"]
     assert (first.cases, first.passed, first.failed, first.errors, first.unscored) == (4, 1, 1, 1, 1)
