@@ -138,6 +138,22 @@ LIMITS = {
         Limit("The name of an entry in that result", "domain.scoring.evaluators.python:MAX_NAME", "characters", _ERROR),
         Limit("A note or an error", "domain.scoring.scorer:MAX_NOTE", "characters", "cut"),
     ],
+    "Slices": [
+        Limit("The values of a column for `--by`", "engine.results.case_groups:MAX_SLICES", "values"),
+        Limit(
+            "The values of a column that is sliced without being asked for",
+            "domain.suite.case_groups:MAX_FEW_VALUES",
+            "values",
+            "the column is left out",
+        ),
+        Limit("One such value", "domain.suite.case_groups:MAX_LABEL_LENGTH", "characters", "the column is left out"),
+        Limit(
+            "A run whose summary names the slices that are worse than its baseline",
+            "engine.analysis.baseline_slices:MAX_TRIALS",
+            "trials",
+            "only `run compare` names them",
+        ),
+    ],
     "Exports": [
         Limit(
             "The trials of an HTML page",
@@ -152,6 +168,15 @@ LIMITS = {
             "counted, not listed",
         ),
         Limit("The failures in Markdown", "engine.export.reports.markdown:_FAILURES", "trials", "counted, not listed"),
+        Limit(
+            "The matrix of an HTML page", "engine.export.reports.matrix:MOST_HTML_CELLS", "cells", "counted, not listed"
+        ),
+        Limit(
+            "The disagreements in Markdown",
+            "engine.export.reports.matrix:MOST_MARKDOWN_CASES",
+            "cases",
+            "counted, not listed",
+        ),
         Limit("A workbook's cell", "engine.export.reports.sheet_cells:MAX_TEXT", "characters", "cut"),
         Limit("A sheet's rows, with the header", "engine.export.reports.sheet_cells:MAX_ROWS", "rows", "another sheet"),
         Limit("A sheet's columns", "engine.export.reports.sheet_cells:MAX_COLUMNS", "columns"),

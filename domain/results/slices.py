@@ -143,8 +143,11 @@ def compare_slices(
             if p_values[rules] >= SIGNIFICANCE:
                 test.rates = replace(test.rates, verdict="inconclusive")
         deciding = [*own.values()]
-        rules = next(rules for rules, test in own.items() if test.rates is basis_of(deciding))
-        basis, doubts = decide(deciding, each.selection, at_worst=at_worst)
+        basis = basis_of(deciding)
+        rules = next(rules for rules, test in own.items() if test.rates is basis)
+        # A random sample often has only the failures of some small slice. That matters only if the slice has a verdict.
+        selection = replace(each.selection, named=False) if basis.verdict == "inconclusive" else each.selection
+        basis, doubts = decide(deciding, selection, at_worst=at_worst)
         if biased or each.origin.of_outputs:
             basis, doubts = replace(basis, verdict="inconclusive"), ("biased",)
         compared.append(

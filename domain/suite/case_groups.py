@@ -11,7 +11,7 @@ from evaltrail.domain.suite.paths import Path
 from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.domain.values.column_types import base_type
 from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
-from evaltrail.domain.values.typed import Value, as_text, plain
+from evaltrail.domain.values.typed import Value, as_text, decode, plain
 
 MAX_FEW_VALUES = 100
 MAX_LABEL_LENGTH = 100
@@ -39,13 +39,14 @@ class CaseGroups:
         self._lists_for = lru_cache(maxsize=1024)(self._find_lists)
 
     def add(self, indexes: Iterable[int], stored: Iterable[str]) -> None:
-        """Add cases. `stored` has a JSON list for each, whose first item is what it stores in the field's column."""
+        """Add cases. Each is stored as the JSON text `[column's value, null]` or `[null, field's value]`."""
         for index, lists in zip(indexes, map(self._lists_for, stored), strict=True):
             for each in lists:
                 each.append(index)
 
     def _find_lists(self, stored: str) -> list[list[int]]:
-        items = items_of(self.field.read(loads(stored)[0]))
+        whole, inner = loads(stored)
+        items = items_of(self.field.read(whole) if inner is None else decode(inner))
         distinct = {(self._text(item), float if type(item) is int else type(item)): item for item in items}
         found = [self._items.setdefault(key, _Item(item, [])).indexes for key, item in distinct.items()]
         return found or [self._without_value]

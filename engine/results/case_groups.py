@@ -28,7 +28,7 @@ def group_cases(
     kept, start = list(map(CaseGroups, fields)), 0
     for chunk in chunks(ids):
         for some in chunks(kept, _COLUMNS_AT_ONCE):
-            stored = slices.stored_values(log, run, chunk, [each.field.column.id for each in some])
+            stored = slices.stored_values(log, run, chunk, [each.field for each in some])
             for groups, values in zip(some, stored, strict=True):
                 groups.add(range(start, start + len(chunk)), values)
         if not (kept := list(filter(keep, kept))):

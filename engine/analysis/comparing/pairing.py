@@ -75,6 +75,9 @@ def read_results(log: Log, side: Side) -> SideResults:
     with log.reading():
         places, iterations, ranks = comparing.ranks(log, side.run, side.target.id)
         ids = comparing.case_ids(log, side.run, side.target.id)
+    if side.run.iterations == 1:  # This shortcut is kept for the speed goal of slices on 100,000 cases.
+        single: list[Outcomes] = [(outcome,) for outcome in OUTCOMES]
+        return SideResults(places, ids, list(map(single.__getitem__, ranks)))
     by_place: dict[int, list[Outcome | None]] = {place: [None] * side.run.iterations for place in dict.fromkeys(places)}
     for place, iteration, rank in zip(places, iterations, ranks, strict=True):
         by_place[place][iteration - 1] = OUTCOMES[rank]

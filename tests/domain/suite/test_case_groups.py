@@ -30,7 +30,7 @@ TIMES = ["2026-01-05T10:00:00Z", "2026-01-05T11:00:00+01:00", "2026-01-05T10:00:
 
 def grouped(column, stored, name=None):
     groups = CaseGroups(CaseField.named(name or column.name, [column]))
-    groups.add(range(len(stored)), [dumps([each]) for each in stored])
+    groups.add(range(len(stored)), [dumps([each, None]) for each in stored])
     return groups
 
 

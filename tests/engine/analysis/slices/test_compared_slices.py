@@ -87,6 +87,14 @@ def test_a_case_that_changed_its_category_counts_under_the_earlier_one(folder):
     assert "in run 1: 5 of billing" in ok(folder, "run", "compare", "--by", "category").out
 
 
+def test_a_comparison_that_is_still_open_gives_no_value_that_was_since_redacted(folder):
+    with run_version(folder, "new", sliced_cases()) as workspace:
+        [comparison] = workspace.runs.compare(1, 2)
+        workspace.cases.redact("s", *(f"returns {number}" for number in range(3, 48, 4)))
+        slices = workspace.slices.of_comparison(comparison, "category")
+    assert {each.value: each.cases for each in slices} == {"billing": 12, "shipping": 12, "account": 12, None: 14}
+
+
 def test_a_column_that_only_the_later_run_has_is_shown_on_request_with_a_caveat(folder):
     comparison, slices = compare(folder, edited(BROKEN, cause="tone"), by="cause")
     assert (worse(comparison), comparison.slice_search.new_columns) == (["category=billing"], ["cause"])
@@ -116,6 +124,14 @@ def test_a_rerun_of_the_failures_gives_no_slice_a_verdict(folder):
     comparison, slices = compare(folder, sliced_cases(), options={"failed_in": "1"}, by="expected")
     assert (slices["right"].improved, slices["right"].verdict) == (9, "inconclusive")
     assert slices["right"].doubts == comparison.doubts == ("biased",)
+
+
+def test_a_small_slice_that_happens_to_have_only_its_failures_rerun_is_not_called_biased(folder):
+    _, slices = compare(folder, sliced_cases(), options={"cases": ["shipping 1", *BROKEN]})
+    assert {value: (each.verdict, each.doubts) for value, each in slices.items()} == {
+        "billing": ("worse", ()),
+        "shipping": ("inconclusive", ()),
+    }
 
 
 def test_dropping_a_categorys_failures_fakes_no_worse_slice(tmp_path):

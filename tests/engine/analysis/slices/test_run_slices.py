@@ -65,6 +65,22 @@ def test_a_column_with_too_many_values_is_refused(tmp_path):
         workspace.slices.of_run(1, "tags")
 
 
+def test_a_path_finds_the_same_values_however_a_case_stores_them(tmp_path):
+    metas = [
+        {"a": {"b": "x"}},
+        '{"a": {"b": "x"}}',
+        {"a": '{"b": "x"}'},
+        {"a": {"b": ["x", False]}},
+        {"a": {"b": None}},
+    ]
+    metas += [{"a": {"$object": "t", "key": 1, "properties": {"b": "x"}}}, {"a": {"b": {"$date": "2026-01-05"}}}, {}]
+    cases = [{"meta": meta, "old": "a", "expected": "a"} for meta in metas]
+    with run_version(tmp_path, "old", cases) as workspace:
+        slices = workspace.slices.of_run(1, "meta.a.b")["bot"]
+        assert {each.value: each.cases for each in slices} == {"x": 5, False: 1, "2026-01-05": 1, None: 2}
+        assert all(workspace.trials.count(1, TrialFilter(where=(each.where,))) == each.cases for each in slices)
+
+
 def test_iterations_errors_and_unscored_cases_count_as_in_the_totals(tmp_path):
     cases = [{"question": each, "expected": "right", "topic": "a"} for each in ("passes", "raises", "flaky")]
     cases += [{"question": "skipped", "topic": "a"}, {"question": "skipped too", "topic": "b"}]
