@@ -6,14 +6,14 @@ from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.operation_kinds import LABELLING, REDACT, UNDO, VOTE
+from evaltrail.eventstore.operation_kinds import LABELLING, REDACT, SUITE_SAVE, UNDO, VOTE
 from evaltrail.eventstore.projections.base import OPEN
 from evaltrail.eventstore.queries.cases import base_in
 from evaltrail.eventstore.queries.operations import Operation, newest, select
 
 _PAGE = 500
 _EDIT = f"suite is not null and run is null and kind != '{REDACT}'"
-_REVERSIBLE = f"({_EDIT} or reverts is not null or kind in {(*LABELLING, VOTE)})"
+_REVERSIBLE = f"({_EDIT} and kind != '{SUITE_SAVE}' or reverts is not null or kind in {(*LABELLING, VOTE)})"
 _UNREVERTED = "not exists (select 1 from operations as later where later.reverts = operations.number)"
 
 

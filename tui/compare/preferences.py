@@ -91,7 +91,7 @@ class PreferenceScreen(Page):
             return error.message
 
     def _show(self) -> None:
-        id, table = self._shown and self._shown.id, self._browser.table
+        id, table = self._shown.id if self._shown else None, self._browser.table
         # New answers reorder the cases, so a cursor that was never moved stays at the top.
         self._browser.reload(keep=id == self._listed and table.cursor > 0)
         self._listed = id
@@ -114,8 +114,8 @@ class PreferenceScreen(Page):
         columns = [Column("Case"), Column("Judge" if beside else "Result"), *([Column("Person")] if beside else [])]
 
         def cells(case: PreferredCase) -> list[Cell]:
-            person = outcome_mark(case.person, names) if case.person else ""
-            return [case.case, outcome_mark(case.outcome, names), person][: len(columns)]
+            row: list[Cell] = [case.case, outcome_mark(case.outcome, names)]
+            return [*row, outcome_mark(case.person, names) if case.person else ""] if beside else row
 
         if wanted:
             cases = [case for case in cases if wanted in case.case.casefold() or wanted == case.outcome]
