@@ -197,11 +197,10 @@ class Suites:
 
     def file_status(self, name: str) -> FileStatus | None:
         """Compare a suite with the file that it was last applied from. Return None if it has no such file."""
-        from evaltrail.engine.sources.loading import Loader
         from evaltrail.engine.suitefile.status import file_status
 
-        with (log := self._project.log).reading(), Loader(self._project) as load:
-            return file_status(self._project, suites.named(log, name), load)
+        with (log := self._project.log).reading():
+            return file_status(self._project, suites.named(log, name))
 
     def save(self, name: str, *, dry_run: bool = False, message: str | None = None) -> Saved:
         """Write the suite's edits into its file, and leave every other line as it is.

@@ -128,7 +128,7 @@ def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
     check_not_archived(suite)
     with Loader(project) as load:
         plan = Plan(project, suite, suite, load)
-        if status := file_status(project, suite, load):
+        if status := file_status(project, suite):
             plan.warnings += status.run_warnings()
         yield plan
 

@@ -117,7 +117,7 @@ def open_document(project: Project, suite: Suite, path: str, text: str) -> Docum
     return document
 
 
-def file_status(project: Project, suite: Suite, load: Loader) -> FileStatus | None:
+def file_status(project: Project, suite: Suite) -> FileStatus | None:
     """Return None if the suite is archived, comes from no file, or has left its file to another suite."""
     log, root = project.log, project.root
     if suite.archived or (path := suite_files.path_of(log, suite)) is None:
@@ -129,7 +129,7 @@ def file_status(project: Project, suite: Suite, load: Loader) -> FileStatus | No
     prompts = shown(*(option["$file"] for option in file_options(suite).values()))
     status = FileStatus(suite.name, *shown(path)[:1], prompts=prompts)
     try:
-        status = _with_differences(status, project, suite, path, load)
+        status = _with_differences(status, project, suite, path)
         changed, reverted = prompt_changes(log, root, suite)
         return replace(status, changed_prompts=shown(*changed), unsaved_prompts=shown(*reverted.values()))
     except OtherSuite as error:
@@ -150,12 +150,13 @@ def _is_missing(file: Path) -> bool:
         return False
 
 
-def _with_differences(status: FileStatus, project: Project, suite: Suite, path: str, load: Loader) -> FileStatus:
+def _with_differences(status: FileStatus, project: Project, suite: Suite, path: str) -> FileStatus:
     text = read_text(project.root / path, status.file)
     key = base_cache.base_key(project.log, suite, path, text)
     if base_cache.is_remembered(project, suite, key):
         return replace(status, unsaved=_edits_since_base(project.log, suite))
-    compared = compare_file(project, suite, open_document(project, suite, path, text), load)
+    with Loader(project) as load:
+        compared = compare_file(project, suite, open_document(project, suite, path, text), load)
     if compared.is_base:
         base_cache.remember(project, suite, key)
     return replace(status, unapplied=compared.unapplied, unsaved=compared.unsaved, conflicts=compared.conflicts)
