@@ -117,7 +117,8 @@ class LoadedSource(LoadedTable):
             plain = FedColumn(new.name, (FeedSpec(field=new.name),))
             if (old or plain) != FedColumn(new.name, new.feeds) or new.format:
                 return False
-            return new.type in ("string", "json", self._mapping(new.name, new.feeds[-1]).type)
+            inferred = self._mapping(new.name, new.feeds[0]).type if len(new.feeds) == 1 else None
+            return new.type in ("string", "json", inferred)
 
         return all(map(same, self.tested, tested))
 

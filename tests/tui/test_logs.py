@@ -50,6 +50,7 @@ file.write_text("\\n".join(lines))
             fields = tui.fields
             fields["path"].control.value, fields["key"].control.value = "log.jsonl", "id"
             fields["how"].control.value = "keep the file as a source: the cases follow it"
+            fields["choose"].query_one("Checkbox").value = True
             fields["columns"].control.text, fields["where"].control.text = "question = input.0.text\nms", "sm>3"
             await tui.sees("no field named 'sm'")
             fields["where"].control.text, fields["sample"].control.value = "ms>3\nquestion!=why 8", "2"
@@ -65,7 +66,8 @@ file.write_text("\\n".join(lines))
             await tui.sees("gate")
             tui.app.screen.tab.browser.table.select(("sources", "log"))
             await tui.press("e")
-            await tui.sees("Edit source log", "question!=why 8")
+            await tui.sees("Edit source log")
+            assert (tui.fields["where"].value, tui.fields["sample"].value) == ("ms>3\nquestion!=why 8", "2")
             await tui.press("ctrl+s")
             await tui.loses("Edit source")
             assert workspace.history.latest() == saved

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from rich.text import Text
+from textual.containers import Vertical
 from textual.widget import Widget
 
 from evaltrail.domain.text.jsontext import Json
@@ -14,13 +15,14 @@ from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec, SuiteView
 from evaltrail.engine.frontend import rebase_spec
 from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.rendering.import_preview import preview_text
-from evaltrail.tui.widgets.fields import ChoiceField, TextField
+from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.preview_form import PreviewForm
 from evaltrail.tui.widgets.selection_fields import ListField, SelectionFields, items_in, selection_settings
 
 _COPY = "copy the rows: the cases can be edited here"
 _LINK = "keep the file as a source: the cases follow it"
+_CHOOSE = "map columns to paths, filter the rows, or take a sample"
 
 
 class ImportForm(PreviewForm[Edit, ImportPreview]):
@@ -35,8 +37,15 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
         key = TextField("key", "Key column", placeholder="none; one names each case, so that a changed row updates it")
         checks = TextField("checks", "Checks column", placeholder="none; one holds each row's own checks")
         yield FileFields(self.workspace.folder, {}, key, checks, ChoiceField("how", "How", [_COPY, _LINK]))
-        yield ListField("columns", "Columns", placeholder="all fields; or lines like question = input.0.text")
-        yield SelectionFields({})
+        # These fields are hidden until asked for, which leaves room for the preview on a small screen.
+        yield ChecksField("choose", "Choose", [_CHOOSE])
+        columns = ListField("columns", "Columns", placeholder="all fields; or lines like question = input.0.text")
+        self._choices = Vertical(columns, SelectionFields({}))
+        self._choices.styles.height, self._choices.display = "auto", False
+        yield self._choices
+
+    def on_checkbox_changed(self) -> None:
+        self._choices.display = bool(self.field_values()["choose"])
 
     def on_text_area_changed(self) -> None:
         self._schedule_preview()
@@ -77,6 +86,8 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
 
 def _settings(values: dict[str, Any]) -> dict[str, Json]:
     fields = {name: values[name].strip() or None for name in ("key", "checks")}
+    if not values["choose"]:
+        return file_settings(values) | fields
     return file_settings(values) | fields | selection_settings(values) | {"columns": _columns(values["columns"])}
 
 

@@ -54,13 +54,13 @@ class SourceForm(PartForm[SourceSpec]):
         yield TableFields(self.workspace.root, initial)
         yield TextField("key", "Key", initial.get("key", ""), placeholder="none: names are made up")
         yield TextField("checks", "Checks", initial.get("checks", ""), placeholder="none: rows have no checks")
-        yield SelectionFields(initial)
         yield self._links_field
         yield ChoiceField("columns", "Columns", [_BY_NAME, _CHOSEN], _CHOSEN if mappings else _BY_NAME)
         settings = [self._mapping_field(column.name, mappings.get(column.name)) for column in self.suite.columns]
         self._mappings = Vertical(*settings, self._add_button, classes="mappings")
         self._mappings.display = bool(mappings)
         yield self._mappings
+        yield SelectionFields(initial)
 
     def _mapping_field(self, column: str, mapping: Json = None) -> Setting:
         return Setting(

@@ -10,7 +10,7 @@ from evaltrail.engine.sources.formats.document_rows import find_rows
 from evaltrail.engine.sources.formats.reading import Reading
 from evaltrail.engine.sources.formats.yaml_nodes import Map, Seq
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{\[]|[^\s,:{}\[\]"]++')
+_JSON_TOKEN = re.compile(r'"(?>[^"\\]++|\\.)*+"|[{\[]|[^\s,:{}\[\]"]++')
 """Matches a key, a plain value or an opening bracket, so there is one match for each key and value in a document."""
 
 
