@@ -1,14 +1,19 @@
 """The styles and wording that the CLI and the TUI both use to show a trial."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from evaltrail.domain.events.exchanges import unpack_calls
 from evaltrail.domain.results.figures import spent
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine import Check, TrialDetail
 from evaltrail.engine.frontend import named_checks
+
+if TYPE_CHECKING:  # These bring in every kind, which `case list` and `case show` don't need.
+    from evaltrail.engine import Check, TrialDetail
 
 STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
 

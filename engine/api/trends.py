@@ -1,17 +1,24 @@
-"""`Workspace.trends`, which follows a suite's figures and its cases' outcomes over its runs."""
+"""`Workspace.trends`, which follows a suite's figures and its cases' outcomes over its runs.
+
+The code that compares runs is imported inside methods, because `case show` needs none of it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from evaltrail.domain.results.case_history import CaseHistory, parse_pattern
 from evaltrail.domain.results.trend import Trend
-from evaltrail.engine.analysis.trends.case_breaks import CaseBreak, find_break
 from evaltrail.engine.analysis.trends.case_histories import TargetHistory, target_histories
-from evaltrail.engine.analysis.trends.trend import read_trend
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, operation_at, position_at
 from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.results.conditions import bind_conditions
 from evaltrail.eventstore.queries import cases, suites, trends
+
+if TYPE_CHECKING:
+    from evaltrail.engine.analysis.trends.case_breaks import CaseBreak
 
 
 class Trends:
@@ -33,6 +40,8 @@ class Trends:
 
         Without `changes`, the points have no messages and no marks of what changed, and are quicker to read.
         """
+        from evaltrail.engine.analysis.trends.trend import read_trend
+
         id = suites.id_for_runs(self._project.log, suite)
         return read_trend(self._project, id, metric=metric, target=target, limit=limit, changes=changes)
 
@@ -87,6 +96,8 @@ class Trends:
 
     def breaks(self, suite: str, name: str, *, target: str | None = None) -> list[CaseBreak]:
         """Find the run at which a case last broke on each target that ran it, and the changes that broke it."""
+        from evaltrail.engine.analysis.trends.case_breaks import find_break
+
         with (log := self._project.log).reading():
             case = cases.named(log, suites.named(log, suite).id, name)
             found = (find_break(self._project, each, case) for each in self._targets(suite, target, None))

@@ -1,5 +1,6 @@
 """Queries that follow a suite over many runs. Each reads only what changed or was asked for."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.scoring.evaluation import OUTCOMES
 from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import OPEN
 from evaltrail.eventstore.queries.cases import AS_OF
 
 _COLUMNS = """case_id, place, iteration, rank, case when erred then
@@ -46,30 +48,40 @@ def revision_positions(log: Log, ids: Collection[str]) -> dict[str, list[int]]:
     return {id: sorted(loads(f"[{positions}]")) for id, positions in log.rows(query, dumps(list(ids)))}
 
 
-def trials_of_cases(log: Log, run: RunStarted, target: str, places: Mapping[str, int | None]) -> list[CaseTrial]:
-    """Return some cases' trials on one target. `places` has each case's likely index in the run, if one is known.
+def trials_of_cases(
+    log: Log, run: RunStarted, target: str, likely: Mapping[str, int | None], added: Mapping[str, int]
+) -> list[CaseTrial]:
+    """Return the trials on one target of the cases in `likely`, which maps each to a guess at its index in the run.
 
-    Trials have no index by case, which would slow every run down. A case mostly keeps its index from one run to the
-    next, so the run is searched only for the cases that aren't there.
+    `added` has the position at which each case was first added. Trials have no index by case, which would slow every
+    run down. A case mostly keeps its index from one run to the next, so only those that moved are searched for.
     """
     at = run.number, run.targets.index(target)
-    likely = [place for place in set(places.values()) if place is not None]
+    guesses = [place for place in set(likely.values()) if place is not None]
     query = f"""select {_COLUMNS} from json_each(?3)
         cross join trials on run = ?1 and place = json_each.value and target = ?2"""
-    rows = [row for row in log.rows(query, *at, dumps(likely)) if row[0] in places]
-    if missing := places.keys() - {row[0] for row in rows}:
-        query = f"""select {_COLUMNS} from trials
-            where run = ?1 and +target = ?2 and case_id in (select value from json_each(?3)) order by place limit ?4"""
-        rows += log.rows(query, *at, dumps(list(missing)), len(missing) * run.iterations)
+    rows = [row for row in log.rows(query, *at, dumps(guesses)) if row[0] in likely]
+    if missing := likely.keys() - {row[0] for row in rows}:
+        query = f"""select {_COLUMNS} from trials where run = ?1 and +target = ?2 and place >= ?3
+            and case_id in (select value from json_each(?4)) order by place limit ?5"""
+        start = _first_place(log, run, min(added[id] for id in missing))
+        rows += log.rows(query, *at, start, dumps(list(missing)), len(missing) * run.iterations)
     return list(map(CaseTrial._make, rows))
 
 
-def failing_cases(log: Log, run: RunStarted, target: str) -> list[str]:
-    """Return the case id of each of a target's trials that failed or erred."""
-    query = f"""select json_group_array(case_id) from trials indexed by trials_by_rank
+def _first_place(log: Log, run: RunStarted, added: int) -> int:
+    """Return the index in a run before which all cases were added before a position. A run keeps its suite's order."""
+    query = """select (select place from cases indexed by cases_by_id where id = case_id)
+        from trials where run = ? and place >= ? order by place limit 1"""
+    return bisect_left(range(run.case_count), added, key=lambda place: log.value(query, run.number, place) or OPEN)
+
+
+def failing_cases(log: Log, run: RunStarted, target: str) -> dict[str, int]:
+    """Map the id of each case that failed or erred on a target to its index in the run."""
+    query = f"""select json_group_object(case_id, place) from trials indexed by trials_by_rank
         where run = ? and rank in ({_FAILING}) and target = ?"""
-    ids: list[str] = loads(log.value(query, run.number, run.targets.index(target)))
-    return ids
+    places: dict[str, int] = loads(log.value(query, run.number, run.targets.index(target)))
+    return places
 
 
 def in_suite_order(log: Log, ids: Collection[str], at: int) -> list[str]:

@@ -9,12 +9,7 @@ from evaltrail.domain.errors import unknown
 from evaltrail.domain.results.case_history import STRIP_LENGTH, CaseHistory, CaseOutcome, Pattern, pattern_of
 from evaltrail.domain.scoring.evaluation import OUTCOMES, worst
 from evaltrail.domain.suite.model import Suite
-from evaltrail.engine.analysis.comparing.check_rules import CheckCode
-from evaltrail.engine.analysis.comparing.sides import sides_of
-from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
-from evaltrail.engine.analysis.trends.suite_changes import changed_rules
-from evaltrail.engine.analysis.trends.whole_runs import calling_run, is_whole
-from evaltrail.engine.calls.targets.registry import stored_target_kind
+from evaltrail.engine.analysis.trends.run_kinds import calling_run, why_not_whole
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, trends
@@ -30,7 +25,8 @@ class TargetHistory:
     def __init__(self, log: Log, suite: str, target: str, name: str, begun_by: int | None) -> None:
         self._log, self._suite, self.target, self.name, self._begun_by = log, suite, target, name, begun_by
         self._same_setup = cache(self._has_same_setup)
-        self._check_code = CheckCode(log)
+        self._places: dict[str, int] = {}
+        """Each case's index in the last full run in which it was found. The next run likely has it there too."""
 
     def every_run(self) -> Iterator[RunRecord]:
         """Yield the target's runs, newest first."""
@@ -44,7 +40,7 @@ class TargetHistory:
         found, whole = {}, 0
         for record in self.every_run():
             found[record.started.number] = record
-            whole += not record.started.parent and is_whole(self._log, record)
+            whole += not (record.started.parent or why_not_whole(self._log, record))
             if whole == STRIP_LENGTH:
                 break
         return found
@@ -59,9 +55,10 @@ class TargetHistory:
 
     def matching(self, pattern: Pattern) -> set[str]:
         """Return the ids of the cases that have a pattern. Only those with a failure can, so no other is read."""
-        failing = set[str]().union(
-            *(trends.failing_cases(self._log, record.started, self.target) for record in self._recent.values())
-        )
+        failing: dict[str, int] = {}
+        for record in reversed(self._recent.values()):
+            failing |= (own := trends.failing_cases(self._log, record.started, self.target))
+            self._places |= {} if record.started.cases else own
         histories = (each for chunk in chunks(failing, _CASES_AT_ONCE) for each in self.histories(chunk).items())
         return {id for id, history in histories if history.pattern == pattern}
 
@@ -70,24 +67,24 @@ class TargetHistory:
     ) -> dict[str, list[CaseOutcome]]:
         """Return each case's last `most` outcomes in these runs, oldest first. `revisions` has the cases to read."""
         found: dict[str, list[CaseOutcome]] = {id: [] for id in revisions}
+        added = {id: positions[0] for id, positions in revisions.items()}
         made = {record.started.number: calling_run(self._log, record).started.number for record in newest_first}
-        places: dict[str, int] = {}
         for record in newest_first:
             run = record.started
             # A rescoring may yet turn out to be of older outputs, so a strip is full only when it starts without one.
             wanted = [
                 id
                 for id in (found.keys() & run.cases if run.cases else found)
-                if revisions[id][0] <= run.position
+                if added[id] <= run.position
                 and not (most and len(own := found[id]) >= most and made[own[-1].run] == own[-1].run)
             ]
-            likely = {id: None if run.cases else places.get(id) for id in wanted}
+            likely = {id: None if run.cases else self._places.get(id) for id in wanted}
             trials: defaultdict[str, list[CaseTrial]] = defaultdict(list)
-            for trial in trends.trials_of_cases(self._log, run, self.target, likely) if likely else ():
+            for trial in trends.trials_of_cases(self._log, run, self.target, likely, added) if likely else ():
                 trials[trial.case].append(trial)
             for id, own_trials in trials.items():
                 if not run.cases:
-                    places[id] = own_trials[0].place
+                    self._places[id] = own_trials[0].place
                 if outcome := _outcome(run.number, run.iterations, own_trials):
                     found[id].append(outcome)
         return {id: _without_older_outputs(own[::-1], made)[-(most or 0) :] for id, own in found.items()}
@@ -97,20 +94,9 @@ class TargetHistory:
         return old == new and self._same_setup(first, second)
 
     def _has_same_setup(self, first: int, second: int) -> bool:
-        """True if the log records no change to the target or to the suite's rules between two runs."""
-        old, new = (
-            next(side for side in sides_of(self._log, self._recent[run]) if side.target.id == self.target)
-            for run in (first, second)
-        )
-        changes = SettingChanges(self._log, old, new, self._check_code)
-        if changes.retargeted(*changes.sample_versions) or changes.retyped or any(changed_rules(changes)):
-            return False
-        if old.run.iterations != new.run.iterations:
-            return False
-        # The code behind an endpoint or a command has no fingerprint, so any change in git may be a change to it.
-        kind = stored_target_kind(new.target.kind)
-        trees = [(side.run.commit, side.run.uncommitted) for side in changes.executing_sides]
-        return not (kind.calls_out and kind.runs_unseen_code) or trees[0] == trees[1]
+        from evaltrail.engine.analysis.trends.suite_changes import same_setup  # The kinds are slow to import.
+
+        return same_setup(self._log, self._recent[first], self._recent[second], self.target)
 
 
 def target_histories(log: Log, suite: Suite, target: str | None, begun_by: int | None) -> list[TargetHistory]:

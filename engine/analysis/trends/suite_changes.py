@@ -16,10 +16,12 @@ from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.comparing.case_values import CaseScope, CaseValues
 from evaltrail.engine.analysis.comparing.check_rules import CheckCode
 from evaltrail.engine.analysis.comparing.rules import Rule, rule_of, values_at
-from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.engine.analysis.comparing.sides import Side, sides_of
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
+from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, trends
+from evaltrail.eventstore.queries.runs import RunRecord
 
 
 @dataclass
@@ -33,7 +35,7 @@ class SuiteChanges:
 def suite_changes(log: Log, first: Side, second: Side, check_code: CheckCode) -> SuiteChanges:
     """Compare the two runs' states, so that an edit which was undone in between is no change."""
     settings = SettingChanges(log, first, second, check_code)
-    found = SuiteChanges(list(changed_rules(settings)))
+    found = SuiteChanges(list(_changed_rules(settings)))
     inputs = settings.retyped & settings.inputs
     for retyped, phrases in ((settings.retyped - inputs, found.rules), (inputs, found.cases)):
         phrases += [describing.edits_in_words(retyped, retyped)] if retyped else []
@@ -43,7 +45,20 @@ def suite_changes(log: Log, first: Side, second: Side, check_code: CheckCode) ->
     return found
 
 
-def changed_rules(settings: SettingChanges) -> Iterator[str]:
+def same_setup(log: Log, first: RunRecord, second: RunRecord, target: str) -> bool:
+    """True if the log records no change to a target or to the suite's rules between two runs. Cases aren't compared."""
+    old, new = (next(side for side in sides_of(log, each) if side.target.id == target) for each in (first, second))
+    settings = SettingChanges(log, old, new)
+    if settings.retargeted(*settings.sample_versions) or settings.retyped or any(_changed_rules(settings)):
+        return False
+    # The code behind an endpoint or a command has no fingerprint, so any change in git may be a change to it.
+    kind = stored_target_kind(new.target.kind)
+    trees = [(side.run.commit, side.run.uncommitted) for side in settings.executing_sides]
+    same_code = not (kind.calls_out and kind.runs_unseen_code) or trees[0] == trees[1]
+    return same_code and old.run.iterations == new.run.iterations
+
+
+def _changed_rules(settings: SettingChanges) -> Iterator[str]:
     """Describe the changes to the suite's objectives and evaluators, in the words of `run explain`."""
     if places := settings.places("objectives"):
         yield describing.objectives_in_words(places, settings.before, settings.after)

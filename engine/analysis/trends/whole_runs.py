@@ -7,8 +7,9 @@ from heapq import merge
 from evaltrail.domain.results.trend import LeftOut
 from evaltrail.domain.suite.model import Evaluator, Target
 from evaltrail.engine.analysis.comparing.sides import Side, sides_of
+from evaltrail.engine.analysis.trends.run_kinds import calling_run, why_not_whole
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import cases, runs, suites, trends
+from evaltrail.eventstore.queries import runs, suites, trends
 from evaltrail.eventstore.queries.runs import RunRecord
 
 
@@ -28,7 +29,7 @@ def whole_runs(log: Log, suite: str, until: int | None = None) -> WholeRuns:
     records = records[: numbers.index(until) + 1] if until in numbers else records
     found, kept = WholeRuns(), []
     for record in records:
-        if why := _why_not_whole(log, record):
+        if why := why_not_whole(log, record):
             found.left_out.setdefault(why, []).append(record.started.number)
         else:
             kept.append(sides_of(log, record))
@@ -48,17 +49,6 @@ def whole_runs(log: Log, suite: str, until: int | None = None) -> WholeRuns:
     if deleted := [number for number in trends.deleted_runs(log, suite) if until is None or number < until]:
         found.left_out["deleted"] = deleted
     return found
-
-
-def is_whole(log: Log, record: RunRecord) -> bool:
-    return _why_not_whole(log, record) is None
-
-
-def calling_run(log: Log, record: RunRecord) -> RunRecord:
-    """Return the run that called the targets: this one or, for a rescoring, the original run if the log has it."""
-    while record.started.parent and (parent := runs.by_id(log, record.started.parent)):
-        record = parent
-    return record
 
 
 def latest_names(newest_first: Sequence[Iterable[Target | Evaluator]]) -> dict[str, str]:
@@ -86,11 +76,3 @@ def _oldest_first(newest_first: Sequence[RunRecord]) -> list[RunRecord]:
 
 def _start_time(record: RunRecord) -> str:
     return record.started.time
-
-
-def _why_not_whole(log: Log, record: RunRecord) -> LeftOut | None:
-    run = record.started
-    # A bundle holds only the cases that were chosen, so it can't show that they were all of them.
-    if run.cases and (record.copied or len(run.cases) < cases.count(log, run.suite, run.position)):
-        return "chosen_cases"
-    return None if record.ended and record.ended.status == "completed" else "incomplete"
