@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from evaltrail.domain.results.verdicts import CaseResults, Doubt, RuleSetComparison, basis_of, decide
+from evaltrail.domain.results.verdicts import CaseResults, Doubt, RateComparison, RuleSetComparison, basis_of, decide
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.stats.corrections import tarone_holm
 from evaltrail.domain.stats.intervals import wilson
-from evaltrail.domain.stats.paired import SIGNIFICANCE, Verdict
+from evaltrail.domain.stats.paired import SIGNIFICANCE
 from evaltrail.domain.stats.selection import Selection
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
@@ -59,23 +59,13 @@ class SliceOrigin(SliceName):
 
 
 @dataclass(frozen=True)
-class ComparedSlice(SliceOrigin):
-    """How a slice changed between two sides. The figures are those of `RateComparison`, with the same rules on both."""
+class ComparedSlice(RateComparison, SliceOrigin):
+    """How a slice changed between two sides. Both sides are scored by the same rules."""
 
     cases: int
     """The number of the slice's cases that both sides ran. `paired` counts those with a known outcome on both."""
-    verdict: Verdict
-    paired: int
-    regressed: int
-    improved: int
-    delta: float | None
-    low: float | None
-    high: float | None
-    p_value: float
     adjusted_p_value: float
     """The p-value that decides the verdict. It allows for the other slices tested, and for unknown outcomes."""
-    pass_rates: tuple[float | None, float | None]
-    unchecked: int
     rules: Rules | None
     """The side whose rules give the figures, or None if both sides' rules score this slice alike."""
     doubts: tuple[Doubt, ...]

@@ -20,7 +20,7 @@ from evaltrail.tui.widgets.listing import GAP, Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
 from evaltrail.tui.widgets.paged_table import PagedTable
 
-S = TypeVar("S", Slice, ComparedSlice)
+S = TypeVar("S", bound=Slice | ComparedSlice)
 
 SLICES_KEY = Binding("B", "slices", "slices", tooltip="Show the results by category, tag or any other column")
 _NO_COLUMNS = "No column divides these cases into a few groups.\nPress c to name a column, or a path into one."

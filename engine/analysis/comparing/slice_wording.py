@@ -19,8 +19,8 @@ Quote: TypeAlias = Callable[[str], str]
 """A function that makes users' text safe within a sentence, such as by formatting it as Markdown code."""
 
 NO_VALUE = "(no value)"
-NUMERIC_HEADINGS = ("Pass rate", "Cases", "Passed", "Failed", "Erred", "Unscored")
-NUMERIC_HEADINGS += ("Change", "Adjusted p", "Regressed", "Improved")
+NUMERIC_HEADINGS = {"Pass rate", "Cases", "Passed", "Failed", "Erred", "Unscored"}
+NUMERIC_HEADINGS |= {"Change", "Adjusted p", "Regressed", "Improved"}
 _NAMED_SLICES = 5
 
 
