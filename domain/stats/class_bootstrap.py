@@ -46,7 +46,7 @@ class _Resamples:
         group_of_case = self._random.permutation(len(each_case)) % self._groups
         self._group = np.repeat(group_of_case, [len(pairs) for pairs in each_case])
         self.expected, self.predicted = np.array([pair for pairs in each_case for pair in pairs]).T
-        self._weights = self._random.standard_exponential((RESAMPLES, self._groups))
+        self._weights: _Floats = self._random.standard_exponential((RESAMPLES, self._groups))
         self._trials_per_case = len(self._group) / len(each_case)
 
     def counts(self, class_of_trial: NDArray[np.int64], classes: range) -> _Floats:

@@ -68,8 +68,8 @@ def _count(trials: Iterable[StoredPredictions], evaluators: Sequence[Evaluator],
             for trial in (StoredPredictions(0, 0, 0, *fields) for fields in case):
                 if (made := trial_predictions(trial, evaluator.id)) is None:
                     totals.erased += count
-                elif not made and trial.erred and is_check(evaluator.id) and target.kind == Pytest.kind:
-                    own.append(Prediction())  # The test may have raised before it reached its check.
+                elif not made and trial.failed and is_check(evaluator.id) and target.kind == Pytest.kind:
+                    own.append(Prediction())  # The test may have ended before it reached its check.
                 else:
                     own += made
             totals.cases[tuple(own)] += count

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.scoring.evaluation import OUTCOMES
 from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.log import Log
 
 _IS_ERASED = "last.content is null and (select content is null from events where position = executed)"
 _COLUMNS = f"""place, iteration, scored, json_extract(last.content, '$.predictions'),
-    case when {_IS_ERASED} then json_extract(last.permanent, '$.metrics', '$.lapses') end, erred"""
+    case when {_IS_ERASED} then json_extract(last.permanent, '$.metrics', '$.lapses') end, erred,
+    rank <= {OUTCOMES.index("error")}"""
 _SCORES = "cross join events as last on last.position = scored"
 
 
@@ -23,6 +25,9 @@ class StoredPredictions(NamedTuple):
     erased_scores: str | None
     """If the trial's text was erased, a JSON array of its `metrics` and `lapses`, which say who scored it."""
     erred: bool
+    """True if the target's call failed."""
+    failed: bool
+    """True if the trial failed or erred, for any reason."""
 
 
 def of_target(log: Log, run: RunStarted, target: str) -> Iterator[StoredPredictions]:

@@ -187,6 +187,7 @@ def test_a_typed_option_is_parsed_by_its_field(kind, name, typed, value):
 def test_any_values_give_an_evaluation_that_can_be_stored(kind, data):
     values = JSON | texts_of("[", "]", "1", "e999", "-", '"a"', "true", "(", "{", "}", "2026-01-05")
     needed = [name for name, p in KINDS[kind].parameters().items() if p.default is None and name != "actual"]
+    needed = [name for name in needed if name not in KINDS[kind].unmappable]
     evaluation = score(kind, data.draw(values), **{name: data.draw(values) for name in needed})
     assert bool(evaluation.error) != bool(evaluation.metrics or evaluation.unusable)
     assert "can't be scored" not in dumps([evaluation.error, evaluation.metrics, evaluation.notes])
