@@ -15,7 +15,11 @@ _CASES = {
 _HELD = """
     import os, time
 
+    PASSES = ["yes"] * {passes}
+
     def answer(question):
+        if question == "held" and PASSES:
+            return PASSES.pop()
         while question == "held" and not os.path.exists("go"):
             time.sleep(0.02)
         return "no"
@@ -48,11 +52,11 @@ def twelve_targets(folder, cases=3):
     )
 
 
-def write_held(folder):
-    """Write a suite whose target `slow` blocks on the second of 40 cases until the file `go` exists."""
+def write_held(folder, passes=0):
+    """Write a suite whose target `slow` passes the second of 40 cases `passes` times, then blocks until `go` exists."""
     cases = [{"question": "held" if number == 2 else "quick", "expected": "yes"} for number in range(1, 41)]
     targets = [
         recorded("saved", "expected"),
         {"name": "slow", "kind": "python", "options": {"function": "bot.py:answer"}},
     ]
-    return write_suite(folder, _HELD, cases=cases, targets=targets, evaluators=[MATCH])
+    return write_suite(folder, _HELD.format(passes=passes), cases=cases, targets=targets, evaluators=[MATCH])

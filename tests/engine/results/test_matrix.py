@@ -106,25 +106,23 @@ def test_with_iterations_the_matrix_equals_a_pivot_of_the_trials(tmp_path):
         assert names(workspace.trials.matrix(1, targets=list(chosen), disagree=True)) == differing
 
 
-@pytest.mark.parametrize("iterations", [1, 2])
-def test_a_trial_that_has_not_run_is_neither_a_pass_nor_a_disagreement(tmp_path, iterations):
-    workspace = write_held(tmp_path)
+def test_an_unfinished_cell_is_neither_a_pass_nor_a_disagreement(tmp_path):
+    workspace = write_held(tmp_path, passes=1)
     workspace.suites.apply(tmp_path / "suite.json")
-    with start_cli(tmp_path, "run", "start", "s", "--concurrency", 1, "--iterations", iterations) as process:
+    with start_cli(tmp_path, "run", "start", "s", "--concurrency", 1, "--iterations", 2) as process:
         try:
-            until(lambda: workspace.runs.count() and workspace.runs.get(1).scored >= 3 * iterations)
-            until(lambda: workspace.trials.matrix(1).disagreeing)
-            assert shown(workspace.trials.matrix(1))["c2"][1] == "… waiting"
+            until(lambda: workspace.runs.count() and workspace.runs.get(1).targets[1].passed)
         finally:
             process.kill()
             (tmp_path / "go").touch()
     matrix = workspace.trials.matrix(1)
-    held = matrix.page(1, 1)[0]
-    assert (held.disagree, outcome_in_words(held.cells[1], matrix.run)) == (False, "not run")
-    assert names(workspace.trials.matrix(1, disagree=True)) == ["c1"]
+    held = matrix.page(1, 1)[0].cells[1]
+    assert (held.outcome, cell_mark(held, matrix.run)) == (None, "… 1/1")
+    assert outcome_in_words(held, matrix.run) == "1 passed, 1 unfinished"
+    assert names(matrix.disagreements()) == [row.case for row in matrix if row.disagree] == ["c1"]
     assert matrix.count + matrix.not_started == 40
-    assert not_started(workspace.trials.matrix(1, targets="slow")) == "The run ended before 39 more cases."
-    assert "The run ended before 39 more cases." in ok(tmp_path, "run", "matrix", "--target", "slow", "--json").err
+    assert not_started(workspace.trials.matrix(1, targets="slow")) == "The run ended before 38 more cases."
+    assert "The run ended before 38 more cases." in ok(tmp_path, "run", "matrix", "--target", "slow", "--json").err
 
 
 def test_erased_outputs_keep_their_outcomes_and_later_edits_change_nothing(tmp_path):
