@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from evaltrail.cli.comparison_text import VERDICT_STYLES
 from evaltrail.cli.printing import say
+from evaltrail.cli.slice_text import VERDICT_STYLES
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import plain

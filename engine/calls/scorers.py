@@ -10,6 +10,7 @@ from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.predictions import Prediction
 from evaltrail.domain.scoring.requests import CallFailed, CallFunction, Chat, Embed, Request, was_answered
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.scoring.settings import Settings
@@ -48,7 +49,7 @@ class ScoreResult:
         metrics, missed = secrets.mask([made.metrics, made.missed])
         calls = secrets.mask(self.calls) if self.asked else secrets.mask_message(self.calls)
         notes, error = secrets.mask_message([made.notes, made.error])
-        prediction = made.prediction and made.prediction._make(secrets.mask_message(list(made.prediction)))
+        prediction = made.prediction and Prediction(*secrets.mask_message(list(made.prediction)))
         evaluation = replace(made, metrics=metrics, missed=missed, notes=notes, error=error, prediction=prediction)
         return replace(self, evaluation=evaluation, calls=calls)
 

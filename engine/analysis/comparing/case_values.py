@@ -110,10 +110,13 @@ class CaseValues:
 
     def same_recorded_output(self, old: Scope, new: Scope) -> bool:
         """False only if both targets read their outputs from columns, and the case's output differs between them."""
-        return _read(self._outputs, 0, old) == _read(self._outputs, 1, new)
+        return self.same_values(self._outputs, old, new)
 
     def same_inputs(self, old: Scope, new: Scope) -> bool:
-        return not self._no_common_input and _read(self._inputs, 0, old) == _read(self._inputs, 1, new)
+        return not self._no_common_input and self.same_values(self._inputs, old, new)
+
+    def same_values(self, paths: _Paths, old: Scope, new: Scope) -> bool:
+        return _read(paths, 0, old) == _read(paths, 1, new)
 
     def pair_by_inputs(self, olds: Mapping[int, str], news: Mapping[int, str]) -> list[tuple[int, int]]:
         """Pair first-side with second-side cases that have equal inputs, preferring those equal in every column."""

@@ -9,11 +9,9 @@ from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.analysis.comparing.case_values import CaseValues
-from evaltrail.engine.analysis.preferences.matching import Sides
+from evaltrail.engine.analysis.preferences.matching import Sides, guessed_inputs
 from evaltrail.engine.analysis.preferences.pairs import PairedCase
 from evaltrail.eventstore.log import Log
-
-_INPUT_COLUMNS = ("question", "query", "input", "inputs", "prompt", "instruction", "messages", "context", "contexts")
 
 
 def check_columns(sides: Sides, names: Sequence[str]) -> None:
@@ -29,7 +27,8 @@ class CaseInputs:
         self._sides, self._values = sides, CaseValues(log, *sides)
         # A column that was renamed between the runs is shown once, and the order of the sides must not matter.
         self._names = {each.id: min(old.name, new.name) for old, new in self._values.columns for each in (old, new)}
-        found = self._named(columns) if columns else list(self._read_by_targets()) or self._guessed()
+        guessed = [(1, path) for _, path in guessed_inputs(self._values)]
+        found = self._named(columns) if columns else list(self._read_by_targets()) or guessed
         self._paths = dict(sorted({self._name(side, path): (side, path) for side, path in found}.items()))
 
     @property
@@ -55,12 +54,8 @@ class CaseInputs:
         own, shown = columns[path.column or ""].name, path.display(columns).removeprefix("case").removeprefix(".")
         return shown.replace(own, self._names.get(path.column or "", own), 1)
 
-    def _columns(self) -> Iterator[tuple[int, str, Path]]:
-        for index, side in enumerate(self._sides):
-            yield from ((index, column.name, Path("case", column.id)) for column in side.suite.columns)
-
     def _named(self, names: Sequence[str]) -> list[tuple[int, Path]]:
-        known = {name: (side, path) for side, name, path in self._columns()}
+        known = {c.name: (at, Path("case", c.id)) for at, side in enumerate(self._sides) for c in side.suite.columns}
         return [known[name] for name in names if name in known]
 
     def _read_by_targets(self) -> Iterator[tuple[int, Path]]:
@@ -71,12 +66,3 @@ class CaseInputs:
                     yield index, path
                 elif path.root == "case":
                     yield from ((index, Path("case", each.id)) for each in side.suite.columns if each.id not in outputs)
-
-    def _guessed(self) -> list[tuple[int, Path]]:
-        """Guess the inputs of targets that read none, as recorded ones do. Columns with a usual name come first."""
-        likely = [(1, path) for _, path in self._values.likely_inputs()]
-        outputs = {path for side in self._sides if (path := side.recorded_path)}
-        usual = [(side, path) for side, name, path in self._columns() if name.casefold() in _INPUT_COLUMNS]
-        usual = [(side, path) for side, path in usual if path not in outputs]
-        only_context = all(self._name(side, path).casefold().startswith("context") for side, path in usual)
-        return [*usual, *likely] if only_context else usual
