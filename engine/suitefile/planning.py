@@ -18,7 +18,7 @@ from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.loading import Loader
 from evaltrail.engine.sources.writing import Sync
-from evaltrail.engine.suitefile import base_cache
+from evaltrail.engine.suitefile import status_cache
 from evaltrail.engine.suitefile.changes import FileChanges
 from evaltrail.engine.suitefile.credits import ReadSuiteFile
 from evaltrail.engine.suitefile.document import Document
@@ -107,7 +107,7 @@ class Plan:
     def _current_base_key(self, log: Log, suite: Suite | None) -> str | None:
         document = self._file.document if self._file else None
         return (
-            base_cache.base_key(log, suite, document.path, document.text)
+            status_cache.base_key(log, suite, document.path, document.text)
             if suite and document and document.path
             else None
         )
@@ -116,7 +116,7 @@ class Plan:
         """Cache that the file is applied, unless `apply` was rolled back. Call this after its transaction."""
         log = self._project.log
         if self._base_key and self._base_key == self._current_base_key(log, suites.by_id(log, self.suite.id)):
-            base_cache.remember(self._project, self.suite, self._base_key)
+            status_cache.remember_base(self._project, self.suite, self._base_key)
 
 
 @contextmanager
@@ -128,7 +128,9 @@ def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
     check_not_archived(suite)
     with Loader(project) as load:
         plan = Plan(project, suite, suite, load)
-        if status := file_status(project, suite):
+        with project.log.reading():
+            status = file_status(project, suites.existing(project.log, suite.id))
+        if status:
             plan.warnings += status.run_warnings()
         yield plan
 

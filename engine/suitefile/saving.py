@@ -25,7 +25,7 @@ from evaltrail.engine.project.file_access import atomic_write, read_error, read_
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.loading import Loader
-from evaltrail.engine.suitefile import base_cache
+from evaltrail.engine.suitefile import status_cache
 from evaltrail.engine.suitefile.comparing import (
     FileContent,
     compare_file,
@@ -103,7 +103,7 @@ class _Save:
         exact = self._read(path)
         compared = compare_file(project, suite, open_document(project, suite, path, _as_read(exact)), load)
         # A file that is as it was can seem to differ, if the type that its source's rows imply has changed.
-        is_unchanged = base_cache.is_remembered(project, suite, base_cache.base_key(log, suite, path, _as_read(exact)))
+        is_unchanged = status_cache.is_base(project, suite, status_cache.base_key(log, suite, path, _as_read(exact)))
         if compared.unapplied and not is_unchanged:
             raise Conflict(
                 f"{self._shown(path)} has a change that isn't applied, which saving would undo: {compared.unapplied}.",
@@ -203,12 +203,12 @@ class _Save:
             suite = editor.change(suite, ReplaceSuite(replace(suite, base=self._content.settings.settings())))
             for events in chunks(self._new_bases(cases.bases(log, suite.id))):
                 editor.append(events)
-            key = base_cache.base_key(log, suite, self._path, _as_read(self.rewrites[self._path].new))
+            key = status_cache.base_key(log, suite, self._path, _as_read(self.rewrites[self._path].new))
             for path, rewrite in self._changed().items():
                 if not os.access(self._file(path), os.W_OK):
                     raise Refused(f"{self._shown(path)} is read-only, so nothing was saved.")
                 drafts.enter_context(atomic_write(self._file(path))).write_bytes(rewrite.new.encode())
-        base_cache.remember(project, suite, key)
+        status_cache.remember_base(project, suite, key)
         return replace(self._result(), operation=editor.operation)
 
     def _new_bases(self, old: Mapping[str, Json]) -> Iterator[CaseBaseRecorded]:

@@ -13,7 +13,7 @@ from evaltrail.engine.editing.normalizing import without_file_hashes
 from evaltrail.engine.project.file_access import read_text
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.loading import Loader
-from evaltrail.engine.suitefile import base_cache
+from evaltrail.engine.suitefile import status_cache
 from evaltrail.engine.suitefile.changes import find_suite
 from evaltrail.engine.suitefile.comparing import compare_file, count_cases, summarize
 from evaltrail.engine.suitefile.document import Document
@@ -152,14 +152,19 @@ def _is_missing(file: Path) -> bool:
 
 def _with_differences(status: FileStatus, project: Project, suite: Suite, path: str) -> FileStatus:
     text = read_text(project.root / path, status.file)
-    key = base_cache.base_key(project.log, suite, path, text)
-    if base_cache.is_remembered(project, suite, key):
+    key = status_cache.base_key(project.log, suite, path, text)
+    if status_cache.is_base(project, suite, key):
         return replace(status, unsaved=_edits_since_base(project.log, suite))
+    if found := status_cache.differences(project, suite, key):
+        return replace(status, **found)
     with Loader(project) as load:
         compared = compare_file(project, suite, open_document(project, suite, path, text), load)
+    found = {"unapplied": compared.unapplied, "unsaved": compared.unsaved, "conflicts": compared.conflicts}
     if compared.is_base:
-        base_cache.remember(project, suite, key)
-    return replace(status, unapplied=compared.unapplied, unsaved=compared.unsaved, conflicts=compared.conflicts)
+        status_cache.remember_base(project, suite, key)
+    else:
+        status_cache.remember_differences(project, suite, key, found)
+    return replace(status, **found)
 
 
 def _edits_since_base(log: Log, suite: Suite) -> str | None:

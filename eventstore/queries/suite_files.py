@@ -36,10 +36,11 @@ def case_bases_stamp(log: Log, suite: str) -> str:
     return str(log.value(query, REDACT_TEXT, suite))
 
 
-def version_of(log: Log, suite: str) -> int:
-    """Return a number that changes whenever a suite's settings or cases may have."""
-    query = "select coalesce(max(number), 0) from operations where run is null and coalesce(suite, ?1) = ?1"
-    return int(log.value(query, suite))
+def version_of(log: Log, suite: str) -> str:
+    """Return a text that changes whenever a suite's settings or cases may have."""
+    query = """select hex(hash) from operations join events on position = first
+        where run is null and coalesce(suite, ?1) = ?1 order by number desc limit 1"""
+    return str(log.value(query, suite))
 
 
 def cases_off_base(log: Log, suite: str) -> tuple[list[str], int]:

@@ -7,7 +7,16 @@ import textwrap
 
 from ruamel.yaml import YAML
 
-from evaltrail.engine import ColumnSpec, ConnectionSpec, EvaluatorSpec, GateSpec, JudgeSpec, Refused, TargetSpec
+from evaltrail.engine import (
+    ColumnSpec,
+    ConnectionSpec,
+    EvaluatorSpec,
+    GateSpec,
+    JudgeSpec,
+    Refused,
+    TargetSpec,
+    Workspace,
+)
 
 LONG = "A long text that some styles fold over several lines, because it doesn't fit on one. " * 2 + "The end."
 TEXTS = [
@@ -190,3 +199,69 @@ def random_edit(rng, workspace):
     except Refused:
         return None
     return edit.summary if edit and edit.changed else None
+
+
+def check_save(rng, folder, rounds):
+    """Edit and save a random file `rounds` times, asserting the laws of saving. Return the number of real saves."""
+    name, text = styled(rng, suite_data(rng))
+    (file := folder / name).write_bytes(text.encode())
+    saves = 0
+    with Workspace(folder, search=False) as workspace:
+        workspace.suites.apply(name)
+        for _ in range(rounds):
+            edits = [random_edit(rng, workspace) for _ in range(rng.choice([1, 1, 4]))]
+            suite, before = workspace.suites.list()[0].name, file.read_bytes().decode()
+            status, saved = workspace.suites.file_status(suite), workspace.suites.save(suite)
+            assert (status.has_changed, status.has_edits) == (False, saved.changed), edits
+            saves += saved.changed
+            _assert_only_the_change(before, file.read_bytes().decode())
+            applied = workspace.suites.apply(name)
+            assert not applied.changed and not any("Kept" in warning for warning in applied.warnings), edits
+        workspace.suites.export(suite, "edited.json")
+    (fresh := folder / "fresh").mkdir()
+    (fresh / name).write_bytes(file.read_bytes())
+    with Workspace(fresh, search=False) as checkout:
+        checkout.suites.apply(name)
+        checkout.suites.export(suite, "edited.json")
+    assert json.loads((fresh / "edited.json").read_text()) == json.loads((folder / "edited.json").read_text())
+    return saves
+
+
+def _assert_only_the_change(before, after):
+    """Assert that every map, list and scalar that has the same place and data as before has the same text too."""
+    assert after.startswith("\ufeff") == before.startswith("\ufeff")
+    assert ("\r\n" in after) == ("\r\n" in before) and not ("\r\n" in after and re.search(r"(?<!\r)\n", after))
+    assert all((comment in after) == (comment in before) for comment in ("# header", "# footer"))
+    old, new = (dict(_sources(text.removeprefix("\ufeff"))) for text in (before, after))
+    for place in old.keys() & new.keys():
+        assert old[place] == new[place], place
+
+
+def _sources(text):
+    """Yield the source text of each node, by its place and data. A named item's place is its name."""
+
+    def visit(node, place):
+        if isinstance(node.value, str):
+            data, children = node.value, []
+        elif node.id == "mapping":
+            children = [(key.value, value) for key, value in node.value]
+        else:
+            names = [
+                item.id == "mapping" and {key.value: value for key, value in item.value}.get("name")
+                for item in node.value
+            ]
+            children = [(name.value if name else None, item) for name, item in zip(names, node.value, strict=True)]
+        if not isinstance(node.value, str):
+            data = tuple((key, visit(child, place and key and (*place, key))) for key, child in children)
+        last = node
+        while not isinstance(last.value, str) and not last.flow_style:  # A block's own end is at the next token.
+            last = last.value[-1][1] if last.id == "mapping" else last.value[-1]
+        source = text[node.start_mark.index : last.end_mark.index].rstrip()
+        # What an anchor holds may be written out again where it changes, and a number and its text have the same value.
+        if place and not re.search(r"[&*](a|id)\d", source) and not {"params", "inputs"} & {*place}:
+            found.append(((place, data, not isinstance(node.value, str) or bool(node.style)), source))
+        return data, not isinstance(node.value, str) or bool(node.style)
+
+    found = []
+    visit(YAML(typ="safe", pure=True).compose(text), ("",))
+    return found

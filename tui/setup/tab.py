@@ -41,12 +41,12 @@ class SetupTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a target, an evaluator, a connection or a source"),
         Binding("e", "edit", "edit", tooltip="Edit this part of the setup"),
-        Binding("E", "edit_prompt", "$EDITOR", show=False, tooltip="Edit its prompt or function in $EDITOR"),
         Binding("d", "remove", "remove", tooltip="Remove this part of the setup"),
         Binding("t", "try", "try", tooltip="Try it on one case, recording nothing"),
         Binding("T", "test", "test", show=False, tooltip="Test whether this connection's endpoint, key and model work"),
         Binding("s", "sync", "sync", show=False, tooltip="Read this source's rows again, or else every source's"),
         Binding("b", "blame", "blame", tooltip="Show who last changed each setting, when and why"),
+        Binding("E", "edit_prompt", "edit prompt", tooltip="Edit its prompt or function in $EDITOR"),
     ]
 
     def __init__(self, suite: SuiteView) -> None:

@@ -83,7 +83,7 @@ class SuiteScreen(TabbedPage):
         self._status.reload()
         super().reload()
 
-    def on_cases_tab_break_requested(self, event: "CasesTab.BreakRequested") -> None:
+    def on_cases_tab_break_requested(self, event: CasesTab.BreakRequested) -> None:
         self.app.push_screen(BreakPage(self.suite, event.case, event.target))
 
     def action_run(self) -> None:

@@ -32,7 +32,7 @@ class FileBadge(Guarded, Static):
             words, key, action = (
                 f"✗ {_name(status.file)} {'is missing' if status.missing else 'has an error'}",
                 "^l",
-                "shows",
+                "details",
             )
         elif status.has_changed:
             file = status.file if status.unapplied else status.changed_prompts[0]
