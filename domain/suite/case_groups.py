@@ -73,10 +73,10 @@ class CaseGroups:
 
     @property
     def has_few_values(self) -> bool:
-        """True if the field divides the cases into a few groups, whose values have two cases or more on average."""
-        divides = self.value_count + bool(self._without_value) > 1
-        with_values = sum(len(item.indexes) for item in self._items.values())
-        return self.may_have_few_values and divides and with_values >= 2 * self.value_count
+        """True if the values are few, have two cases each on average, and give at least two groups of several cases."""
+        sizes = [len(item.indexes) for item in self._items.values()]
+        divides = sum(size > 1 for size in (*sizes, len(self._without_value))) > 1
+        return self.may_have_few_values and divides and sum(sizes) >= 2 * len(sizes)
 
     def groups(self) -> dict[str, CaseGroup]:
         """Return the groups, by their values as text. The cases with no value are under the empty text."""

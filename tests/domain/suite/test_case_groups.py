@@ -68,10 +68,10 @@ def test_equal_values_in_other_spellings_are_one_group_with_a_typed_value():
     ("stored", "is_few"),
     [
         (["a", "b"] * 2, True),
-        (["a", "a", None], True),
+        (["a", None] * 2, True),
         ([f"{number}" for number in range(100)] * 2, True),
         ([f"{number}" for number in range(101)] * 2, False),
-        (["a"] * 9, False),
+        (["a"] * 9 + ["b", None], False),
         (["a", "b", "c"], False),
         (["a note", "another", None, None, None], False),
         (["a" * 101, "b"] * 2, False),
