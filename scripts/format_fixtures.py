@@ -106,6 +106,8 @@ evaluator configure support polite --option "condition=It is civil."
 target edit support bot --option model=large
 case edit support colour --value expected=blue
 run start support --baseline 1
+run prefer 1 2 --criterion "It is in English." --connection local --model small
+vote 1 2 "It is in English."
 redact support private --yes
 run export 2 -o run.evaltrail
 1 run start checked.yaml
@@ -124,6 +126,8 @@ run rescore 1
 run start support --case refund --iterations 2
 run prune 5 --outputs --yes
 run delete 5
+run prefer 1 2 --criterion "It is in English." --connection local --model small
+vote 1 2 "It is in English."
 review sample 1 --size 3 --seed 1
 review label 1 refund pass
 review label 1 translation pass --reason "The word is right"
@@ -174,6 +178,9 @@ class MockModel:
         self.folder, self.stopped = folder, False
 
     def __call__(self, request: Request) -> str:
+        if "<response-1-" in request.prompt:
+            winner = 1 if "größe" in request.prompt.partition("<response-2-")[2] else 2
+            return f'{{"reason": "The other one is German.", "winner": "{winner}"}}'
         if "colour" in request.prompt and not self.stopped:
             self.stopped = True
             with Workspace(self.folder, search=False) as workspace:
@@ -181,6 +188,14 @@ class MockModel:
             time.sleep(1.5)  # Give the run time to notice.
         answer = ANSWERS.get(request.prompt, '{"reason": "It is civil.", "verdict": true}')
         return "size" if (answer, request.body["model"]) == ("größe", "large") else answer
+
+
+def vote(folder: Path, first: str, second: str, criterion: str) -> None:
+    """Vote for the English output of the first pair. People vote in the TUI, so no command does this."""
+    with Workspace(folder, search=False) as workspace:
+        votes = workspace.preferences.votes(first, second, criterion)
+        pair = workspace.preferences.blind(votes, workspace.preferences.queue(votes)[0])
+        workspace.preferences.vote(pair, "right" if pair.left == "größe" else "left")
 
 
 def build_project(folder: Path, commands: str) -> None:
@@ -193,7 +208,9 @@ def build_project(folder: Path, commands: str) -> None:
         os.environ["MODEL_URL"] = server.url
         for words in filter(None, map(shlex.split, commands.splitlines())):
             expected = int(words.pop(0)) if words[0].isdigit() else 0
-            if (result := cli(folder, *words)).code != expected:
+            if words[0] == "vote":
+                vote(folder, *words[1:])
+            elif (result := cli(folder, *words)).code != expected:
                 sys.exit(f"`{shlex.join(words)}` exited with {result.code}, not {expected}.\n{result.err}")
 
 
