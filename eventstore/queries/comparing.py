@@ -99,13 +99,13 @@ def fingerprints(log: Log, run: RunStarted, target: str, limit: int = -1) -> lis
 
 
 def fingerprinted_cases(
-    log: Log, run: RunStarted, target: str, among: Collection[str] | None
+    log: Log, run: RunStarted, target: str, places: Collection[int] | None
 ) -> list[tuple[str, dict[str, str]]]:
-    """Return each distinct map of `fingerprints` with the id of a case that has it. `among` limits the cases."""
-    chosen = "?3 is null" if among is None else "case_id in (select value from json_each(?3))"
+    """Return each distinct map of `fingerprints` with the id of a case that has it, among all cases or at `places`."""
+    chosen = "?3 is null" if places is None else "place in (select value from json_each(?3))"
     query = f"""select min(case_id), json_extract(permanent, '$.fingerprints') as found
         from trials cross join events on position = scored where {_SCORED} and {chosen} group by found"""
-    rows = log.rows(query, run.number, run.targets.index(target), None if among is None else dumps(list(among)))
+    rows = log.rows(query, run.number, run.targets.index(target), None if places is None else dumps(list(places)))
     return [(case, loads(text)) for case, text in rows if text]
 
 

@@ -48,13 +48,11 @@ def revision_positions(log: Log, ids: Collection[str]) -> dict[str, list[int]]:
     return {id: sorted(loads(f"[{positions}]")) for id, positions in log.rows(query, dumps(list(ids)))}
 
 
-def trials_of_cases(
-    log: Log, run: RunStarted, target: str, likely: Mapping[str, int | None], added: Mapping[str, int]
-) -> list[CaseTrial]:
+def trials_of_cases(log: Log, run: RunStarted, target: str, likely: Mapping[str, int | None]) -> list[CaseTrial]:
     """Return the trials on one target of the cases in `likely`, which maps each to a guess at its index in the run.
 
-    `added` has the position at which each case was first added. Trials have no index by case, which would slow every
-    run down. A case mostly keeps its index from one run to the next, so only those that moved are searched for.
+    Trials have no index by case, which would slow every run down. A case mostly keeps its index from one run to the
+    next, so only those that moved are searched for.
     """
     at = run.number, run.targets.index(target)
     guesses = [place for place in set(likely.values()) if place is not None]
@@ -64,13 +62,15 @@ def trials_of_cases(
     if missing := likely.keys() - {row[0] for row in rows}:
         query = f"""select {_COLUMNS} from trials where run = ?1 and +target = ?2 and place >= ?3
             and case_id in (select value from json_each(?4)) order by place limit ?5"""
-        start = _first_place(log, run, min(added[id] for id in missing))
+        start = _first_place(log, run, missing)
         rows += log.rows(query, *at, start, dumps(list(missing)), len(missing) * run.iterations)
     return list(map(CaseTrial._make, rows))
 
 
-def _first_place(log: Log, run: RunStarted, added: int) -> int:
-    """Return the index in a run before which all cases were added before a position. A run keeps its suite's order."""
+def _first_place(log: Log, run: RunStarted, ids: Collection[str]) -> int:
+    """Return an index in a run before which it has none of these cases. A run keeps its suite's order."""
+    query = "select min(place) from cases indexed by cases_by_id where id in (select value from json_each(?))"
+    added = log.value(query, dumps(list(ids)))
     query = """select (select place from cases indexed by cases_by_id where id = case_id)
         from trials where run = ? and place >= ? order by place limit 1"""
     return bisect_left(range(run.case_count), added, key=lambda place: log.value(query, run.number, place) or OPEN)

@@ -17,7 +17,7 @@ from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, OutputSh
 from evaltrail.engine.analysis.comparing.rules import Rule, decides, rule_of
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import comparing
+from evaltrail.eventstore.queries import comparing, trends
 
 
 class CheckCode:
@@ -46,7 +46,10 @@ class CheckCode:
         return self._known[key]
 
     def _read(self, side: Side, cases: Collection[str] | None) -> dict[str, str]:
-        found = comparing.fingerprinted_cases(self._log, side.run, side.target.id, cases)
+        at, places = (self._log, side.run, side.target.id), None
+        if cases is not None:
+            places = {trial.place for trial in trends.trials_of_cases(*at, dict.fromkeys(cases))}
+        found = comparing.fingerprinted_cases(*at, places)
         return {code: case for case, each in found for id, code in each.items() if is_check(id)}
 
 

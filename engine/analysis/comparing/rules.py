@@ -203,7 +203,8 @@ def _reading_output(rule: Rule) -> Rule:
         return rule
     depth, paths = len(recorded.steps), rule.paths | ({"when": rule.when} if rule.when else {})
     own = {name: path for name, path in paths.items() if replace(path, steps=path.steps[:depth]) == recorded}
-    return rule.with_paths({name: Path("output", None, path.steps[depth:]) for name, path in own.items()})
+    moved = {name: Path("output", None, path.steps[depth:]) for name, path in own.items()}
+    return rule.with_paths(moved) if moved else rule
 
 
 def decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:

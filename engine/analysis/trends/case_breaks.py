@@ -62,15 +62,12 @@ def find_break(project: Project, target: TargetHistory, case: Case) -> CaseBreak
     passed, broke = breaks[-1]
     fixed = next((run for run in passes if run > broke), None)
     causes = _causes(project, records[passed], records[broke], target.target, case.id)
-    trials = tuple(
-        (run, _worst_trial(project, records[run], target.target, {case.id: revisions[case.id][0]}))
-        for run in (passed, broke)
-    )
+    trials = tuple((run, _worst_trial(project, records[run], target.target, case.id)) for run in (passed, broke))
     return CaseBreak(case.name, history, passed, broke, fixed, True, causes, trials)
 
 
-def _worst_trial(project: Project, record: RunRecord, target: str, added: dict[str, int]) -> TrialKey:
-    found = trends.trials_of_cases(project.log, record.started, target, dict.fromkeys(added), added)
+def _worst_trial(project: Project, record: RunRecord, target: str, case: str) -> TrialKey:
+    found = trends.trials_of_cases(project.log, record.started, target, {case: None})
     trial = min(found, key=lambda each: each.rank)
     return TrialKey(trial.place, record.started.targets.index(target), trial.iteration)
 

@@ -67,7 +67,6 @@ class TargetHistory:
     ) -> dict[str, list[CaseOutcome]]:
         """Return each case's last `most` outcomes in these runs, oldest first. `revisions` has the cases to read."""
         found: dict[str, list[CaseOutcome]] = {id: [] for id in revisions}
-        added = {id: positions[0] for id, positions in revisions.items()}
         made = {record.started.number: calling_run(self._log, record).started.number for record in newest_first}
         for record in newest_first:
             run = record.started
@@ -75,12 +74,12 @@ class TargetHistory:
             wanted = [
                 id
                 for id in (found.keys() & run.cases if run.cases else found)
-                if added[id] <= run.position
+                if revisions[id][0] <= run.position
                 and not (most and len(own := found[id]) >= most and made[own[-1].run] == own[-1].run)
             ]
             likely = {id: None if run.cases else self._places.get(id) for id in wanted}
             trials: defaultdict[str, list[CaseTrial]] = defaultdict(list)
-            for trial in trends.trials_of_cases(self._log, run, self.target, likely, added) if likely else ():
+            for trial in trends.trials_of_cases(self._log, run, self.target, likely) if likely else ():
                 trials[trial.case].append(trial)
             for id, own_trials in trials.items():
                 if not run.cases:

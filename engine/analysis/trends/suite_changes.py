@@ -1,7 +1,7 @@
 """Finds what changed in the test, rather than in the target, between two runs of one target."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -78,8 +78,7 @@ class _CaseEdits:
     def __init__(self, log: Log, settings: SettingChanges) -> None:
         self._log, self._sides = log, (settings.first, settings.second)
         self._values = CaseValues(log, *self._sides)
-        self._rules = [rule.own for rule in settings.rules[1]]
-        self._inputs = set(map(parse_path, settings.second.reads.values()))
+        self._expected = self._expected_paths(rule.own for rule in settings.rules[1])
         self._columns: dict[str, None] = {}
         """The names of the columns in which an expected value changed."""
 
@@ -118,34 +117,44 @@ class _CaseEdits:
         if old is None or new is None:  # The case was redacted since, so what the edit changed is unknown.
             yield "inputs"
             return
-        if not self._values.same_checks(_unnamed(old.checks), _unnamed(new.checks)):
+        if old.checks != new.checks and not self._values.same_checks(_unnamed(old.checks), _unnamed(new.checks)):
             yield CHECKS
-        pairs = self._values.columns
-        if not (edited := [(a, b) for a, b in pairs if not same_in_order(old.values.get(a.id), new.values.get(b.id))]):
+        if not (
+            edited := [(a, b) for a, b in self._values.columns if _differ(old.values.get(a.id), new.values.get(b.id))]
+        ):
             return
         if not self._values.same_inputs(old, new):
             yield "inputs"
+        side, paths = self._sides[1], self._expected
+        if new.checks:
+            paths = paths | self._expected_paths(
+                rule_of(side, each) for each in check_evaluators(side.suite, new.checks)
+            )
         changed = [
             now.name
-            for path in self._expected_paths(new)
             for was, now in edited
-            if path.column == now.id and _value(replace(path, column=was.id), old) != _value(path, new)
+            for path in paths
+            if path.column == now.id
+            and (not path.steps or _value(replace(path, column=was.id), old) != _value(path, new))
         ]
         if changed:
             self._columns |= dict.fromkeys(changed)
             yield "expected"
 
-    def _expected_paths(self, case: CaseScope) -> list[Path]:
-        """Return the paths at which the rules read a case, without the target's inputs, such as the question."""
-        side = self._sides[1]
-        rules: list[Rule] = [*self._rules, *(rule_of(side, each) for each in check_evaluators(side.suite, case.checks))]
-        found = []
+    def _expected_paths(self, rules: Iterable[Rule]) -> set[Path]:
+        """Return the paths at which rules read a case, without the target's inputs, such as the question."""
+        side, found = self._sides[1], set[Path]()
+        inputs = set(map(parse_path, side.reads.values()))
         for rule in rules:
             for name, path in (rule.paths | ({"when": rule.when} if rule.when else {})).items():
                 if path.root == "case":
-                    own = [path] if path.column else [Path("case", column.id) for column in side.suite.columns]
-                    found += [each for each in own if name == "expected" or each not in self._inputs]
+                    own = {path} if path.column else {Path("case", column.id) for column in side.suite.columns}
+                    found |= own if name == "expected" else own - inputs
         return found
+
+
+def _differ(old: Json, new: Json) -> bool:
+    return bool(old != new) if isinstance(old, str) else not same_in_order(old, new)
 
 
 def _value(path: Path, case: CaseScope) -> str:
