@@ -136,6 +136,16 @@ LIMITS = {
         Limit("A metric's absolute value (exclusive)", "domain.suite.objectives:MAX_METRIC", "", _ERROR),
         Limit("A `python` evaluator's result", "domain.scoring.evaluators.python:MAX_ENTRIES", "entries", _ERROR),
         Limit("The name of an entry in that result", "domain.scoring.evaluators.python:MAX_NAME", "characters", _ERROR),
+        Limit("A label of a `classification`", "domain.scoring.predictions:MAX_LABEL", "characters", "it is no label"),
+        Limit(
+            "Its `labels`, or those that cases expect", "domain.scoring.evaluators.classification:MAX_CLASSES", "labels"
+        ),
+        Limit(
+            "Its classes that no case expects",
+            "domain.results.confusion:MAX_UNEXPECTED",
+            "classes",
+            "the rarer ones count as no label",
+        ),
         Limit("A note or an error", "domain.scoring.scorer:MAX_NOTE", "characters", "cut"),
     ],
     "Slices": [
