@@ -146,7 +146,10 @@ class SlicePage(Page, Generic[S]):
         headings = list(next(iter(rows.values()), ()))
         widths = {name: max(cell_len(name), *(row[name].cell_len for row in rows.values())) for name in headings}
         labels = [self._column or "", *map(wording.value_label, slices)]
-        label_width = min(max(cell_len(one_line(label, _MAX_LABEL_WIDTH)) for label in labels), self.size.width // 3)
+        label_width = min(
+            max(cell_len(one_line(label, _MAX_LABEL_WIDTH)) for label in labels),
+            self.size.width // 2 - _MAX_FIGURE_WIDTH,
+        )
 
         def spare() -> int:
             return self.size.width - _FRAME_WIDTH - label_width - sum(width + GAP for width in widths.values()) - GAP
