@@ -27,8 +27,8 @@ class OptionPlace(NamedTuple):
 def options_of(suite: Suite) -> Iterator[tuple[OptionPlace, Json]]:
     parts: list[Target | Evaluator] = [*suite.targets, *suite.evaluators]
     for part in parts:
-        overlays = part.per_target if isinstance(part, Evaluator) else {}
-        for target, own in {None: {"options": part.options}, **overlays}.items():
+        yield from ((OptionPlace(part.id, None, name), value) for name, value in part.options.items())
+        for target, own in part.per_target.items() if isinstance(part, Evaluator) else ():
             yield from ((OptionPlace(part.id, target, name), value) for name, value in own.get("options", {}).items())
 
 

@@ -34,8 +34,8 @@ _MAY_HOLD_KEYS = ("options", "base_url", "headers", "params")
 class SavedForm:
     """A suite and its own cases as its files will describe them, which `store` makes the stored state too.
 
-    It differs from the stored suite in two ways. A text that was typed in place of a `$file` option goes back into that
-    file. And an evaluator reads any new column that its kind reads by default, since no file can say otherwise.
+    A text that was typed in place of a `$file` option goes back into that file. An evaluator reads any new column that
+    its kind reads by default, since no file can say otherwise.
     """
 
     def __init__(self, project: Project, suite: Suite, cases: Mapping[str, Case], in_file: Suite) -> None:
@@ -53,6 +53,7 @@ class SavedForm:
                 self._move_to_file(place, option["$file"], options[place])
         if suite.columns != in_file.columns:
             self._use_default_columns()
+            self._drop_nulls()
 
     def _restore_undone_prompts(self) -> None:
         suite = self.suite
@@ -100,6 +101,17 @@ class SavedForm:
                 self.cases[case.id] = replace(case, checks=checks)
                 self._warn_of_default("Some checks now read")
 
+    def _drop_nulls(self) -> None:
+        """Remove each text, such as `null`, that is no value now that its column is json. In a file, it stays text."""
+        columns = [column for column in self.suite.columns if column.type == "json"]
+        for id, case in self.cases.items():
+            if nulls := {
+                each.id for each in columns if each.id in case.values and each.read(case.values[each.id]) is None
+            }:
+                self.cases[id] = replace(
+                    case, values={key: each for key, each in case.values.items() if key not in nulls}
+                )
+
     def _warn_of_default(self, who: str) -> None:
         warning = f"{who} a new column by default, as the file implies."
         self.warnings += [warning] * (warning not in self.warnings)
@@ -119,8 +131,8 @@ def refuse_secrets(project: Project, in_file: Suite, suite: Suite, texts: Iterab
         if isinstance(part, Target | Connection):
             old = in_file.part(part.id)
             added = _added(settings_of(old) if old else {}, settings_of(part))
-            new = replace(part, **{key: added.get(key) or {} for key in _MAY_HOLD_KEYS if hasattr(part, key)})
-            for warning in key_warnings(new):
+            new: dict[str, Json] = {key: added.get(key) or {} for key in _MAY_HOLD_KEYS if hasattr(part, key)}
+            for warning in key_warnings(replace(part, **new)):
                 raise Refused(_HAS_KEY, warning)
     secrets = {name: value for name, value in project.environ().items() if is_secret_name(name)}
     for old_text, new_text in texts:

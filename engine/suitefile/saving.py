@@ -185,7 +185,7 @@ class _Save:
         return replace(saved, changed=True, summary=self._summary, files=files) if self.rewrites else saved
 
     def preview(self) -> Saved:
-        lines = []
+        lines: list[str] = []
         for path, rewrite in self._changed().items():
             old, new = (_as_read(text).removesuffix("\n").split("\n") for text in rewrite)
             lines += unified_diff(old, new, self._shown(path), self._shown(path), lineterm="")

@@ -127,7 +127,7 @@ def file_status(project: Project, suite: Suite) -> FileStatus | None:
         return tuple(dict.fromkeys(rebase_path(each, root, project.here) for each in paths))
 
     prompts = shown(*(option["$file"] for option in file_options(suite).values()))
-    status = FileStatus(suite.name, *shown(path)[:1], prompts=prompts)
+    status = FileStatus(suite.name, shown(path)[0], prompts=prompts)
     try:
         status = _with_differences(status, project, suite, path)
         changed, reverted = prompt_changes(log, root, suite)

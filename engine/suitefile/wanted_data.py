@@ -121,7 +121,8 @@ class WantedData:
     def _case(self, written: Json, old: Case, new: Case) -> Json:
         if self._same_columns and reads_the_same(self._suite, old.settings(), new.settings()):
             return written
-        entry, changes = self._entry(self._suite, new), {"values": self._values(written, old, new)}
+        entry = self._entry(self._suite, new)
+        changes: dict[str, Json] = {"values": self._values(written, old, new)}
         changes |= {key: entry.get(key) for key in ("name", "must_pass") if getattr(old, key) != getattr(new, key)}
         were, are = self._entry(self._old, replace(old, values={})).get("checks", []), entry.get("checks", [])
         if not same(were, are):

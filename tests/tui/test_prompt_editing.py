@@ -45,7 +45,9 @@ async def test_a_prompt_that_is_edited_from_setup_or_its_form_is_applied_at_once
         await tui.sees("The text was not saved")
         assert "nothing" in tui.toasts[-1].message
         editor.write_text("")
-        await tui.press("j", "enter")
+        await tui.press("enter")
+        await tui.until(lambda: len(tui.app.screen_stack) == 3 and "not saved" in tui.text)
+        await tui.press("escape")
         editor.write_text("?")
         await tui.press("E")
         await tui.until(lambda: options(1)["prompt"] == "{question}?")

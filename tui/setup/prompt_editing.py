@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import Kind, is_file
@@ -24,8 +24,11 @@ class _Code(NamedTuple):
 def edit_target_of_run(app: BaseApp, run: RunView, target: str | None) -> None:
     """Edit the prompt of one of a run's targets as the suite has it now. `target` may be None if the run has one."""
     if target is None and len(run.targets) > 1:
-        items = [PickerItem(each.name, "", each.name) for each in run.targets]
-        app.push_screen(Picker("Edit", items), lambda name: edit_target_of_run(app, run, name) if name else None)
+        _ask(
+            app,
+            "Edit",
+            [PickerItem(one.name, "", partial(edit_target_of_run, app, run, one.name)) for one in run.targets],
+        )
         return
     spec = app.workspace.suites.target_of_run(run.id, target or run.targets[0].name)
     edit_prompt(app, app.workspace.suites.by_id(app.workspace.suites.of_run(run.id).id), spec)
@@ -42,7 +45,15 @@ def edit_prompt(app: BaseApp, suite: SuiteView, spec: TargetSpec | EvaluatorSpec
     if len(items) == 1:
         items[0].value()
     else:
-        app.push_screen(Picker(f"Edit {spec.name}", items), lambda edit: app.call_later(edit) if edit else None)
+        _ask(app, f"Edit {spec.name}", items)
+
+
+def _ask(app: BaseApp, title: str, items: list[PickerItem[Callable[[], None]]]) -> None:
+    def chosen(act: Callable[[], None] | None) -> None:
+        if act:
+            app.call_later(act)
+
+    app.push_screen(Picker(title, items), chosen)
 
 
 def _files(
@@ -132,9 +143,7 @@ def _line_of(file: Path, function: str) -> int | None:
 
 def _edit_inline(app: BaseApp, suite: SuiteView, spec: TargetSpec | EvaluatorSpec, option: str) -> None:
     workspace, opened = app.workspace, app.workspace.history.latest()
-    parts: Parts[TargetSpec] | Parts[EvaluatorSpec] = (
-        workspace.targets if isinstance(spec, TargetSpec) else workspace.evaluators
-    )
+    parts: Parts[Any] = workspace.targets if isinstance(spec, TargetSpec) else workspace.evaluators
 
     def edit(draft: str) -> None:
         if (text := edit_text(app, draft, f"{option}.txt")) == spec.options[option]:
@@ -146,9 +155,7 @@ def _edit_inline(app: BaseApp, suite: SuiteView, spec: TargetSpec | EvaluatorSpe
 
     def offer_again(text: str, error: Exception) -> None:
         app.report(error)
-        items = [PickerItem("Edit it again", "", True), PickerItem("Discard the draft", "", False)]
-        app.push_screen(
-            Picker("The text was not saved", items), lambda again: app.call_later(edit, text) if again else None
-        )
+        again: PickerItem[Callable[[], None]] = PickerItem("Edit it again", "Esc discards it", partial(edit, text))
+        _ask(app, "The text was not saved", [again])
 
     edit(spec.options[option])

@@ -56,7 +56,7 @@ class FileSync:
                 for notice in app.screen.query(FileNotice):
                     notice.post_message(FileNotice.Applied())
             elif result and (result.problem or result.conflicts):
-                app.push_screen(ApplyForm(result.file, problem=result.problem), lambda edit: app.call_later(done, edit))
+                app.push_screen(ApplyForm(result.file, problem=result.problem), done)
             elif result:
                 app.notify(f"{result.file} has no change to apply.")
 

@@ -107,8 +107,9 @@ class _SpanBuilder(TreeBuilder):
         if isinstance(event, events.ScalarEvent):
             node = Node(event.style or "plain", event.anchor, outer, after, min(start, end), end)
             if node.style in "|>":
-                # The parser counts the blank lines after a block scalar as part of it.
-                blank_lines = rf"(?:\r?\n {{0,{len(text.block_indentation(node))}}})*\Z"
+                # The parser counts the blank lines after a block scalar as part of it, but only `+` makes them content.
+                times = "?" if "+" in text[start : start + 3] else "*"
+                blank_lines = rf"(?:\r?\n {{0,{len(text.block_indentation(node))}}}){times}\Z"
                 node.end = start + len(re.sub(blank_lines, "", text[start:end]))
             return node
         style: NodeStyle = "block" if not event.flow_style else "flow" if text[start] in "[{" else "pair"

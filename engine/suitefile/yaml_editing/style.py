@@ -1,6 +1,5 @@
 """Writes new values in the style of the file that they go into."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -121,7 +120,7 @@ class Style:
         if not quote and (isinstance(value, Unquoted) or _can_be_plain(value, in_flow=in_flow)):
             return value
         if (quote or self._quote) == "'" and value.isprintable():
-            return "'" + value.replace("'", "''") + "'"
+            return "'" + _escaped(value, "'") + "'"
         return json_as_yaml(value)
 
     def _is_wrapped(self, start: int, end: int) -> bool:
@@ -154,10 +153,6 @@ class Style:
         Each list has words at its even indexes, and white space at its odd ones.
         """
         indent = self._text.block_indentation(node)
-        escape = {
-            "'": lambda word: word.replace("'", "''"),
-            '"': lambda word: json.dumps(word, ensure_ascii=False)[1:-1],
-        }
         for _, old_start, old_end, start, end in SequenceMatcher(None, old[::2], new[::2]).get_opcodes():
             for offset in range(end - start):
                 at, was = 2 * (start + offset), 2 * (old_start + offset) if old_start + offset < old_end else None
@@ -168,7 +163,7 @@ class Style:
                     yield self.newline * (breaks + (node.style != "|")) + indent + new[at - 1].rpartition("\n")[2]
                 elif at:
                     yield new[at - 1]
-                yield source[was] if was is not None and old[was] == new[at] else escape.get(node.style, str)(new[at])
+                yield source[was] if was is not None and old[was] == new[at] else _escaped(new[at], node.style)
 
 
 def model_entry(node: Node | None, key: str | None) -> Entry | None:
@@ -185,6 +180,10 @@ def _nested_entries(node: Node) -> Iterator[Entry]:
     for entry in node.entries:
         yield entry
         yield from _nested_entries(entry.node)
+
+
+def _escaped(text: str, style: str) -> str:
+    return text.replace("'", "''") if style == "'" else json_as_yaml(text)[1:-1] if style == '"' else text
 
 
 def _can_be_plain(text: str, *, in_flow: bool) -> bool:

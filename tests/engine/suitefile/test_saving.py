@@ -109,6 +109,24 @@ def test_an_alias_stays_while_it_is_right_and_takes_over_a_removed_anchor(tmp_pa
     assert save(workspace)[-1].endswith("params: &params {temperature: 1}}}")
 
 
+def test_a_key_that_is_added_below_a_kept_blank_line_overrides_a_merged_one(tmp_path):
+    text = """
+        name: s
+        targets:
+          - name: one
+            kind: chat
+            options:
+              <<: &shared {model: small, prompt: Hi}
+              system: |+
+                Ends in a blank line.
+
+          - {name: two, kind: chat, options: *shared}
+    """
+    workspace = project(tmp_path, text)
+    set_options(workspace, "one", model="large")
+    assert save(workspace) == ["+      model: large"]
+
+
 def test_an_edited_case_without_a_name_gets_the_one_that_keeps_its_history(tmp_path):
     workspace = project(tmp_path)
     case = workspace.cases.get("s", "Unnamed")
