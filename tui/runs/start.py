@@ -86,7 +86,7 @@ class StartForm(Form[int]):
         start = self._start.model_copy(update={"targets": targets})
         self.query_one(".dialog").display = False
         form = StartForm(suite, start, self._last, may_cost=_may_cost(self.workspace, suite, self._last))
-        self.app.push_screen(form, lambda number: self.call_later(self.finish_with, number))
+        self.app.push_screen(form, self.finish_with)
 
     def finish_with(self, number: int | None) -> None:
         self.dismiss(number)
