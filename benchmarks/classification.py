@@ -109,6 +109,6 @@ def print_speed() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["coverage"]:
-        print_coverage(int(sys.argv[2]) if sys.argv[2:] else 1000)
+        print_coverage(int(sys.argv[2]) if sys.argv[2:] else 400)
     else:
         print_speed()
