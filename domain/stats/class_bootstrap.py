@@ -46,7 +46,7 @@ class _Resamples:
         group_of_case = self._random.permutation(len(each_case)) % self._groups
         self._group = np.repeat(group_of_case, [len(pairs) for pairs in each_case])
         self.expected, self.predicted = np.array([pair for pairs in each_case for pair in pairs]).T
-        self._weights: _Floats = self._random.standard_exponential((RESAMPLES, self._groups))
+        self._weights = self._random.standard_exponential((RESAMPLES, self._groups))
         self._trials_per_case = len(self._group) / len(each_case)
 
     def counts(self, class_of_trial: NDArray[np.int64], classes: range) -> _Floats:
@@ -54,7 +54,8 @@ class _Resamples:
         kept = (class_of_trial >= classes.start) & (class_of_trial < classes.stop)
         cells = self._group[kept] * len(classes) + class_of_trial[kept] - classes.start
         by_group = np.bincount(cells, minlength=self._groups * len(classes)).reshape(self._groups, -1)
-        return self._weights @ by_group.astype(float)
+        weighted: _Floats = self._weights @ by_group.astype(float)
+        return weighted
 
     def added(self, cases: float, columns: int) -> _Floats:
         """Return the weighted number of trials of some imagined cases, which may be a fraction of one."""
