@@ -44,6 +44,7 @@ LIMITS = {
             "characters",
         ),
         Limit("A label's reason", "engine.analysis.reviews.labelling:MAX_REASON", "characters"),
+        Limit("The criterion of pairwise judging", "engine.analysis.preferences.judgings:MAX_CRITERION", "characters"),
     ],
     "Data files": [
         Limit("A cell, or a line of CSV, TSV or JSON Lines", f"{_FORMATS}.reading:MAX_LINE", "characters"),
