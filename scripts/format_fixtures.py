@@ -72,6 +72,13 @@ cases:
     values: {turns: [{say: Hello, checks: [tool_calls: [find]]}, {say: Thanks, checks: [keywords: [Bye]]}]}
 gate: {metrics: {pass_hat_k.2: {at_least: 0.5}}}
 """
+ROUTES = """
+name: routes
+targets: [{name: router, kind: recorded, inputs: {output: case.answer}}]
+sources: [{name: log, path: routes.csv, key: id, where: [status=ok], sample: 4, seed: 1}]
+evaluators: [{name: queue, kind: classification, inputs: {expected: case.queue}}]
+gate: {metrics: {queue.macro_f1: {at_least: 0.5}, queue.recall.bug: {at_least: 0.9}}}
+"""
 AGENT = """
 from opentelemetry import trace
 
@@ -82,6 +89,8 @@ def reply(message):
 """
 FILES = {
     "talks.yaml": TALKS,
+    "routes.yaml": ROUTES,
+    "routes.csv": "id,status,queue,answer\n1,ok,bug,bug\n2,ok,bug,sale\n3,ok,sale,sale\n4,ok,sale,sale\n5,no,bug,bug\n",
     "agent.py": AGENT,
     "checked.yaml": CHECKED,
     "suite.yaml": SUITE,
@@ -114,6 +123,8 @@ run export 2 -o run.evaltrail
 run export 3 -o checked.evaltrail
 1 run start talks.yaml --iterations 2
 run export 4 -o talks.evaltrail
+1 run start routes.yaml
+run export 5 -o routes.evaltrail
 """
 RUNS = """
 3 run start suite.yaml --concurrency 1 -m "The first run"
@@ -166,6 +177,7 @@ suite restore types
 apply checked.yaml
 1 run start checked
 1 run start talks.yaml --iterations 2
+1 run start routes.yaml
 redact-text --env ERASED_TEXT --yes
 backup log.db
 """

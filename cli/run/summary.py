@@ -64,6 +64,7 @@ def print_runs(runs: Iterable[RunView], *, past: bool) -> None:
         gate = {True: Text("holds", STYLES["passed"]), False: Text("fails", STYLES["failed"]), None: Text(DASH)}
         rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
         rates += f" · cost {cost}" if (cost := total_cost(run.targets)) else ""
+        rates += f" · {run.chosen_in_words}" if run.chosen else ""
         suite = f"{run.suite} (imported)" if run.imported else run.suite
         rates += " · changes accepted" if run.accepts_changes else ""
         return [str(run.run), suite, local_time(run.started), run.status, gate[run.passed], rates]
@@ -112,6 +113,8 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
 
 
 def _facts(run: RunView) -> Iterator[str]:
+    if run.chosen:
+        yield run.chosen_in_words
     yield counted(run.trials, "trial") if run.scored == run.trials else f"{run.scored:,} of {run.trials:,} trials"
     if run.iterations > 1:
         yield f"{run.iterations:,} iterations"

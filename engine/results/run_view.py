@@ -23,7 +23,7 @@ from evaltrail.engine.results.classification import classifications, stored_figu
 from evaltrail.engine.results.run_warnings import run_warnings
 from evaltrail.engine.results.verdict_wording import verdict_in_words
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import runs, suites
+from evaltrail.eventstore.queries import cases, runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
 
 Status: TypeAlias = Literal["running"] | Ending
@@ -105,6 +105,16 @@ class RunView:
     """A sentence that says which server a running run is waiting for, and for how long."""
     warnings: list[str] = field(default_factory=list)
     """Signs that the results don't measure what was meant, such as a misspelled column. Empty while the run goes on."""
+    chosen: tuple[int, int | None] | None = None
+    """If the run has only some cases: their number, and the suite's number of cases, which a bundle doesn't tell."""
+
+    @property
+    def chosen_in_words(self) -> str:
+        """Return a phrase such as `8 of 20 cases` for a run of only some cases, and an empty text for any other."""
+        if not self.chosen:
+            return ""
+        count, total = self.chosen
+        return f"{count:,} of {total:,} cases" if total else counted(count, "chosen case")
 
     @property
     def accepts_changes(self) -> bool:
@@ -217,7 +227,15 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         baseline=baseline,
         waiting=read_notice(project, started.stream) if status == "running" else None,
         warnings=warnings,
+        chosen=_chosen(log, record),
     )
+
+
+def _chosen(log: Log, record: RunRecord) -> tuple[int, int | None] | None:
+    if not (run := record.started).cases:
+        return None
+    total = None if record.copied else cases.count(log, run.suite, run.position)
+    return None if total == run.case_count else (run.case_count, total)
 
 
 def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:

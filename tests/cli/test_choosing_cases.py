@@ -114,6 +114,8 @@ def test_a_sample_is_drawn_from_the_chosen_cases_and_repeats(folder):
     assert len(first) == 5
     assert first == ran(folder, "--sample", 5, "--seed", 0) != ran(folder, "--sample", 5, "--seed", 1)
     assert len(set(ran(folder, "--sample", 3, "--where", "topic=billing")) & {3, 6, 9, 12}) == 3
+    assert "3 of 12 cases" in ok(folder, "run", "show").out
+    assert [run["chosen"] for run in ok(folder, "run", "list", "--json").json][-2:] == [[5, 12], None]
     assert ok(folder, "run", "start", "s", "--sample", 2, "--dry-run", "--json").json["trials"] == 4
 
 

@@ -41,9 +41,15 @@ def result(run: RunView) -> Text:
     """Return a run's pass rate, marked with the gate's result if the run has one."""
     rates = [target.pass_rate for target in run.targets if target.pass_rate is not None]
     words = percent(pass_rate(run)) if rates else "unscored" if run.status == "completed" else DASH
+    words += f" of {run.chosen[0]:,} chosen" if run.chosen and rates else ""
     if run.passed is None:
         return outcome_mark("pending" if run.status == "running" else "unscored", words)
     return outcome_mark("passed" if run.passed else "failed", words)
+
+
+def chosen(run: RunView) -> Text:
+    """Return the size of a run of only some cases, so that its pass rate isn't taken for the suite's."""
+    return Text.assemble((run.chosen_in_words, "yellow"))
 
 
 def gate(run: RunView) -> Text:

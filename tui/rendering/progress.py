@@ -64,7 +64,7 @@ def progress_line(run: RunView, now: float, width: int) -> Text:
     head, tail = Text(f"run {run.run}", "bold"), _progress_details(run, now)
     if run.status == "completed":
         lost = marks.outcome_mark("error", "not added to the output") if run.output and run.output.error else None
-        return Text.assemble(head, "  ", DOT.join(filter(None, [marks.gate(run), lost, tail])))
+        return Text.assemble(head, "  ", DOT.join(filter(None, [marks.gate(run), lost, marks.chosen(run), tail])))
     count = f"{run.scored:,}/{run.trials:,}"
     if run.status != "running":
         return Text.assemble(head, "  ", DOT.join(filter(None, [marks.status(run) + f" at {count}", tail])))

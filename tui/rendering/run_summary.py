@@ -36,7 +36,7 @@ class RunSummary:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run = self.run
-        head = [marks.status(run), marks.gate(run), Text(counted(run.trials, "trial"))]
+        head = [marks.status(run), marks.gate(run), marks.chosen(run) or Text(counted(run.trials, "trial"))]
         if run.resumed:
             head.append(Text("resumed"))
         elif taken := seconds_taken(run, self.now):

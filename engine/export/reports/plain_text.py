@@ -69,6 +69,8 @@ def describe_change(explanation: Explanation) -> str:
 def facts(run: RunView) -> Iterator[tuple[str, str]]:
     """Yield (label, text) pairs for a report's header: the run's start time, size, commit, data, cost and so on."""
     yield "Started", utc_time(run.started)
+    if run.chosen:
+        yield "Only", run.chosen_in_words
     yield "Trials", f"{run.trials:,}"
     if run.iterations > 1:
         yield "Iterations", f"{run.iterations:,}"
