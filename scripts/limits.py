@@ -58,6 +58,7 @@ LIMITS = {
         Limit("The average row of a Parquet row group", f"{_FORMATS}.reading:MAX_LINE", "MB", per=_MB / 4),
     ],
     "Runs and targets": [
+        Limit("`--where`", "engine.results.conditions:MAX_CONDITIONS", "conditions"),
         Limit("`--iterations`", "engine.runner.options:MAX_ITERATIONS", "iterations"),
         Limit("A conversation", "domain.suite.turns:MAX_TURNS", "turns"),
         Limit("A `--vary` grid", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),
