@@ -305,7 +305,7 @@ async def test_a_judge_s_connection_and_sample_are_picked_from_lists(tmp_path):
             await focus(tui, key)
             await tui.press("ctrl+o")
             await tui.sees("enter choose", first)
-            await tui.press("down", "enter")
+            await tui.press(*["down"] * (key == "options.template"), "enter")
             await tui.until(lambda: isinstance(tui.app.screen, SpecForm))
         await tui.sees("Rate the tone")
         await save(tui)

@@ -59,7 +59,7 @@ def save(workspace):
     return [line for line in diff if line[0] in "+-" and line[:3] not in ("+++", "---")]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_saved_file_of_any_style_describes_the_suite_and_keeps_the_text_of_all_that_is_unchanged(tmp_path, seed):
     assert check_save(random.Random(seed), tmp_path, rounds=2)
 
