@@ -109,7 +109,8 @@ def how_to_resume(run: RunView) -> str:
 
 def _heading(run: RunView) -> str:
     verdict = verdict_on(run)
-    return f"Run {run.run} of {run.suite}: {verdict.word.lower()}. {verdict.sentence}"
+    chosen = f" ({run.chosen_in_words})" if run.chosen else ""
+    return f"Run {run.run} of {run.suite}{chosen}: {verdict.word.lower()}. {verdict.sentence}"
 
 
 def _notes(run: RunView) -> Iterator[str]:
