@@ -15,6 +15,7 @@ from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.editing.to_spec import to_spec
 from evaltrail.engine.editing.warnings import key_warnings
 from evaltrail.engine.project.project import Project
+from evaltrail.engine.suitefile.comparing import FileContent
 from evaltrail.engine.suitefile.prompt_files import (
     OptionPlace,
     file_options,
@@ -38,7 +39,7 @@ class SavedForm:
     its kind reads by default, since no file can say otherwise.
     """
 
-    def __init__(self, project: Project, suite: Suite, cases: Mapping[str, Case], in_file: Suite) -> None:
+    def __init__(self, project: Project, suite: Suite, cases: Mapping[str, Case], in_file: FileContent) -> None:
         self._project, self._stored, self._stored_cases = project, suite, cases
         self.suite, self.cases = suite, dict(cases)
         self.prompts: dict[str, str] = {}
@@ -48,12 +49,12 @@ class SavedForm:
         self.warnings: list[str] = []
         self._restore_undone_prompts()
         options = dict(options_of(suite))
-        for place, option in file_options(in_file).items():
+        for place, option in file_options(in_file.settings).items():
             if isinstance(options.get(place), str):
                 self._move_to_file(place, option["$file"], options[place])
-        if suite.columns != in_file.columns:
+        if suite.columns != in_file.settings.columns:
             self._use_default_columns()
-            self._drop_nulls()
+        self._drop_nulls({case.id: case for case in in_file.cases})
 
     def _restore_undone_prompts(self) -> None:
         suite = self.suite
@@ -101,15 +102,15 @@ class SavedForm:
                 self.cases[case.id] = replace(case, checks=checks)
                 self._warn_of_default("Some checks now read")
 
-    def _drop_nulls(self) -> None:
-        """Remove each text, such as `null`, that is no value now that its column is json. In a file, it stays text."""
-        columns = [column for column in self.suite.columns if column.type == "json"]
+    def _drop_nulls(self, in_file: Mapping[str, Case]) -> None:
+        """Remove each edited value that reads as none, such as the text `null` in a json column. A file omits it."""
+        columns = self.suite.columns_by_id()
         for id, case in self.cases.items():
-            if nulls := {
-                each.id for each in columns if each.id in case.values and each.read(case.values[each.id]) is None
-            }:
+            listed = in_file[id].values if id in in_file else {}
+            edited = (key for key, value in case.values.items() if key in columns and value != listed.get(key))
+            if nulls := {key for key in edited if columns[key].read(case.values[key]) is None}:
                 self.cases[id] = replace(
-                    case, values={key: each for key, each in case.values.items() if key not in nulls}
+                    case, values={key: case.values[key] for key in case.values if key not in nulls}
                 )
 
     def _warn_of_default(self, who: str) -> None:

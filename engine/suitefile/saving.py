@@ -110,7 +110,7 @@ class _Save:
                 "Apply it first, which keeps the suite's edits. Then save.",
             )
         own = (case for case in cases.every(log, suite.id) if not case.source and (case.name != ERASED or case.values))
-        self._form = SavedForm(project, suite, {case.id: case for case in own}, compared.content.settings)
+        self._form = SavedForm(project, suite, {case.id: case for case in own}, compared.content)
         self._summary = ", ".join(filter(None, [compared.unsaved, *self._form.steps]))
         self._warnings = list(self._form.warnings)
         if redacted := sum(not case.id for case in compared.content.cases):

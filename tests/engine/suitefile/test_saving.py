@@ -138,6 +138,15 @@ def test_an_edited_case_without_a_name_gets_the_one_that_keeps_its_history(tmp_p
     assert workspace.cases.get("s", case.name).id == case.id
 
 
+def test_a_typed_value_that_reads_as_none_is_left_out(tmp_path):
+    workspace = project(
+        tmp_path, "name: s\ncolumns: {a: json, b: integer}\ncases:\n- {name: c, values: {a: 1, b: 2}}\n"
+    )
+    workspace.cases.edit("s", "c", {"a": "null"})
+    workspace.cases.add("s", "d", {"a": "[1]", "b": ""})
+    assert save(workspace)[1:] == ["+- {name: c, values: {b: 2}}", "+- {name: d, values: {a: [1]}}"]
+
+
 def test_swapped_names_keep_their_identity_and_later_edits_of_the_file_apply(tmp_path):
     workspace = project(tmp_path)
     for old, new in (("one", "x"), ("two", "one"), ("x", "two")):
