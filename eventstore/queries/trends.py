@@ -1,12 +1,13 @@
 """Queries that follow a suite over many runs. Each reads only what changed or was asked for."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseRemoved
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.scoring.evaluation import OUTCOMES
-from evaltrail.domain.text.jsontext import dumps, loads
+from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN
 from evaltrail.eventstore.queries.cases import AS_OF
@@ -30,15 +31,23 @@ def deleted_runs(log: Log, suite: str) -> list[int]:
     return [number for (number,) in log.rows(query, suite)]
 
 
-def revised_cases(log: Log, suite: str, after: int, until: int) -> dict[str, tuple[bool, bool]]:
-    """Map each case that was added, edited or removed between two positions to whether it existed at each."""
-    exists = """exists (select 1 from cases indexed by cases_by_id
-        where id = stream and valid_from <= {0} and valid_to > {0})"""
-    query = f"""select stream, {exists.format("?2")}, {exists.format("?3")} from (
-        select distinct stream from operations cross join events on position between first and last
-        where suite = ?1 and first > ?2 and first <= ?3 and added + edited + removed > 0
-        and +type in ('CaseAdded', 'CaseEdited', 'CaseRemoved'))"""
-    return {id: (bool(was), bool(now)) for id, was, now in log.rows(query, suite, after, until)}
+def revised_cases(log: Log, suite: str, after: int, until: int) -> dict[str, tuple[int | None, int | None]]:
+    """Map each case that was added, edited or removed between two positions to its revision at each, if it existed."""
+    revises = f"+type in ('{CaseAdded.event_type}', '{CaseEdited.event_type}', '{CaseRemoved.event_type}')"
+    revision = f"""(select case when type != '{CaseRemoved.event_type}' then position end from events
+        where stream = id and {revises} and version {{}} order by version desc limit 1)"""
+    query = f"""select id, {revision.format("< earliest")}, {revision.format("<= latest")} from (
+        select stream as id, min(version) as earliest, max(version) as latest
+        from operations cross join events on position between first and last
+        where suite = ? and first > ? and first <= ? and added + edited + removed > 0 and {revises} group by stream)"""
+    return {id: (was, now) for id, was, now in log.rows(query, suite, after, until)}
+
+
+def revision_contents(log: Log, positions: Sequence[int | None]) -> list[Json]:
+    """Return the `values` and `checks` of the revisions at these positions. Both are None if they were erased."""
+    query = """select json_extract(coalesce(content, '{}'), '$.values', '$.checks')
+        from json_each(?) left join events on position = json_each.value order by json_each.key"""
+    return [loads(text) for (text,) in log.rows(query, dumps(positions))]
 
 
 def revision_positions(log: Log, ids: Collection[str]) -> dict[str, list[int]]:

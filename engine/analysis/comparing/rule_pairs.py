@@ -1,6 +1,6 @@
 """Adapts each side's evaluators to the other side's outputs, and finds their equivalents on the other side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -43,10 +43,13 @@ class AppliedRule:
 
 
 def applied_rules(
-    log: Log, sides: tuple[Side, Side], columns: Sequence[tuple[Column, Column]]
+    log: Log,
+    sides: tuple[Side, Side],
+    columns: Sequence[tuple[Column, Column]],
+    read: Callable[[Log, Side], list[Rule]] = rules_of,
 ) -> tuple[list[AppliedRule], list[AppliedRule]]:
     """Return each side's evaluators, prepared to score both sides' outputs. `columns` pairs the suites' columns."""
-    olds, news = (rules_of(log, side) for side in sides)
+    olds, news = (read(log, side) for side in sides)
     pairs = [(_with_implied(old, new), _with_implied(new, old)) for old, new in _counterparts(olds, news)]
     shapes, found = OutputShapes(log, sides), []
     rules = [_replaced(olds, [old for old, _ in pairs]), _replaced(news, [new for _, new in pairs])]

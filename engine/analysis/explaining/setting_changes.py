@@ -21,7 +21,7 @@ from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_values import paired_columns
 from evaltrail.engine.analysis.comparing.check_rules import CheckCode, CheckRules
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
-from evaltrail.engine.analysis.comparing.rules import Rule
+from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
 from evaltrail.engine.analysis.comparing.sides import Side, executing_side
 from evaltrail.engine.analysis.comparing.target_change import same_definitions
 from evaltrail.engine.calls.workers.signature import is_callers
@@ -29,19 +29,33 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import explaining, runs
 
 
+class SideCache:
+    """Keeps what was read of each side, for a series of comparisons such as a trend's, in which each is used twice."""
+
+    def __init__(self, log: Log) -> None:
+        self.check_code = CheckCode(log)
+        self._rules: dict[tuple[int, str], list[Rule]] = {}
+
+    def rules_of(self, log: Log, side: Side) -> list[Rule]:
+        if (key := (side.run.number, side.target.id)) not in self._rules:
+            self._rules[key] = rules_of(log, side)
+        return self._rules[key]
+
+
 class SettingChanges:
     """The differences between two sides' settings and code, each filed under a cause such as `objectives`."""
 
-    def __init__(self, log: Log, first: Side, second: Side, check_code: CheckCode | None = None) -> None:
+    def __init__(self, log: Log, first: Side, second: Side, shared: SideCache | None = None) -> None:
+        shared = shared or SideCache(log)
         self.first, self.second = first, second
         self.executing_sides = executing_side(log, first), executing_side(log, second)
         columns = paired_columns(first, second)
-        self.rules = applied_rules(log, (first, second), columns)
+        self.rules = applied_rules(log, (first, second), columns, shared.rules_of)
         self.names = names = shared_names(second.suite, first.suite, *(side.suite for side in self.executing_sides))
         _follow_renames(names, self.rules[0], second)
         self.before, self.after = (scoring_settings(side.suite, side.target.id, names) for side in (first, second))
         self._compare_evaluators()
-        old_defaults, new_defaults = CheckRules(log, (first, second)).changed_settings(check_code)
+        old_defaults, new_defaults = CheckRules(log, (first, second)).changed_settings(shared.check_code)
         self.before |= old_defaults
         self.after |= new_defaults
         self.before |= target_settings(self.executing_sides[0].suite, first.target.id, names)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from evaltrail.domain.results.explaining import describing
-from evaltrail.domain.results.explaining.relevant_settings import CHECKS
+from evaltrail.domain.results.explaining.relevant_settings import CHECKS, RelevantSettings, differing
 from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.suite.checks import turn_of
 from evaltrail.domain.suite.diff import Place
@@ -14,11 +14,11 @@ from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.text.jsontext import Json, canonical, same_in_order
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.comparing.case_values import CaseScope, CaseValues
-from evaltrail.engine.analysis.comparing.check_rules import CheckCode
 from evaltrail.engine.analysis.comparing.rules import Rule, rule_of, values_at
 from evaltrail.engine.analysis.comparing.sides import Side, sides_of
-from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges, SideCache
 from evaltrail.engine.calls.targets.registry import stored_target_kind
+from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, trends
 from evaltrail.eventstore.queries.runs import RunRecord
@@ -32,17 +32,44 @@ class SuiteChanges:
     cases: list[str] = field(default_factory=list)
 
 
-def suite_changes(log: Log, first: Side, second: Side, check_code: CheckCode) -> SuiteChanges:
+def suite_changes(log: Log, first: Side, second: Side, shared: SideCache) -> SuiteChanges:
     """Compare the two runs' states, so that an edit which was undone in between is no change."""
-    settings = SettingChanges(log, first, second, check_code)
-    found = SuiteChanges(list(_changed_rules(settings)))
-    inputs = settings.retyped & settings.inputs
-    for retyped, phrases in ((settings.retyped - inputs, found.rules), (inputs, found.cases)):
-        phrases += [describing.edits_in_words(retyped, retyped)] if retyped else []
-    _CaseEdits(log, settings).describe(found)
+    found = SuiteChanges()
+    # Pairing the evaluators takes a third of a long trend's time, and most runs need none of it.
+    if _scoring(log, first, shared) == _scoring(log, second, shared):
+        before, after = _objectives(first), _objectives(second)
+        found.rules += (
+            [describing.objectives_in_words(places, before, after)] if (places := differing(before, after)) else []
+        )
+    else:
+        settings = SettingChanges(log, first, second, shared)
+        found.rules += _changed_rules(settings)
+        inputs = settings.retyped & settings.inputs
+        for retyped, phrases in ((settings.retyped - inputs, found.rules), (inputs, found.cases)):
+            phrases += [describing.edits_in_words(retyped, retyped)] if retyped else []
+    _CaseEdits(log, first, second, shared.rules_of(log, second)).describe(found)
     if (old := first.run.iterations) != (new := second.run.iterations):
         found.cases.append(f"{counted(new, 'iteration')} in place of {old:,}")
     return found
+
+
+def _scoring(log: Log, side: Side, shared: SideCache) -> list[object]:
+    """Return all that a side's scores depend on, apart from its objectives, its cases and its target's outputs."""
+    suite, target = side.suite, side.target
+    rules = [
+        (each.id, each.name, each.signature, each.paths, each.when, each.fingerprints, each.prompt_version)
+        for each in shared.rules_of(log, side)
+    ]
+    checks = [group.uses for group in suite.check_groups], shared.check_code.of(side)
+    return [rules, checks, suite.columns, suite.connections, suite.judge, target.answer, target.messages]
+
+
+def _objectives(side: Side) -> RelevantSettings:
+    return {
+        ("objectives", each.name, metric): stored
+        for each in side.evaluators
+        for metric, stored in each.objectives.items()
+    }
 
 
 def same_setup(log: Log, first: RunRecord, second: RunRecord, target: str) -> bool:
@@ -72,13 +99,33 @@ def _is_unseen(settings: SettingChanges, place: Place) -> bool:
     return place[2:] == ("code",) and difference == "unseen"
 
 
+class _RevisedValues(CaseValues):
+    """Reads the cases that changed between two runs of one suite by their revisions' positions.
+
+    Looking each one up by its id, once for its values and once for its checks, takes a fifth of a long trend's time.
+    """
+
+    def __init__(self, log: Log, first: Side, second: Side) -> None:
+        super().__init__(log, first, second)
+        between = first.run.suite, first.run.position, second.run.position
+        self.revisions = trends.revised_cases(log, *between) if first.run.suite == second.run.suite else None
+
+    def scopes(self, side: int, ids: Sequence[str]) -> Iterator[CaseScope | None]:
+        if self.revisions is None or self.sides[side].target.conversation:  # Turns have checks among the values.
+            yield from super().scopes(side, ids)
+            return
+        for chunk in chunks(ids):
+            for values, checks in trends.revision_contents(self._log, [self.revisions[id][side] for id in chunk]):
+                yield None if values is None else CaseScope(self._by_id[side], values, checks=checks or ())
+
+
 class _CaseEdits:
     """Counts the cases that were added or removed between two runs, and those with an edit that matters."""
 
-    def __init__(self, log: Log, settings: SettingChanges) -> None:
-        self._log, self._sides = log, (settings.first, settings.second)
-        self._values = CaseValues(log, *self._sides)
-        self._expected = self._expected_paths(rule.own for rule in settings.rules[1])
+    def __init__(self, log: Log, first: Side, second: Side, rules: Sequence[Rule]) -> None:
+        self._log, self._sides = log, (first, second)
+        self._values = _RevisedValues(log, *self._sides)
+        self._expected = self._expected_paths(rules)
         self._columns: dict[str, None] = {}
         """The names of the columns in which an expected value changed."""
 
@@ -99,14 +146,12 @@ class _CaseEdits:
 
     def _match(self) -> tuple[list[tuple[str, str]], dict[int, str], dict[int, str]]:
         """Return the ids of the cases that may have been edited, on both sides, and those of removed and added ones."""
-        first, second = (side.run for side in self._sides)
-        if first.suite == second.suite:
-            revised = trends.revised_cases(self._log, first.suite, first.position, second.position)
+        if (revised := self._values.revisions) is not None:
             kept = [(id, id) for id, exists in revised.items() if all(exists)]
             removed = [id for id, (was, now) in revised.items() if was and not now]
             added = [id for id, (was, now) in revised.items() if now and not was]
         else:
-            olds, news = (comparing.case_names(self._log, run) for run in (first, second))
+            olds, news = (comparing.case_names(self._log, side.run) for side in self._sides)
             by_name = {name: id for id, name in olds.items() if id not in news}
             partners = {id: id if id in olds else by_name.get(name) for id, name in news.items()}
             kept = [(old, new) for new, old in partners.items() if old]

@@ -9,8 +9,8 @@ from evaltrail.domain.results.summary import measure, summarize
 from evaltrail.domain.results.trend import Trend, TrendPoint
 from evaltrail.domain.suite.measures import MEASURES, OVERALL_FIGURES
 from evaltrail.domain.text.wording import listed
-from evaltrail.engine.analysis.comparing.check_rules import CheckCode
 from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.engine.analysis.explaining.setting_changes import SideCache
 from evaltrail.engine.analysis.trends.messages import Messages
 from evaltrail.engine.analysis.trends.suite_changes import suite_changes
 from evaltrail.engine.analysis.trends.whole_runs import latest_names, whole_runs
@@ -138,13 +138,13 @@ def _point(step: _Step, figure: _Figure) -> TrendPoint:
 
 def _with_changes(project: Project, steps: Sequence[_Step], points: Sequence[TrendPoint]) -> list[TrendPoint]:
     log, found = project.log, []
-    messages, check_code = Messages(project, [step.side.record for step in steps]), CheckCode(log)
+    messages, shared = Messages(project, [step.side.record for step in steps]), SideCache(log)
     for (_, side, previous), point in zip(steps, points, strict=True):
         parent = runs.by_id(log, side.run.parent) if side.run.parent else None
         message = messages.of(side.record, previous.record if previous else None)
         point = replace(point, message=message, rescores=parent.started.number if parent else None)
         if previous:
-            made = suite_changes(log, previous, side, check_code)
+            made = suite_changes(log, previous, side, shared)
             changes = (*made.rules, *made.cases)
             point = replace(point, rules_changed=bool(made.rules), cases_changed=bool(made.cases), changes=changes)
         found.append(point)

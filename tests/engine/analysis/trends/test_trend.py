@@ -79,6 +79,8 @@ def test_each_kind_of_change_to_the_test_is_marked_and_named(tmp_path):
     assert marks(next_point(workspace)) == (False, False, ())
     threshold(workspace, 2)
     assert marks(next_point(workspace)) == (True, False, ("a looser threshold on close.distance",))
+    change(workspace.evaluators, "close", extract={"actual": "(.*)"})
+    assert marks(next_point(workspace)) == (True, False, ("the changed extract of evaluator 'close'",))
     workspace.cases.edit("s", "c1", {"expected": "b"})
     assert marks(next_point(workspace)) == (True, False, ("edits to 'expected' in 1 case",))
     workspace.cases.edit("s", "c2", checks=[{"keywords": ["a"]}])
