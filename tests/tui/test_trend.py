@@ -54,9 +54,10 @@ async def test_without_runs_the_keys_say_why_and_strips_appear_with_the_first_ru
         await tui.press("1", "o", "w")
         await tui.sees("no outcomes yet", "No run has an outcome")
         run(workspace)
-        await tui.sees("o outcomes")
+        await tui.sees("o outcomes · w why")
         await tui.press("o")
-        await tui.sees("always failing", "1 of 1")
+        await tui.sees("always failing", "▌ c1")
+        assert "c2" not in tui.text
         await tui.press("t")
         await tui.sees("always failing on output", "No case is always failing")
         await tui.press("6")

@@ -200,7 +200,7 @@ class CasesTab(Tab):
 
     def _listing(self, text: str) -> Listing[CaseView]:
         cases, suite, outcomes = self.workspace.cases, self.suite, self._outcomes
-        typed = [_column(column) for column in suite.columns]
+        typed = [_column(column, beside_strips=bool(outcomes.columns)) for column in suite.columns]
         typed += [Column("checks", min_width=16)] if self._has_checks else []
         words, where = split_filter(text, (column.name for column in suite.columns))
         listing = Listing(
@@ -232,10 +232,10 @@ class CasesTab(Tab):
         return Preview(case.name, body.append(literal(origin, "dim")))
 
 
-def _column(column: ColumnSpec) -> Column:
+def _column(column: ColumnSpec, *, beside_strips: bool) -> Column:
     # The minimum width is large, since the preview shows any columns that don't fit.
     note = "" if column.type == "string" else column.type
-    return Column(column.name, note, right=column.type in _NUMBERS, min_width=26)
+    return Column(column.name, note, right=column.type in _NUMBERS, min_width=20 if beside_strips else 26)
 
 
 def _cells(suite: SuiteView, case: CaseView, strips: list[Cell], *, has_checks: bool) -> list[Cell]:
