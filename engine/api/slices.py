@@ -29,7 +29,7 @@ class Slices:
 
     def find_compared(self, comparison: Comparison, chosen: ComparedSlice) -> list[int]:
         """Return the indexes of a slice's cases among those of the comparison, for `runs.compared_at`."""
-        return places_of(comparison.cases, *comparison.slicer.members(self._project.log, chosen))
+        return places_of(comparison.cases, *comparison._slicer.members(self._project.log, chosen))
 
     def against_baseline(self, run: RunView) -> dict[str, SliceSearch]:
         """Search for slices that got worse than the run's baseline, by target name.

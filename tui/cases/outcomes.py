@@ -101,7 +101,7 @@ class CaseOutcomes:
     def _read(self, cases: Sequence[CaseView]) -> None:
         if self._has_runs and any(case.id not in self._histories for case in cases):
             tab, kept = self._tab, self._histories if len(self._histories) < _CACHED_CASES else {}
-            name, ids = tab.current_name(tab.suite), [case.id for case in cases]
+            name, ids = tab.suite.name, [case.id for case in cases]
             self._histories = kept | tab.workspace.trends.histories(name, ids, target=self.target, at=tab.at)
 
     def applied(self, listing: Listing[CaseView], text: str, where: Sequence[str]) -> Listing[CaseView]:

@@ -77,7 +77,7 @@ class CasesTab(Tab):
 
     def reload(self) -> None:
         # A run writes all the time, and filtering many cases is slow. So this waits for an edit or a run's end.
-        endings = self.workspace.runs.endings(self.suite.name)
+        endings = self.workspace.runs.endings(self.current_name(self.suite))
         if (shown := (self.at, self.app.data_version(), tuple(endings.items()))) == self._shown_version:
             return
         self._has_checks = self.workspace.cases.has_checks(self.suite.name, at=self.at)

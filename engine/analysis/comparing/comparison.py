@@ -21,7 +21,7 @@ from evaltrail.engine.results.verdict_wording import doubt_in_words
 from evaltrail.eventstore.log import Log
 
 _GROUNDS = {each.name for each in fields(Grounds)}
-_NOT_IN_JSON = "cases", "from_evaluate", "slice_search", "slicer"
+_NOT_IN_JSON = "cases", "from_evaluate", "slice_search", "_slicer"
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Comparison(Grounds):
     slices: list[ComparedSlice] = field(default_factory=list)
     """The slices of the columns that were asked for with `by`, column by column and worst first."""
     slice_search: SliceSearch = field(default_factory=SliceSearch, repr=False)
-    slicer: SliceComparer = field(kw_only=True, repr=False, compare=False)
+    _slicer: SliceComparer = field(kw_only=True, repr=False, compare=False)
 
     @property
     def worse_slices(self) -> list[ComparedSlice]:
@@ -103,7 +103,7 @@ def compare(project: Project, first: SideRef, second: SideRef, by: str | Sequenc
 def with_slices(log: Log, comparison: Comparison, by: str | Sequence[str]) -> Comparison:
     """Return the comparison with the slices of one or more columns."""
     names = [by] if isinstance(by, str) else dict.fromkeys(by)
-    return replace(comparison, slices=[each for name in names for each in comparison.slicer.by(log, name)])
+    return replace(comparison, slices=[each for name in names for each in comparison._slicer.by(log, name)])
 
 
 def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
@@ -117,7 +117,7 @@ def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
         elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
             metrics[name] = replace(metric, verdict="changed")
     comparison = build_comparison(inputs, grounds, metrics, unpaired_metrics)
-    return replace(comparison, slice_search=comparison.slicer.search(project.log))
+    return replace(comparison, slice_search=comparison._slicer.search(project.log))
 
 
 def build_comparison(
@@ -161,6 +161,6 @@ def build_comparison(
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
         lacking_scores=sorted(inputs.scoring.lacking),
         from_evaluate=second.from_evaluate,
-        slicer=SliceComparer(inputs, grounds),
+        _slicer=SliceComparer(inputs, grounds),
         **vars(grounds),
     )
