@@ -1,5 +1,6 @@
 """The judge of `run prefer`, which asks a model which of two outputs is better."""
 
+import re
 from collections.abc import Generator, Mapping
 
 from evaltrail.domain.errors import Refused
@@ -24,13 +25,14 @@ any, show what the application was given.
 
 TIE = 0
 _WINNERS = {"1": 1, "first": 1, "2": 2, "second": 2, "tie": TIE}
+_SAID = re.compile(r"(?:response[ _-]*)?(\w+)(?:\.0?)?")
 
 
 def _read_winner(found: dict[str, Json]) -> int:
-    said = as_text(found["winner"]).lower().strip().removeprefix("response").strip(" -_")
-    if said not in _WINNERS:
+    said = _SAID.fullmatch(as_text(found["winner"]).lower().strip())
+    if not said or said[1] not in _WINNERS:
         raise Unreadable('its "winner" is not "1", "2" or "tie"')
-    return _WINNERS[said]
+    return _WINNERS[said[1]]
 
 
 _WINNER = ReplyFormat(

@@ -24,19 +24,21 @@ def test_it_prints_the_verdict_the_biases_and_reasons_and_the_same_as_json(tmp_p
     pairs_project(tmp_path, PAIRS, server)
     printed = ok(tmp_path, *ASK, "--connection", "local", "--model", "small").out
     for line in (
-        "Better: new is preferred more often than old, beyond chance (p = 0.0391).",
+        "Inconclusive: new is ahead (p = 0.0391), but the 1 case with an error could undo that.",
         "For new: 8 won, 1 lost, 1 tied (1 with equal outputs).",
         "Win rate 88.9%, without ties (95% interval 56.5% to 98.0%).",
         "Same answer when swapped: 100% of 9 (",
-        "1 case erred in a target or in the judge, and gave no vote. They could undo the verdict.",
+        "1 case erred in a target or in the judge, and gave no vote.",
         "Won by new (first 3 of 8)",
         "good <b>@you</b> against bad (Response 1 is old.)",
         "The judge: The judge was asked twice",
     ):
         assert line in printed
     found = ok(tmp_path, *ASK, "--json", "-n", 1).json
-    wanted = {"wins": 8, "losses": 1, "ties": 1, "errors": 1, "verdict": "better", "consistency": 1, "left_out": 0}
-    assert found.items() >= (wanted | {"prefers_longer": 1, "inputs": ["question"], "calls": 2}).items()
+    wanted = {"wins": 8, "losses": 1, "ties": 1, "errors": 1, "verdict": "inconclusive", "errors_could_undo": True}
+    assert (
+        found.items() >= (wanted | {"consistency": 1, "prefers_longer": 1, "inputs": ["question"], "calls": 2}).items()
+    )
     assert [case["outcome"] for case in found["cases"]] == ["loss", "win", "error", "tie"]
     assert found["cases"][1]["pairs"][0]["answers"][1]["reason"] == "good against bad"
     server.requests.clear()
@@ -46,7 +48,7 @@ def test_it_prints_the_verdict_the_biases_and_reasons_and_the_same_as_json(tmp_p
 
 
 def test_stored_results_are_in_the_comparisons_reports_with_users_text_as_text(tmp_path, server):
-    workspace = pairs_project(tmp_path, PAIRS, server)
+    workspace = pairs_project(tmp_path, PAIRS[:-1], server)
     workspace.preferences.ask(*SIDES, "It is <i>right</i> for @all.")
     for file in ("c.md", "c.html"):
         ok(tmp_path, "run", "compare", *SIDES[::-1], "-o", file)

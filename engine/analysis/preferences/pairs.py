@@ -61,6 +61,11 @@ class PairedCase:
     key: CaseKey
     pairs: list[Pair]
 
+    def failed_on(self, side: int) -> bool:
+        """True if that side's target gave nothing to judge in any iteration, and no outage is to blame."""
+        outputs = (pair.outputs[side] for pair in self.pairs)
+        return all(each.error and not (each.executed.outage or each.executed.user_erred) for each in outputs)
+
     @property
     def pair_to_vote_on(self) -> Pair | None:
         """The pair that a person is shown, which is the first whose outputs differ. A case with an error has none."""

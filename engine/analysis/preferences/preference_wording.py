@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.results.figures import interval, percent, spent
-from evaltrail.domain.stats.paired import count_verdict
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import Value
@@ -49,6 +48,9 @@ def verdict_reason(preference: Preference) -> str:
         return f"the judge has yet to be asked about {counted(preference.pending, 'case')}."
     if preference.biased:
         return "the later run's cases were chosen by the earlier run's outcomes, which favours one side."
+    if preference.errors_could_undo:
+        ahead = second if preference.wins > preference.losses else first
+        return f"{ahead} is ahead ({p}), but the {counted(preference.errors, 'case')} with an error could undo that."
     if preference.win_rate is None:
         return "neither side won a case."
     said = f"chance alone could explain the wins and losses ({p})."
@@ -83,11 +85,8 @@ def judge_checks(preference: Preference) -> Iterator[str]:
 
 def caveats(preference: Preference, quote: Callable[[str], str] = str) -> Iterator[str]:
     """Yield a sentence for each group of cases that has no vote. `quote` formats the name of a case."""
-    wins, losses, errors = preference.wins, preference.losses, preference.errors
-    if errors:
-        worst = count_verdict(losses + errors, wins) if wins > losses else count_verdict(losses, wins + errors)
-        undo = " They could undo the verdict." if preference.verdict not in ("inconclusive", worst) else ""
-        yield f"{counted(errors, 'case')} erred in a target or in the judge, and gave no vote.{undo}"
+    if preference.errors:
+        yield f"{counted(preference.errors, 'case')} erred in a target or in the judge, and gave no vote."
     if preference.pending and preference.model is None:
         yield f"Nobody has voted on {counted(preference.pending, 'case')} yet."
     first, second = side_names(preference)

@@ -1,5 +1,6 @@
 """Adds up a judging's answers into a `Preference`: wins, losses and ties, a verdict, and the judge's biases."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
@@ -63,6 +64,8 @@ class Preference:
     verdict: Verdict
     biased: bool
     """True if the later run's cases were chosen by the earlier run's outcomes, which makes the verdict inconclusive."""
+    errors_could_undo: bool
+    """True if the verdict is inconclusive because the errors could have gone to the side that is behind."""
     consistency: Share
     """How often the judge kept its answer when the order of the outputs was swapped."""
     prefers_longer: Share
@@ -116,6 +119,8 @@ class _Totals:
         self._erased: list[LeftOutCase] = []
         self._consistency, self._longer, self._agreement = ShareCounter(), ShareCounter(), ShareCounter()
         self._usage: dict[str, Json] = {}
+        self._could_have_won = [0, 0]
+        """For each side, the number of cases with an error that it might have won."""
 
     def add(self, cases: Sequence[PairedCase], answers: Answers, votes: Answers | None) -> None:
         usages = [self._usage, *(event.usage for event in answers.events if isinstance(event, PairJudged))]
@@ -124,6 +129,8 @@ class _Totals:
             if (outcome := answers.of_case(case)) == "erased":
                 self._erased.append(LeftOutCase(case.name, "erased"))
                 continue
+            for side in (0, 1):
+                self._could_have_won[side] += outcome == "error" and not case.failed_on(side)
             voted = votes and votes.voted_pair(case)
             person = votes.of_pair(voted) if votes and voted else None
             equal = all(map(answers.found_equal, case.pairs))
@@ -145,6 +152,15 @@ class _Totals:
         self._consistency.add_case(kept)
         self._longer.add_case(longer)
 
+    def _errors_could_undo(self, verdict: Verdict, losses: int, wins: int) -> bool:
+        """True if the verdict would not hold with the errors against it. They are rarely a random sample of cases."""
+        # People may stop early, and would then have met only that share of the errors.
+        open_to_vote = [case.outcome for case in self._cases if case.outcome != "error" and not case.equal]
+        answered = 1 - open_to_vote.count("pending") / max(len(open_to_vote), 1)
+        first, second = (math.ceil(count * answered) for count in self._could_have_won)
+        worst = count_verdict(losses + first, wins) if wins > losses else count_verdict(losses, wins + second)
+        return verdict not in ("inconclusive", worst)
+
     def preference(self, log: Log, matched: MatchedCases) -> Preference:
         asked, (first, second) = self._judging.asked, matched.sides
         counts = Counter(case.outcome for case in self._cases)
@@ -152,6 +168,7 @@ class _Totals:
         low, high = wilson(wins, wins + losses) or (None, None)
         verdict = count_verdict(losses, wins)
         biased = matched.selection.biases(verdict, losses, wins)
+        errors_could_undo = self._errors_could_undo(verdict, losses, wins)
         # People vote in a random order, so their votes so far are a fair sample. A judge takes the cases in order.
         unfinished = counts["pending"] and not self._judging.by_people
         endings = {side.run.number: side.record.ended for side in matched.sides}
@@ -173,8 +190,9 @@ class _Totals:
             low=low,
             high=high,
             p_value=mcnemar(losses, wins),
-            verdict="inconclusive" if biased or unfinished else verdict,
+            verdict="inconclusive" if biased or errors_could_undo or unfinished else verdict,
             biased=biased,
+            errors_could_undo=errors_could_undo,
             consistency=self._consistency.share(),
             prefers_longer=self._longer.share(),
             agreement=self._agreement.share(),

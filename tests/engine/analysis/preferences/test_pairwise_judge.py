@@ -31,12 +31,30 @@ def test_each_case_gives_one_outcome_and_only_different_outputs_cost_calls(tmp_p
     pairs = [*[WIN] * 8, LOSS, ("same", "same"), ("first", "other"), ("bad", "poor"), ("garble", "good")]
     result = pairs_project(tmp_path, pairs, server).preferences.ask(*SIDES, CRITERION)
     assert (counts(result), result.equal, result.pending, result.stopped) == ((8, 1, 3, 1), 1, 0, None)
-    assert (result.win_rate, result.p_value, result.verdict) == (8 / 9, 20 / 512, "better")
+    assert (result.win_rate, result.p_value, result.verdict) == (8 / 9, 20 / 512, "inconclusive")
     assert (result.low, result.high) == pytest.approx((0.565, 0.980), abs=0.001)
     assert (result.consistency.rate, result.consistency.cases) == (10 / 11, 11)
     assert (result.prefers_longer.rate, result.prefers_longer.cases) == (8 / 9, 9)
     # Each unreadable reply is asked for twice.
     assert (result.calls, len(server.requests), result.usage.cost) == (24, 26, pytest.approx(0.52))
+
+
+def test_a_verdict_stands_only_if_the_errors_could_not_undo_it(tmp_path, server):
+    def verdicts(name, erring):
+        (folder := tmp_path / name).mkdir()
+        ask = pairs_project(folder, [*[WIN] * 6, erring], server).preferences.ask
+        return [
+            (each.verdict, each.errors_could_undo) for each in (ask(*SIDES, CRITERION), ask(*SIDES[::-1], CRITERION))
+        ]
+
+    assert verdicts("leader failed", ("bad", None)) == [("inconclusive", True)] * 2
+    assert verdicts("other side failed", (None, "good")) == [("better", False), ("worse", False)]
+
+
+def test_a_winner_is_read_in_any_plain_spelling_but_a_negative_number_is_not_one(tmp_path, server):
+    ask = partial(pairs_project(tmp_path, [WIN], server).preferences.ask, *SIDES, concurrency=1)
+    server.script = [says(2.0), says("Response-1."), says(-1)]
+    assert [counts(ask(CRITERION)), counts(ask("It is short."))] == [(1, 0, 0, 0), (0, 0, 0, 1)]
 
 
 def test_asking_again_repeats_only_errors_whichever_side_comes_first(tmp_path, server):
