@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field, fields, replace
 
 import msgspec
@@ -109,20 +111,28 @@ def with_slices(log: Log, comparison: Comparison, by: str | Sequence[str]) -> Co
 def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
     inputs = VerdictInputs(project, pair_cases(project.log, first, second))
     grounds = inputs.grounds()
-    metrics, unpaired_metrics = compare_metrics(project.log, first, second, inputs.matching.pairing)
+    comparison = build_comparison(inputs, grounds)
+
+    def search() -> SliceSearch:
+        # This thread has its own snapshot, which is as good, since the values that a run saw never change.
+        with closing(project):
+            return comparison._slicer.search(project.log)
+
+    # Both mostly wait for SQLite. Doing them at once is worth a fifth of `run compare` on 100,000 cases.
+    with ThreadPoolExecutor(1) as pool:
+        searching = pool.submit(search)
+        metrics, unpaired_metrics = compare_metrics(project.log, first, second, inputs.matching.pairing)
     remeasured = inputs.scoring.remeasured
     for name, metric in metrics.items():
         if "biased" in grounds.doubts:
             metrics[name] = replace(metric, verdict="inconclusive")
         elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
             metrics[name] = replace(metric, verdict="changed")
-    comparison = build_comparison(inputs, grounds, metrics, unpaired_metrics)
-    return replace(comparison, slice_search=comparison._slicer.search(project.log))
+    return replace(comparison, metrics=metrics, unpaired_metrics=unpaired_metrics, slice_search=searching.result())
 
 
-def build_comparison(
-    inputs: VerdictInputs, grounds: Grounds, metrics: dict[str, MetricComparison], unpaired_metrics: list[str]
-) -> Comparison:
+def build_comparison(inputs: VerdictInputs, grounds: Grounds) -> Comparison:
+    """Return the comparison of two sides' pass rates, without their metrics and slices."""
     pairing, (first, second), basis = inputs.matching.pairing, inputs.scoring.sides, grounds.basis
     assert basis
     olds, news = pairing.first.outcomes, pairing.second.outcomes
@@ -155,8 +165,8 @@ def build_comparison(
         flaky=cases.count("flaky"),
         iterations=(first.run.iterations, second.run.iterations),
         unfinished=(old_missing, new_missing),
-        metrics=metrics,
-        unpaired_metrics=unpaired_metrics,
+        metrics={},
+        unpaired_metrics=[],
         cases=cases,
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
         lacking_scores=sorted(inputs.scoring.lacking),

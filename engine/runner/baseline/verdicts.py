@@ -25,7 +25,7 @@ def completed_event(project: Project, run: RunStarted) -> RunEnded:
         figures = figures_of_completed_run(log, suites.of_run(log, run), run)
         for baseline, side in baseline_sides(log, run):
             inputs = VerdictInputs(project, pair_cases(log, baseline, side))
-            found = build_comparison(inputs, inputs.grounds(accept_changes=bool(run.accept_changes)), {}, [])
+            found = build_comparison(inputs, inputs.grounds(accept_changes=bool(run.accept_changes)))
             own = figures.get(side.target.id, {})
             if clauses := [] if run.accept_changes else unmet_conditions(log, inputs, found.unchecked, own):
                 unmet[side.target.id] = clauses
