@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from rich.text import Text
 from textual import on
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input, Select, Static, TextArea
@@ -15,6 +16,7 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
 from evaltrail.engine.frontend import stored_target_kind
+from evaltrail.presentation.literal import one_line
 from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.runs.forms import baseline_fields, baseline_options, cluster_field, limit_field
@@ -38,31 +40,44 @@ def _may_cost(workspace: Workspace, suite: SuiteView, last: RunView | None) -> b
     )
 
 
+def _title(suite: SuiteView, start: RunOptions) -> str:
+    if start.failed_in:
+        return f"Run the failures of run {start.failed_in} again"
+    cases = start.cases
+    what = quoted(cases[0], 30) if len(cases) == 1 else counted(len(cases) or suite.case_count, "case")
+    return f"Run {what} of {suite.name}"
+
+
+def _targets_field(suite: SuiteView, ticked: Sequence[str]) -> ChecksField:
+    """Return the field of targets. If `ticked` names none of them, all are ticked."""
+    names = [target.name for target in suite.targets]
+    hint = "Space ticks and unticks." if len(names) > 1 else ""
+    return ChecksField("targets", "Targets", names, set(ticked) & set(names) or names, hint=hint)
+
+
 class StartForm(Form[int]):
     def __init__(self, suite: SuiteView, start: RunOptions, last: RunView | None, *, may_cost: bool) -> None:
-        cases = start.cases
-        what = quoted(cases[0], 30) if len(cases) == 1 else counted(len(cases) or suite.case_count, "case")
-        title = f"Run the failures of run {start.failed_in} again" if start.failed_in else f"Run {what} of {suite.name}"
-        super().__init__(title, "Start")
+        super().__init__(_title(suite, start), "Start")
         self._suite, self._start, self._last = suite, start, last
         self._cost = Static(classes="cost", markup=False)
         self._cost_notes = Static(classes="cost-notes", markup=False)
-        self._cost.display = self._cost_notes.display = self._may_cost = may_cost
+        self._targets, self._limit = _targets_field(suite, start.targets), limit_field(start.max_cost)
+        self._reset_estimate(may_cost)
+
+    def _reset_estimate(self, may_cost: bool) -> None:
+        self._cost.display = self._cost_notes.display = self._limit.display = self._may_cost = may_cost
         self._estimates = BackgroundReader[Estimate | str](self, self._estimate)
 
     def fields(self) -> Iterator[Widget]:
         start = self._start
         yield FileNotice()
-        if names := [target.name for target in self._suite.targets]:
-            hint = "Space ticks and unticks." if len(names) > 1 else ""
-            yield ChecksField("targets", "Targets", names, start.targets or names, hint=hint)
+        yield self._targets
         for key in _NUMBERS:
             hint = RunOptions.model_fields[key].description or ""
             yield TextField(key, key.capitalize(), str(getattr(start, key)), hint=hint)
         if self._last:
             yield ChoiceField("reuse", "Reuse", ["no", "yes"], "no", hint="Earlier results, where nothing has changed.")
-        if self._may_cost:
-            yield limit_field(start.max_cost)
+        yield self._limit
         yield LinesField("vary", "Vary", hint="One OPTION=A,B on each line, as in model=a,b.")
         yield from baseline_fields()
         yield cluster_field()
@@ -79,17 +94,20 @@ class StartForm(Form[int]):
         self.query_one(".closing").mount(self._cost, before=0)
         self._estimate()
 
-    def on_file_notice_applied(self) -> None:
-        """Show a new form in place of this one, since the file may have changed the targets, the cases and the cost."""
-        suite = self.workspace.suites.by_id(self._suite.id)
-        targets = [target.name for target in suite.targets if target.name in self._start.targets]
-        start = self._start.model_copy(update={"targets": targets})
-        self.query_one(".dialog").display = False
-        form = StartForm(suite, start, self._last, may_cost=_may_cost(self.workspace, suite, self._last))
-        self.app.push_screen(form, self.finish_with)
-
-    def finish_with(self, number: int | None) -> None:
-        self.dismiss(number)
+    async def on_file_notice_applied(self) -> None:
+        """Show the targets, the number of cases and the cost that the suite has now. What was typed stays."""
+        old = self._targets
+        chosen = old.value if len(old.value) < len(self._suite.targets) else self._start.targets
+        self._suite = suite = self.workspace.suites.by_id(self._suite.id)
+        self._targets = _targets_field(suite, chosen)
+        await self.query_one(".fields").mount(self._targets, after=old)
+        if old.has_focus_within and suite.targets:
+            self._targets.take_focus()
+        await old.remove()
+        self.align_labels()
+        self.query_one(".dialog").border_title = Text(one_line(_title(suite, self._start), 60))
+        self._reset_estimate(_may_cost(self.workspace, suite, self._last))
+        self._estimate()
 
     @on(Input.Changed)
     @on(Checkbox.Changed)
@@ -115,7 +133,7 @@ class StartForm(Form[int]):
             return f"There is no estimate. {error.message[:300]}"
 
     def _options(self, values: dict[str, Any]) -> RunOptions:
-        if values.get("targets") == []:
+        if self._suite.targets and not values["targets"]:
             raise Refused("No target is ticked.", "Choose at least one.", field="targets")
         numbers: dict[str, int | None] = {key: parse_integer(values[key], field=key) for key in _NUMBERS}
         for key in ("sample", "seed"):
@@ -127,7 +145,7 @@ class StartForm(Form[int]):
             "failed_in": values.get("failed_in", "").strip() or None,
             **baseline_options(values),
             "reuse": values.get("reuse") == "yes",
-            "max_cost": parse_cost_limit(values.get("max_cost", "")),
+            "max_cost": parse_cost_limit(values["max_cost"] if self._may_cost else ""),
         }
         return RunOptions.parse(values | numbers | rest | {"cluster": values["cluster"].strip() or None})
 
