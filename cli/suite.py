@@ -137,6 +137,12 @@ def save(
 
 
 @app.command()
+def detach(ctx: typer.Context, suite: SuiteName, message: Message = None, as_json: AsJson = False) -> None:
+    """Make a suite forget its file, such as one that you deleted. Its settings and cases stay."""
+    print_edit(open_workspace(ctx).suites.detach(suite, message=message), as_json)
+
+
+@app.command()
 def export(
     ctx: typer.Context,
     suite: SuiteName,

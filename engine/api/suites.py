@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from os.path import expanduser
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from evaltrail.domain.commands.suite_commands import (
     SuiteCommand,
 )
 from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.suite.model import SECTIONS, Suite, named
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.engine.editing.binding import Binder
@@ -26,12 +27,13 @@ from evaltrail.engine.editing.editor import Edit, editing
 from evaltrail.engine.editing.output_setting import stored_output
 from evaltrail.engine.editing.to_spec import gate_to_spec, judge_to_spec, output_to_spec, to_spec
 from evaltrail.engine.project import specs
+from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, position_at
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.eventstore import operation_kinds
-from evaltrail.eventstore.queries import cases, suites
+from evaltrail.eventstore.queries import cases, suite_files, suites
 
 if TYPE_CHECKING:
     from evaltrail.engine.suitefile.applying import ApplyPreview
@@ -210,6 +212,15 @@ class Suites:
         from evaltrail.engine.suitefile.saving import save_suite
 
         return save_suite(self._project, name, dry_run=dry_run, message=message)
+
+    def detach(self, name: str, *, message: str | None = None) -> Edit:
+        """Make a suite forget its file, as if none had been applied. Its settings and cases stay, as does the file."""
+        with editing(self._project, operation_kinds.SUITE_DETACH, message) as editor:
+            if suite_files.path_of(editor.log, suite := editor.suite(name)):
+                editor.change(suite, ReplaceSuite(replace(suite, base=None)))
+                for ids in chunks(cases.bases(editor.log, suite.id)):
+                    editor.append([CaseBaseRecorded(id, suite.id, None) for id in ids])
+        return editor.result
 
     def reread_prompts(self, name: str, *, message: str | None = None) -> Edit:
         """Read the files of the suite's `$file` options again, as a run does, and record any change as an edit."""

@@ -82,6 +82,7 @@ _SUMMARIES_BY_KIND: dict[str, Callable[[Log, Operation], str]] = {
     operation_kinds.REDACT: _redaction_summary,
     operation_kinds.REDACT_TEXT: _text_redaction_summary,
     operation_kinds.RUN_PRUNE: _pruning_summary,
+    operation_kinds.SUITE_DETACH: lambda *_: "detached the suite from its file",
     operation_kinds.SUITE_SAVE: lambda *_: "saved the edits to the suite file",
     operation_kinds.REVIEW_SAMPLE: _sample_summary,
     operation_kinds.RUN_PREFER: _judging_summary,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from evaltrail.domain.events.cases import CaseAdded
 from evaltrail.domain.history.edit_summary import summarize_edit
+from evaltrail.domain.history.erased_text import loses_marker
 from evaltrail.domain.suite.merge import Merge, same_case
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json, same
@@ -37,6 +38,8 @@ class FileComparison:
     unsaved: str | None
     """A summary of the suite's edits that the file lacks."""
     conflicts: int
+    replaces_erased: bool
+    """True if applying the file would replace a marker of `redact-text`."""
     is_base: bool
     """True if the file says what it said when it was last applied or saved."""
 
@@ -67,15 +70,19 @@ def compare_file(project: Project, suite: Suite, document: Document, load: Loade
     redacted = {case.id for case in new} - {each.stream for each in log.without_redacted([*map(CaseAdded.of, new)])}
     items = [item for item in cases.items if item.id not in redacted]
 
-    to_apply = count_cases(merged, ((item.ours and item.ours.settings(), item.merged) for item in items))
+    steps = [(item.ours and item.ours.settings(), item.merged) for item in items]
+    steps = [step for step in steps if not same_case(*step)]
     to_save = count_cases(merged, ((item.theirs, item.merged) for item in items))
     to_save["added"] += cases.unlisted
     content = [replace(case, id="") if case.id in redacted else case for case in listed]
     return FileComparison(
         FileContent(document, settings.from_file, content),
-        unapplied=summarize(suite, merged, to_apply),
+        unapplied=summarize(suite, merged, count_cases(merged, steps)),
         unsaved=summarize(settings.from_file, merged, to_save),
         conflicts=len(merge.clashes),
+        replaces_erased=any(
+            loses_marker(*step) for step in [(without_texts(suite).settings(), merged.settings()), *steps]
+        ),
         is_base=same(merged.base, suite.base) and all(same_case(item.base, item.theirs) for item in items),
     )
 

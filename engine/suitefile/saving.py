@@ -38,7 +38,7 @@ from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.planning import StalePlan, retry_if_stale
 from evaltrail.engine.suitefile.saved_form import SavedForm, refuse_secrets
 from evaltrail.engine.suitefile.settings import without_texts
-from evaltrail.engine.suitefile.status import open_document
+from evaltrail.engine.suitefile.status import STILL_HOLDS_ERASED, file_of, missing_hint, open_document
 from evaltrail.engine.suitefile.wanted_data import WantedData
 from evaltrail.engine.suitefile.yaml_editing.patching import patch_yaml
 from evaltrail.eventstore import operation_kinds
@@ -92,7 +92,7 @@ class _Save:
     def __init__(self, project: Project, suite: Suite, load: Loader) -> None:
         check_not_archived(suite)
         log = project.log
-        if (path := suite_files.path_of(log, suite)) is None:
+        if (path := file_of(project, suite)) is None:
             raise Refused(
                 f"The suite {suite.name!r} comes from no file.",
                 "Write one with `evaltrail suite export`, then apply it.",
@@ -100,13 +100,18 @@ class _Save:
             )
         self._project, self._suite, self._load, self._path = project, suite, load, path
         self._version = suite_files.version_of(log, suite.id)
+        if not os.path.lexists(self._file(path)):
+            missing = f"The suite's file {self._shown(path)} is missing."
+            raise Refused(missing, missing_hint(suite.name), tui_hint="Press ^l to find it or to detach the suite.")
         exact = self._read(path)
         compared = compare_file(project, suite, open_document(project, suite, path, _as_read(exact)), load)
         # A file that is as it was can seem to differ, if the type that its source's rows imply has changed.
         is_unchanged = status_cache.is_base(project, suite, status_cache.base_key(log, suite, path, _as_read(exact)))
         if compared.unapplied and not is_unchanged:
+            shown = self._shown(path)
+            change = f"{shown} has a change that isn't applied, which saving would undo: {compared.unapplied}."
             raise Conflict(
-                f"{self._shown(path)} has a change that isn't applied, which saving would undo: {compared.unapplied}.",
+                f"{change} {STILL_HOLDS_ERASED}" if compared.replaces_erased else change,
                 "Apply it first, which keeps the suite's edits. Then save.",
             )
         own = (case for case in cases.every(log, suite.id) if not case.source and (case.name != ERASED or case.values))

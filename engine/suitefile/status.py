@@ -1,5 +1,6 @@
 """Tells whether a suite's file has changes that aren't applied, and whether the suite has edits that aren't saved."""
 
+import os
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +22,11 @@ from evaltrail.engine.suitefile.prompt_files import file_options, prompt_changes
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, reversals, suite_files
+
+STILL_HOLDS_ERASED = (
+    "The file may still hold a text that was erased. Remove that first, or `apply` stores it again."
+)
+_DESCRIPTOR_PATHS = ("/dev/stdin", "/dev/fd/", "/proc/")
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class FileStatus:
     missing: bool = False
     problem: str | None = None
     """Why the file can't be applied, if it is missing or invalid. Its differences are then unknown."""
+    replaces_erased: bool = False
+    """True if applying the file would replace a marker of `redact-text`, perhaps with the text that was erased."""
 
     @property
     def has_changed(self) -> bool:
@@ -58,12 +66,16 @@ class FileStatus:
     @property
     def change_sentence(self) -> str:
         """Describe the file's problem or its unapplied changes. The text is empty if it has neither."""
-        prompts = f"{listed(self.changed_prompts)} {'have' if self.changed_prompts[1:] else 'has'} changed."
-        both = f" The suite has also changed {counted(self.conflicts, 'thing')} that the file did." * bool(
-            self.conflicts
-        )
-        own = f"{self.file} has changed since it was applied: {self.unapplied}.{both}"
-        return self.problem or " ".join([own] * bool(self.unapplied) + [prompts] * bool(self.changed_prompts))
+        sentences = []
+        if self.unapplied:
+            sentences.append(f"{self.file} has changed since it was applied: {self.unapplied}.")
+        if self.conflicts:
+            sentences.append(f"The suite has also changed {counted(self.conflicts, 'thing')} that the file did.")
+        if self.replaces_erased:
+            sentences.append(STILL_HOLDS_ERASED)
+        if prompts := self.changed_prompts:
+            sentences.append(f"{listed(prompts)} {'have' if len(prompts) > 1 else 'has'} changed.")
+        return self.problem or " ".join(sentences)
 
     @property
     def edits_sentence(self) -> str:
@@ -75,7 +87,7 @@ class FileStatus:
         """Return a message for each way in which the suite and its file differ, with the command that resolves it."""
         found = []
         if self.missing:
-            found.append(f"{self.problem} If it has moved, run `evaltrail apply` on it in its new place.")
+            found.append(f"{self.problem} {missing_hint(self.suite)}")
         elif self.problem:
             found.append(self.problem)
         elif self.has_changed:
@@ -94,6 +106,11 @@ class FileStatus:
 
     def as_json(self) -> dict[str, Json]:
         return {"changed": self.has_changed, "has_edits": self.has_edits, **vars(self)}
+
+
+def missing_hint(suite: str) -> str:
+    detach = f"evaltrail suite detach {shlex.quote(suite)}"
+    return f"If it has moved, run `evaltrail apply` on it in its new place. If it is gone for good, run `{detach}`."
 
 
 class OtherSuite(Refused):
@@ -117,10 +134,19 @@ def open_document(project: Project, suite: Suite, path: str, text: str) -> Docum
     return document
 
 
+def file_of(project: Project, suite: Suite) -> str | None:
+    """Return the path of a suite's file from the project's root. A pipe is no such file, as it can't be read again."""
+    if (path := suite_files.path_of(project.log, suite)) is None:
+        return None
+    file = os.path.normpath(project.root / path)
+    is_special = os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file))
+    return None if is_special or file.startswith(_DESCRIPTOR_PATHS) else path
+
+
 def file_status(project: Project, suite: Suite) -> FileStatus | None:
     """Return None if the suite is archived, comes from no file, or has left its file to another suite."""
     log, root = project.log, project.root
-    if suite.archived or (path := suite_files.path_of(log, suite)) is None:
+    if suite.archived or (path := file_of(project, suite)) is None:
         return None
 
     def shown(*paths: str) -> tuple[str, ...]:
@@ -162,9 +188,9 @@ def _with_differences(status: FileStatus, project: Project, suite: Suite, path: 
     found = {"unapplied": compared.unapplied, "unsaved": compared.unsaved, "conflicts": compared.conflicts}
     if compared.is_base:
         status_cache.remember_base(project, suite, key)
-    else:
+    elif not compared.replaces_erased:  # The summary could quote the erased text, as the name of a target.
         status_cache.remember_differences(project, suite, key, found)
-    return replace(status, **found)
+    return replace(status, **found, replaces_erased=compared.replaces_erased)
 
 
 def _edits_since_base(log: Log, suite: Suite) -> str | None:

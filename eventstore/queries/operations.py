@@ -99,10 +99,3 @@ def suite_files(log: Log, suite_id: str) -> list[str]:
     query = """select distinct json_extract(content, '$.suite_file') as file from operations
         join events on position = first where suite = ? and kind = ? and file is not null order by file"""
     return [file for (file,) in log.rows(query, suite_id, APPLY)]
-
-
-def last_suite_file(log: Log, suite_id: str) -> str | None:
-    """Return the path of the suite file that was applied last, or None if none was or Python data has been since."""
-    query = """select json_extract(content, '$.suite_file') from operations
-        join events on position = first where suite = ? and kind = ? order by first desc limit 1"""
-    return next((file for (file,) in log.rows(query, suite_id, APPLY)), None)

@@ -25,11 +25,13 @@ async def test_the_header_and_the_run_form_follow_the_file_and_one_key_applies_o
         await tui.until(lambda: "Press ^l to apply it" in tui.toasts[-1].message)
         await tui.press("escape", "r")
         await tui.sees("suite.json has changed since it was applied", "[x] bot")
+        tui.fields["iterations"].fill("2")
         await tui.press("ctrl+l")
         await tui.sees("[x] new")
         await tui.press("ctrl+s")
         await tui.sees("› run 1")
         await tui.until(lambda: workspace.runs.get(1).status == "completed")
+        assert workspace.runs.get(1).iterations == 2
 
         workspace.cases.edit("s", "c1 copy", new_name="mine")
         workspace.cases.edit("s", "c1", {"expected": "mine"})
@@ -39,3 +41,7 @@ async def test_the_header_and_the_run_form_follow_the_file_and_one_key_applies_o
         await tui.press("escape")
         file.unlink()
         await tui.sees("✗ suite.json is missing")
+        await tui.press("ctrl+l")
+        await tui.sees("Detach the suite")
+        await tui.press("ctrl+g")
+        await tui.loses("suite.json is missing")

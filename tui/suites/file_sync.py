@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from evaltrail.engine import Conflict, Edit, Refused, SuiteView
 from evaltrail.tui.base.app import BaseApp, with_undo_hint
-from evaltrail.tui.suites.forms import ApplyForm
+from evaltrail.tui.suites.forms import ApplyForm, MissingFileForm
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.file_notice import FileNotice
 
@@ -46,7 +46,7 @@ class FileSync:
         def work() -> Edit | FileStatus:
             if (status := self._status(suite)) is None:
                 raise Refused(f"{suite.name} is not kept in a suite file.", "Among the suites, i applies one.")
-            if status.problem or status.conflicts or not status.has_changed:
+            if status.problem or status.conflicts or status.replaces_erased or not status.has_changed:
                 return status
             edit = self._suites.apply(status.file) if status.unapplied else self._suites.reread_prompts(status.suite)
             return with_undo_hint(edit)
@@ -55,8 +55,12 @@ class FileSync:
             if isinstance(result, Edit):
                 for notice in app.screen.query(FileNotice):
                     notice.post_message(FileNotice.Applied())
-            elif result and (result.problem or result.conflicts):
-                app.push_screen(ApplyForm(result.file, problem=result.problem), done)
+            elif result and result.missing:
+                app.push_screen(MissingFileForm(suite, result.file), done)
+            elif result and (result.problem or result.replaces_erased):
+                app.push_screen(ApplyForm(result.file, warning=result.change_sentence), done)
+            elif result and result.conflicts:
+                app.push_screen(ApplyForm(result.file), done)
             elif result:
                 app.notify(f"{result.file} has no change to apply.")
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widgets import Button
 
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
 from evaltrail.engine import ApplyPreview, Edit, EvaltrailError, Refused, SuiteView
@@ -43,9 +45,10 @@ class ApplyForm(PreviewForm[Edit, ApplyPreview]):
     placeholder = "What the file would change shows here."
     asks_for_message = True
 
-    def __init__(self, file: str = "", *, problem: str | None = None) -> None:
+    def __init__(self, file: str = "", *, warning: str | None = None) -> None:
+        """`warning` is shown above the preview of `file`."""
         super().__init__("Apply a suite file", "Apply")
-        self._file, self._problem = file, problem
+        self._file, self._warning = file, warning
 
     def fields(self) -> Iterable[Field]:
         folder, endings = self.workspace.folder, SUITE_FILE_ENDINGS
@@ -59,8 +62,8 @@ class ApplyForm(PreviewForm[Edit, ApplyPreview]):
             return None
         with _errors_at(None):
             preview = self.workspace.suites.preview_apply(values["file"], force=bool(values["force"]))
-        if self._problem and values["file"] == self._file:  # The file can be applied, but to another suite.
-            return replace(preview, edit=replace(preview.edit, warnings=(self._problem, *preview.edit.warnings)))
+        if self._warning and values["file"] == self._file:
+            return replace(preview, edit=replace(preview.edit, warnings=(self._warning, *preview.edit.warnings)))
         return preview
 
     def format_preview(self, outcome: ApplyPreview, width: int) -> Text:
@@ -75,6 +78,24 @@ class ApplyForm(PreviewForm[Edit, ApplyPreview]):
             raise Refused("Name the suite file.", field="file")
         with _errors_at("file"):
             return self.workspace.suites.apply(values["file"], force=bool(values["force"]), message=self.message)
+
+
+class MissingFileForm(ApplyForm):
+    """Asks where a suite's file has gone, and can detach the suite from it instead."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+g", "detach", "detach", priority=True)]
+
+    def __init__(self, suite: SuiteView, file: str) -> None:
+        super().__init__(file)
+        self._suite = suite
+
+    def more_buttons(self) -> Iterable[Button]:
+        yield Button("Detach the suite ^g", compact=True, action="screen.detach")
+
+    def action_detach(self) -> None:
+        if not self.saving:
+            self.saving, suites = True, self.workspace.suites
+            self.app.write(lambda: suites.detach(self.current_name(self._suite)), self.finish, self.show_error)
 
 
 @contextmanager

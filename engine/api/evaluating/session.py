@@ -26,7 +26,7 @@ from evaltrail.engine.runner.launch.resume import resume_run
 from evaltrail.engine.runner.launch.start import start_run
 from evaltrail.engine.runner.options import RescoreOptions, ResumeOptions, RunOptions
 from evaltrail.engine.suitefile.planning import Plan, plan_data
-from evaltrail.eventstore.queries import operations, suites
+from evaltrail.eventstore.queries import suite_files, suites
 
 _FORCE_HINT = "Make them agree, or let the call win with `force=True`."
 
@@ -134,7 +134,7 @@ class Session:
 
     def _plan(self) -> AbstractContextManager[Plan]:
         force, stored = self._given.get("force", False), self._stored()
-        if stored and not force and (file := operations.last_suite_file(self._project.log, stored.id)):
+        if stored and not force and (file := suite_files.path_of(self._project.log, stored)):
             raise Refused(
                 f"The suite {stored.name!r} comes from {file}, and this call would remove what only it lists.",
                 "Choose another name, or replace it with `force=True`.",

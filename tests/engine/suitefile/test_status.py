@@ -1,8 +1,9 @@
+import os
 import shutil
 
 import pytest
 
-from evaltrail.engine import Workspace
+from evaltrail.engine import Refused, Workspace
 from support.cli import ok
 from support.git import replace_in
 
@@ -103,3 +104,37 @@ def test_an_invalid_missing_or_moved_file_is_reported(workspace, tmp_path):
     assert "now describes the suite 'other'" in status(workspace).problem
     workspace.suites.apply("moved.yaml")
     assert status(workspace) is None
+
+
+def test_a_detached_suite_has_no_file_until_that_is_undone_or_one_is_applied(workspace, tmp_path):
+    (file := tmp_path / "suite.yaml").unlink()
+    with pytest.raises(Refused, match="evaltrail suite detach s"):
+        workspace.suites.save("s")
+    assert "detached the suite from its file" in ok(tmp_path, "suite", "detach", "s").out
+    assert status(workspace) is None and not workspace.suites.detach("s").changed
+    file.write_text(FILE)
+    workspace.history.undo()
+    assert status(workspace).warnings() == []
+    workspace.history.redo()
+    file.write_text(FILE.replace("name: inline", "name: other"))
+    workspace.suites.apply("suite.yaml")
+    assert status(workspace).unsaved == "added 1 case"
+
+
+def test_a_pipe_is_not_read_again(workspace, tmp_path):
+    read, write = os.pipe()
+    os.write(write, b"name: piped")
+    os.close(write)
+    workspace.suites.apply(f"/dev/fd/{read}")
+    os.close(read)
+    assert workspace.suites.file_status("piped") is None
+
+
+@pytest.mark.parametrize("old, new", [("output: a", "output: ZEBRA99"), ("name: bot", "name: ZEBRA99")])
+def test_a_file_that_would_bring_an_erased_text_back_is_named_and_not_cached(workspace, tmp_path, old, new):
+    replace_in(tmp_path / "suite.yaml", old, new)
+    assert not status(workspace).replaces_erased
+    workspace.suites.apply("suite.yaml")
+    workspace.history.redact_text("ZEBRA99")
+    assert "may still hold a text that was erased" in status(workspace).warnings()[0]
+    assert not any(b"ZEBRA99" in file.read_bytes() for file in tmp_path.glob(".evaltrail/suite-files/*"))
