@@ -58,6 +58,9 @@ class Condition:
             return item is _parsed(self.wanted, "boolean", None)
         if isinstance(item, int | float | date) and (pair := self._typed_pair(item)):
             return bool(pair[0] == pair[1])
+        # A CSV cell is text, and each tool that writes one spells a boolean in its own letter case.
+        if (word := self.wanted.lower()) in ("true", "false"):
+            return as_text(item).lower() == word
         return as_text(item) == self.wanted
 
     def _ordered_pair(self, item: Value) -> tuple[Value, Value]:

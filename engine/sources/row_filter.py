@@ -1,5 +1,6 @@
 """Tests a table's rows against the conditions in a source's `where`."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from evaltrail.engine.sources import field_paths
 from evaltrail.engine.sources.formats.reading import Record
 
 _EXAMPLES = 8
+_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -143,8 +145,12 @@ class RowTest:
 
 
 def _loosely(text: str) -> str:
-    """Return a text without its letter case, character widths, and the spaces and full stops around it."""
-    return unicodedata.normalize("NFKC", text).casefold().strip().strip(".")
+    """Return a text without its letter case, character widths, and the spaces and full stops around it.
+
+    A number also loses the zeros at the end of its decimals, since pandas writes 1 as 1.0 in a column with gaps.
+    """
+    loose = unicodedata.normalize("NFKC", text).casefold().strip()
+    return (loose.rstrip("0") if _DECIMAL.fullmatch(loose) else loose).strip(".")
 
 
 def _without_references(stored: Json) -> Json:

@@ -131,6 +131,11 @@ def test_rows_that_miss_a_condition_only_by_their_spelling_are_counted(tmp_path)
         assert len(found.rows) == taken and 'a little differently in 2 rows, as in " OK"' in found.warnings
 
 
+def test_a_number_that_a_cell_spells_with_more_zeros_is_counted_too(tmp_path):
+    (file := tmp_path / "log.csv").write_text("id,rating\na,1.0\nb,10.0\nc,1.50\n")
+    assert 'a little differently in 1 row, as in "1.0"' in import_file(file, where="rating!=1").warnings
+
+
 def test_a_path_that_only_rows_outside_the_sample_have_is_no_error(tmp_path):
     file = write_log(tmp_path, [entry(0, error={"text": "late"}), *map(entry, range(1, 9))])
     found = import_file(file, columns=QUESTION | {"why": "error.text", "all": "error"}, where="meta.id=r3")

@@ -66,3 +66,13 @@ def test_a_vote_can_be_changed_taken_back_undone_and_redone(tmp_path):
         preferences.vote(pair, "new")
     assert preferences.vote(pair, None).summary.startswith("took back a vote")
     assert (now(), workspace.verify().ok) == ([], True)
+
+
+def test_votes_on_half_of_the_pairs_are_set_against_half_of_the_errors(tmp_path):
+    preferences = pairs_project(tmp_path, [*[("bad", "good")] * 16, *[("bad", None)] * 2]).preferences
+    votes, verdicts = preferences.votes(*SIDES, CRITERION), []
+    for case in preferences.queue(votes)[:8]:
+        pair = preferences.blind(votes, case)
+        preferences.vote(pair, "left" if pair.left == "good" else "right")
+        verdicts.append(preferences.list(*SIDES)[0].verdict)
+    assert verdicts == [*["inconclusive"] * 7, "better"]
