@@ -99,6 +99,8 @@ def test_failed_in_follows_a_renamed_case_and_names_one_that_is_gone(folder):
     ok(folder, "case", "remove", "s", "c4")
     assert "no longer has 1 case that failed in run 1: c4" in cli(folder, "run", "start", "s", "--failed-in", 1).err
     assert ran(folder, "--failed-in", "1:old") == [7, 99]
+    ok(folder, "redact", "s", "c2", "c3", "--yes")
+    assert "run 1: c4 and 2 redacted cases." in cli(folder, "run", "start", "s", "--failed-in", 1, "--dry-run").err
 
 
 def test_failed_in_finds_the_cases_of_a_run_from_another_clone(folder, tmp_path_factory):

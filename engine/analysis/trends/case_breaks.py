@@ -37,7 +37,8 @@ class CaseBreak:
         if self.broke_in is None:
             failing = any(each.outcome in FAILING for each in self.history.outcomes)
             if self.ever_passed:
-                return "It has not failed since it first passed."
+                outages = any(each.outage for each in self.history.outcomes)
+                return f"It has not failed since it first passed{', apart from outages' * outages}."
             return "It has never passed." if failing else "No run has passed or failed it."
         fixed = f" It passed again in run {self.fixed_in}." if self.fixed_in else ""
         return f"It passed in run {self.passed_in} and broke in run {self.broke_in}.{fixed}"
@@ -56,7 +57,9 @@ def find_break(project: Project, target: TargetHistory, case: Case) -> CaseBreak
     outcomes = target.outcomes(revisions, list(records.values()), None)[case.id]
     judged = [each for each in outcomes if each.outcome != "unscored"]
     history, passes = target.histories([case.id])[case.id], [each.run for each in judged if each.outcome == "passed"]
-    breaks = [(a.run, b.run) for a, b in pairwise(judged) if a.outcome == "passed" and b.outcome in FAILING]
+    # An outage says nothing about the case, so it is the break only until a later run has a real outcome.
+    telling = [each for each in judged[:-1] if not each.outage] + judged[-1:]
+    breaks = [(a.run, b.run) for a, b in pairwise(telling) if a.outcome == "passed" and b.outcome in FAILING]
     if not breaks:
         return CaseBreak(case.name, history, None, None, None, bool(passes))
     passed, broke = breaks[-1]

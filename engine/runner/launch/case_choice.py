@@ -67,9 +67,11 @@ def _failed(
     found = {id: id if id in names else by_name.get(then.get(id, "")) for id in failed}
     if not any(found.values()):
         raise Refused(f"The suite {suite.name!r} has none of the cases that failed in {whose}.")
-    if lost := sorted(then.get(id, "a redacted case") for id, now in found.items() if not now):
+    if lost := [id for id, now in found.items() if not now]:
+        known = sorted(then[id] for id in lost if id in then)
+        known += [counted(redacted, "redacted case")] if (redacted := len(lost) - len(known)) else []
         count = counted(len(lost), "case")
-        warnings.append(f"The suite no longer has {count} that failed in {whose}: {listed(lost)}.")
+        warnings.append(f"The suite no longer has {count} that failed in {whose}: {listed(known)}.")
     if not (ended := sides[0].record.ended) or ended.status != "completed":
         warnings.append(f"Run {run.number} is not complete, and the cases that it has not scored are left out.")
     return set(filter(None, found.values()))

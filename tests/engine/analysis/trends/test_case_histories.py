@@ -1,7 +1,7 @@
 import pytest
 
 from evaltrail.domain.results.case_history import CaseOutcome, pattern_of
-from evaltrail.engine import Refused
+from evaltrail.engine import Refused, Workspace, evaluate
 from support.explaining import change, run
 from support.trends import answer, eventful_history, read_column, switchable_suite, threshold
 
@@ -147,3 +147,18 @@ def test_a_strip_has_the_last_ten_outcomes_of_a_case_that_moves_and_a_break_may_
     [found] = workspace.trends.breaks("s", "c3")
     assert [each.run for each in found.history.outcomes] == list(range(2, 12))
     assert (found.history.strip, found.history.pattern, found.broke_in) == ("✗" * 10, "always-failing", 2)
+
+
+def test_an_outage_is_the_break_only_until_a_later_run_has_an_outcome(tmp_path):
+    def down(n):
+        raise ConnectionRefusedError
+
+    breaks = []
+    for target in (lambda n: True, down, lambda n: True, down, lambda n: False):
+        evaluate(
+            "s", target=target, cases=[{"n": 1}], key="n", evaluators={"ok": lambda actual: actual}, folder=tmp_path
+        )
+        with Workspace(tmp_path) as workspace:
+            [found] = workspace.trends.breaks("s", "1")
+        breaks.append((found.passed_in, found.broke_in))
+    assert breaks == [(None, None), (1, 2), (None, None), (3, 4), (3, 5)]
