@@ -238,9 +238,7 @@ def _print_baseline(workspace: Workspace, run: RunView, baseline: Baseline, comm
     say(f"Baseline: {baseline.title}{', imported from a bundle' if imported else ''}", "bold")
     for remark in baseline_remarks(baseline):
         say(remark, STYLES["error"], indent=2)
-    searches = {}
-    with suppress(Refused):  # the run was deleted while it ran
-        searches = workspace.slices.against_baseline(run)
+    searches = workspace.slices.against_baseline(run)
     for name, title, words, notes in against_baseline(run):
         say(f"{title}: {words}.", indent=2)
         for note in notes:

@@ -1,5 +1,8 @@
 """Finds the slices that got worse than a run's baseline, for the run's summary."""
 
+from contextlib import suppress
+
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.baselines import BaselineVerdict
 from evaltrail.domain.stats.paired import count_verdict
 from evaltrail.engine.analysis.comparing.pairing import pair_cases
@@ -18,7 +21,8 @@ def search_against_baseline(project: Project, run: RunView) -> dict[str, SliceSe
     if not (baseline := run.baseline) or baseline.run is None or run.trials > MAX_TRIALS:
         return {}
     found, accepted = {}, baseline.accept_changes
-    with (log := project.log).reading():
+    # Either run may have been deleted since `run` was read.
+    with suppress(Refused), (log := project.log).reading():
         for target in (name for name, verdict in baseline.verdicts.items() if _may_have_worse_slices(verdict)):
             [sides] = resolve_sides(log, (baseline.id, baseline.targets[target]), (run.id, target))
             inputs = VerdictInputs(project, pair_cases(log, *sides))

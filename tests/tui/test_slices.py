@@ -23,7 +23,11 @@ async def test_a_runs_slices_step_through_the_columns_and_lead_to_their_trials(f
     with Workspace(folder) as workspace:
         async with open_tui(workspace) as tui:
             await tui.open_suite("3", "completed")
-            await walk(tui, "enter <1 of 50> B <polite> <in the slice of each> B <shipping>")
+            await walk(tui, "enter <1 of 50> m <category=billing: 100% → 25.0%> m")
+            await walk(
+                tui,
+                "B <polite> <in the slice of each> B <shipping>",
+            )
             assert "billing 25.0%" in current(tui)
             await walk(tui, "/ 'list' enter <1 of 1>")
             assert AWKWARD_SHOWN in current(tui)
@@ -40,3 +44,4 @@ async def test_the_verdict_names_a_worse_slice_which_leads_to_its_cases(folder):
             await walk(tui, "B <100% → 25.0%, 9 regressed>")
             assert "billing ▼ worse −75.0" in current(tui)
             await walk(tui, "left <polite> right <shipping> enter <cases · category=billing> <1 of 12> escape <of 50>")
+            await walk(tui, "3 <completed> enter <Slices that got worse: category=billing>")

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rich.console import Console, ConsoleOptions, RenderResult
+from rich.padding import Padding
 from rich.text import Text
 
 from evaltrail.domain.results.figures import left_out_in_words
 from evaltrail.domain.stats.histogram import Histogram
-from evaltrail.domain.text.wording import counted, runs_in_words
-from evaltrail.engine import Baseline, Ranking, RunView
-from evaltrail.engine.frontend import against_baseline, baseline_remarks, membership_in_words, sentence
+from evaltrail.domain.text.wording import counted, listed, runs_in_words
+from evaltrail.engine import Baseline, Ranking, RunView, SliceSearch
+from evaltrail.engine.frontend import against_baseline, baseline_remarks, membership_in_words, sentence, slice_wording
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.tui.rendering import marks
@@ -24,6 +25,7 @@ from evaltrail.tui.rendering.ranking import RankingTable
 Shows = Literal["rates", "metrics", "all"]
 """How much a summary shows: only pass rates, the metric tables too, or also the run's times and settings."""
 _WARNINGS_IN_BRIEF = 2
+_SLICES_IN_BRIEF = 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class RunSummary:
     shows: Shows = "all"
     now: float = field(default_factory=time.time)
     ranking: Ranking | None = None
+    searches: Mapping[str, SliceSearch] = field(default_factory=dict)
+    """Each target's search for slices that got worse than the baseline."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run = self.run
@@ -69,7 +73,7 @@ class RunSummary:
         if self.ranking and (ranked or self.shows == "all" or self.ranking.metric):
             yield RankingTable(self.ranking)
         if run.baseline:
-            yield from _baseline(run, run.baseline, whole=self.shows != "rates")
+            yield from _baseline(run, run.baseline, self.searches, whole=self.shows != "rates")
         # A ranking shows the pass rates already, so a short summary then adds only the targets that have errors.
         for target in [each for each in run.targets if each.errors or not ranked or self.shows != "rates"]:
             if self.shows == "rates":
@@ -86,7 +90,9 @@ class RunSummary:
                 yield Text.assemble((f"{label:<9}", "dim"), one_line(value, options.max_width - 9))
 
 
-def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text]:
+def _baseline(
+    run: RunView, baseline: Baseline, searches: Mapping[str, SliceSearch], *, whole: bool
+) -> Iterator[Text | Padding]:
     """Yield lines that compare each of a run's targets with its baseline, in full if `whole` or else in brief."""
     lines = {each.target: each for each in against_baseline(run)}
     counts = ""
@@ -108,7 +114,12 @@ def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text
         changes = verdict and not whole and membership_in_words(verdict)
         yield marks.outcome_mark(outcome) + literal(f" {title}: {words}{f'; {changes}' if changes else ''}")
         if whole:
-            yield from (literal(f"  {sentence(note)}", "dim") for note in notes)
+            details = [literal(sentence(note), "dim") for note in notes]
+            details += [literal(each, "red") for each in slice_wording.worse_than_baseline(searches.get(target))]
+            yield from (Padding.indent(each, 2) for each in details)
+    if not whole and (worse := [slice_wording.slice_label(each) for own in searches.values() for each in own.worse]):
+        labels = [one_line(label, 40) for label in dict.fromkeys(worse)]
+        yield Text(f"▼ Slices that got worse: {listed(labels, _SLICES_IN_BRIEF)}", "red")
 
 
 def _facts(run: RunView) -> dict[str, str | None]:

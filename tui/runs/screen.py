@@ -1,6 +1,7 @@
 """The screen of one run, with its progress and metrics above its trials."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import ClassVar
@@ -11,8 +12,8 @@ from textual.timer import Timer
 
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.stats.histogram import Histogram
-from evaltrail.engine import Ranking, Refused, RunView, Slice, TrialFilter, TrialKey, TrialView, Workspace
-from evaltrail.engine.frontend import against_baseline
+from evaltrail.engine import Ranking, Refused, RunView, Slice, SliceSearch, TrialFilter, TrialKey, TrialView, Workspace
+from evaltrail.engine.frontend import against_baseline, slice_wording
 from evaltrail.presentation.parse_input import split_filter
 from evaltrail.tui.base.app import error_text
 from evaltrail.tui.matrix.screen import MATRIX_KEY
@@ -39,14 +40,14 @@ _REFRESH_SECONDS = 0.4
 _VALUE_LIMITS = (2_000, 10_000, 50_000)
 
 
-def _summary_height(run: RunView) -> int:
+def _summary_height(run: RunView, searches: Mapping[str, SliceSearch]) -> int:
     """Estimate how many lines a run's summary takes with its metric tables."""
     lines = 3 if run.status == "completed" else 7
     lines += sum(len(target.metrics) + len(target.classification) + 4 for target in run.targets)
     if len(run.targets) > 1:  # the ranking
         lines += len(run.targets) + 2
     if run.baseline:
-        lines += len(run.targets) + 2
+        lines += len(run.targets) + 2 + sum(len(slice_wording.worse_than_baseline(each)) for each in searches.values())
     return lines + sum(len(line.notes) for line in against_baseline(run))
 
 
@@ -101,6 +102,7 @@ class RunScreen(RunActions, LabellingPage):
         self._browser: Browser[TrialView] = Browser(self._listing, self._preview, placeholder="text, or COLUMN=VALUE")
         self._histograms: BackgroundReader[dict[str, dict[str, Histogram]]] = BackgroundReader(self, self._show_summary)
         self._rankings: BackgroundReader[Ranking | None] = BackgroundReader(self, self._show_summary)
+        self._slice_searches: BackgroundReader[dict[str, SliceSearch]] = BackgroundReader(self, self._show_summary)
         self._search: BackgroundReader[tuple[TrialKey, ...] | str] = BackgroundReader(self, self._browser.reload)
         self._found: tuple[TrialKey, ...] | None = () if only else None
 
@@ -166,14 +168,19 @@ class RunScreen(RunActions, LabellingPage):
 
     def _show_summary(self) -> None:
         run, trials, expanded = self.run, self.workspace.trials, self._pane.has_class("-whole")
-        fits = _summary_height(run) <= self.size.height * 0.55 and self.size.height >= _MIN_HEIGHT_FOR_METRICS
+        searches: dict[str, SliceSearch] = {}
+        if run.baseline and run.baseline.verdicts:
+            # Slices have users' values, so they are read again after each operation, which may be a redaction.
+            search = partial(self.workspace.slices.against_baseline, run)
+            searches = self._slice_searches.get(run.run, (run.finished, self.app.data_version()), search) or {}
+        fits = _summary_height(run, searches) <= self.size.height * 0.55 and self.size.height >= _MIN_HEIGHT_FOR_METRICS
         histograms = ranking = None
         if expanded or fits:
             histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
         if run.status == "completed" and len(run.targets) > 1:
             ranking = self._rankings.get(run.run, run.finished, partial(self.workspace.runs.rank, run))
         shows: Shows = "all" if expanded else "metrics" if fits else "rates"
-        self._summary.update(RunSummary(run, histograms or {}, shows=shows, ranking=ranking))
+        self._summary.update(RunSummary(run, histograms or {}, shows=shows, ranking=ranking, searches=searches))
         keys = ["B slices", *(["K confusion matrix"] if any(target.classification for target in run.targets) else [])]
         keys += ["m trials"] if expanded else [] if fits else ["m metric tables"]
         self._pane.border_subtitle = " · ".join(keys)

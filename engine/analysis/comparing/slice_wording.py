@@ -12,7 +12,7 @@ from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text, quoted
 from evaltrail.engine.analysis.comparing.slices import SliceSearch
 from evaltrail.engine.results.run_view import RunView
-from evaltrail.engine.results.verdict_wording import p_figure, p_in_words, points
+from evaltrail.engine.results.verdict_wording import BASELINE_SIDES, p_figure, p_in_words, points
 
 S = TypeVar("S", bound=SliceName)
 Quote: TypeAlias = Callable[[str], str]
@@ -86,14 +86,27 @@ def change_in_words(each: ComparedSlice, names: tuple[str, str]) -> str:
 def search_in_words(search: SliceSearch, quote: Quote = str) -> str:
     """Say how many slices got worse, and how many were looked at. The text is empty if there was nothing to look at."""
     sentences = []
-    if search.slices:
+    if any(each.paired and "biased" not in each.doubts for each in search.slices):
         looked = f"the {counted(len(search.slices), 'slice')} by {listed([*map(quote, search.columns)])}"
         sentences.append(f"Of {looked}, {len(search.worse) or 'none'} got worse beyond chance.")
+        sentences += _doubts_in_words(search.slices, lambda each: quote(slice_label(each)))
+    elif any(each.paired for each in search.slices):
+        sentences.append("No slice has a verdict, since the cases were chosen by their earlier outcome.")
+    elif search.slices:
+        sentences.append("No slice has a verdict, since no case passed or failed on both sides.")
     if search.new_columns:
         sentences.append(
             f"Not searched, since only the later run has such a column: {listed([*map(quote, search.new_columns)])}."
         )
     return " ".join(sentences)
+
+
+def _doubts_in_words(slices: Sequence[ComparedSlice], label: Callable[[ComparedSlice], str]) -> Iterator[str]:
+    """Name the slices that may have got worse although they have no such verdict."""
+    if biased := [label(each) for each in slices if "biased" in each.doubts]:
+        yield f"No verdict, since the cases were chosen by their earlier outcome: {listed(biased)}."
+    if doubted := [label(each) for each in slices if {"outage", "unchecked"} & set(each.doubts)]:
+        yield f"The cases that could not be compared could make these worse: {listed(doubted)}."
 
 
 def worse_in_words(search: SliceSearch, names: tuple[str, str], quote: Quote = str) -> Iterator[str]:
@@ -102,6 +115,11 @@ def worse_in_words(search: SliceSearch, names: tuple[str, str], quote: Quote = s
         yield f"{quote(slice_label(each))}: {change_in_words(each, names)}."
     if rest := search.worse[_NAMED_SLICES:]:
         yield f"And {listed([quote(slice_label(each)) for each in rest])}."
+
+
+def worse_than_baseline(search: SliceSearch | None) -> list[str]:
+    """Return the sentences on a target's worse slices for the summary of a run with a baseline, if it has any."""
+    return [search_in_words(search), *worse_in_words(search, BASELINE_SIDES)] if search and search.worse else []
 
 
 def overlap_note(slices: Sequence[Slice], run: RunView, target: TargetSummary) -> str:
@@ -121,16 +139,14 @@ def change_notes(slices: Sequence[ComparedSlice], names: tuple[str, str], quote:
         return
     first = slices[0]
 
-    def labels(chosen: Iterable[ComparedSlice]) -> str:
-        return listed([quote(value_label(each)) for each in chosen])
+    def label(each: ComparedSlice) -> str:
+        return quote(value_label(each))
 
     def counts(count: Callable[[ComparedSlice], int]) -> str:
-        return listed([f"{count(each):,} of {quote(value_label(each))}" for each in slices if count(each)])
+        return listed([f"{count(each):,} of {label(each)}" for each in slices if count(each)])
 
     if first.of_outputs:
         yield "These values are a target's outputs, which choose the cases by their outcome, so there is no verdict."
-    elif biased := labels(each for each in slices if "biased" in each.doubts):
-        yield f"No verdict, since the cases were chosen by their earlier outcome: {biased}."
     if first.new_column:
         yield (
             f"Only run {first.run} has these values. If they were given to cases for their earlier outcome, "
@@ -140,10 +156,11 @@ def change_notes(slices: Sequence[ComparedSlice], names: tuple[str, str], quote:
         yield f"Cases that were given another value count under the one that they had in run {first.run}: {moved}."
     for rules in ("first", "second"):
         if own := [each for each in slices if each.rules == rules]:
-            yield f"Both sides are scored {_under(own[0], names)}, which show the worse change: {labels(own)}."
+            labels = listed(list(map(label, own)))
+            yield f"Both sides are scored {_under(own[0], names)}, which show the worse change: {labels}."
     if removed := counts(attrgetter("removed")):
         yield f"Removed or given other inputs, and not among the cases: {removed}."
     if unpaired := counts(lambda each: each.cases - each.paired):
         yield f"Left out of the rates, for a missing score or an outage: {unpaired}."
-    if doubted := labels(each for each in slices if {"outage", "unchecked"} & set(each.doubts)):
-        yield f"The cases that could not be compared could make these worse: {doubted}."
+    if not first.of_outputs:
+        yield from _doubts_in_words(slices, label)

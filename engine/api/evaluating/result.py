@@ -12,6 +12,8 @@ from typing import Any, Self
 
 from evaltrail.domain.errors import EvaltrailError, Refused
 from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.engine.analysis.baseline_slices import search_against_baseline
+from evaltrail.engine.analysis.comparing.slices import SliceSearch
 from evaltrail.engine.api.evaluating import result_text
 from evaltrail.engine.export.reports.exporting import Export, export_run
 from evaltrail.engine.export.reports.report import open_report
@@ -77,17 +79,21 @@ class RunResult(RunView):
         """
         __tracebackhide__ = True  # pytest then points at the caller's line.
         if self.passed is not True or (self.output and self.output.error):
-            raise AssertionError(result_text.as_text(self, *self._first_failures(_FAILURES_RAISED)))
+            raise AssertionError(result_text.as_text(self, *self._findings(_FAILURES_RAISED)))
 
-    def _first_failures(self, limit: int) -> tuple[list[TrialView], int]:
-        """Return some trials that didn't pass, and how many there are. There are none if the log can't be read."""
+    def _findings(self, limit: int) -> tuple[list[TrialView], int, dict[str, SliceSearch]]:
+        """Return some trials that didn't pass, how many there are, and each target's slices against the baseline.
+
+        There are none of these if the log can't be read.
+        """
         with suppress(EvaltrailError), self._project() as project:
             reader, only = TrialReader(project), TrialFilter(outcomes=_NOT_PASSED)
-            return list(reader.page(self.id, 0, limit, only)), reader.count(self.id, only)
-        return [], 0
+            failures = list(reader.page(self.id, 0, limit, only))
+            return failures, reader.count(self.id, only), search_against_baseline(project, self)
+        return [], 0, {}
 
     def __repr__(self) -> str:
-        return result_text.as_text(self, *self._first_failures(_FAILURES_SHOWN))
+        return result_text.as_text(self, *self._findings(_FAILURES_SHOWN))
 
     def _repr_html_(self) -> str:
-        return result_text.as_html(self, *self._first_failures(_FAILURES_RAISED))
+        return result_text.as_html(self, *self._findings(_FAILURES_RAISED))

@@ -1,7 +1,7 @@
 """Summarizes a run and its first failures as plain text, and as HTML for a notebook."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 
 from evaltrail.domain.results import class_wording
@@ -20,6 +20,8 @@ from evaltrail.domain.results.summary import TargetSummary
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values import typed
+from evaltrail.engine.analysis.comparing.slice_wording import worse_than_baseline
+from evaltrail.engine.analysis.comparing.slices import SliceSearch
 from evaltrail.engine.export.reports.plain_text import baseline_notes, gate_of, one_line, trial_name, verdict_on
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.results.trial_view import TrialView
@@ -36,7 +38,7 @@ _AS_ARGUMENTS = {
 """The advice that the engine words for the command line, and what it is for a caller of `evaluate`."""
 
 
-def as_text(run: RunView, failures: Sequence[TrialView], total: int) -> str:
+def as_text(run: RunView, failures: Sequence[TrialView], total: int, searches: Mapping[str, SliceSearch]) -> str:
     lines = [_heading(run), *_notes(run)]
     for target in run.targets:
         lines.append(_rate(target))
@@ -53,7 +55,7 @@ def as_text(run: RunView, failures: Sequence[TrialView], total: int) -> str:
             for label, *cells in _class_rows(found):
                 lines.append("    {}: precision {}, recall {}, F1 {}, support {}".format(label, *cells))
             lines += [f"    {note}" for note in _class_notes(found)]
-        lines += [f"  {each}" for each in _target_notes(run, target)]
+        lines += [f"  {each}" for each in _target_notes(run, target, searches.get(target.name))]
     for trial in failures:
         lines.append(f"{SYMBOLS[trial.outcome or 'pending']} {_title(run, trial)}: {one_line(trial.reason, _WIDTH)}")
         if not trial.error:
@@ -61,7 +63,7 @@ def as_text(run: RunView, failures: Sequence[TrialView], total: int) -> str:
     return visible("\n".join([*lines, *_more(run, failures, total)]))
 
 
-def as_html(run: RunView, failures: Sequence[TrialView], total: int) -> str:
+def as_html(run: RunView, failures: Sequence[TrialView], total: int, searches: Mapping[str, SliceSearch]) -> str:
     parts = [f"<p><strong>{_text(_heading(run))}</strong></p>", *map(_paragraph, _notes(run))]
     for target in run.targets:
         parts.append(_paragraph(_rate(target)))
@@ -72,7 +74,7 @@ def as_html(run: RunView, failures: Sequence[TrialView], total: int) -> str:
             parts.append(_table(ATTEMPT_HEADINGS, (list(row.values()) for row in attempts)))
         for name, found in target.classification.items():
             parts += _classification_html(name, found)
-        parts += map(_paragraph, _target_notes(run, target))
+        parts += map(_paragraph, _target_notes(run, target, searches.get(target.name)))
     if failures:
         rows = (
             [_title(run, each), each.outcome or "", one_line(each.reason, _WIDTH), _output(each)] for each in failures
@@ -137,7 +139,7 @@ def _rate(target: TargetSummary) -> str:
     return f"{target.name}: {percent(target.pass_rate)} passed (95% interval {spread}). {cases}"
 
 
-def _target_notes(run: RunView, target: TargetSummary) -> Iterator[str]:
+def _target_notes(run: RunView, target: TargetSummary, search: SliceSearch | None) -> Iterator[str]:
     idle = [name for name, metric in target.metrics.items() if metric.scored and not metric.decides]
     if idle and run.passed is not None:
         yield f"Without a threshold, these decide no case: {', '.join(idle)}."
@@ -146,6 +148,7 @@ def _target_notes(run: RunView, target: TargetSummary) -> Iterator[str]:
     if target.reused:
         yield f"Reused: {counted(target.reused, 'output')}."
     yield from (_for_python(sentence(note)) for name, note in baseline_notes(run) if name == target.name)
+    yield from worse_than_baseline(search)
     if gate_of(run, target) is False:
         yield f"The gate fails: {'; '.join(target.gate_failures)}."
 

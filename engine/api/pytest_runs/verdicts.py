@@ -8,6 +8,8 @@ from evaltrail.domain.errors import EvaltrailError, Refused
 from evaltrail.domain.events.runs import Ending
 from evaltrail.domain.suite.model import Gate
 from evaltrail.domain.text.wording import counted, listed
+from evaltrail.engine.analysis.baseline_slices import search_against_baseline
+from evaltrail.engine.analysis.comparing.slice_wording import worse_than_baseline
 from evaltrail.engine.api.pytest_runs import model
 from evaltrail.engine.api.pytest_runs.recording import Recorded, SuiteRecorder
 from evaltrail.engine.api.pytest_runs.running import find_project
@@ -72,7 +74,13 @@ class PytestRecorder:
     def _of_file(self, file: model.FileRun) -> SuiteVerdict:
         run = view_run(self._project, find_run(self._project.log, file.run, deleted=True))
         fails = _is_unfinished(run) or run.passed is False
-        return SuiteVerdict(run.suite, run, fails, () if fails else [(file.file, None)], file.warnings)
+        excused = () if fails else [(file.file, None)]
+        return SuiteVerdict(run.suite, run, fails, excused, file.warnings, list(self._worse_slices(run)))
+
+    def _worse_slices(self, run: RunView) -> Iterator[str]:
+        for target, search in search_against_baseline(self._project, run).items():
+            whose = f"{target}: " if len(run.targets) > 1 else ""
+            yield from (whose + sentence for sentence in worse_than_baseline(search))
 
     def _record(
         self, suite: model.CollectedSuite, git: GitState, accept_changes: bool, ending: tuple[Ending, str] | None
@@ -111,6 +119,7 @@ class PytestRecorder:
         excused = {(suite.name, case) for case in recorded.cases} if suite.gated and run.passed and not fails else ()
 
         def notes() -> Iterator[str]:
+            yield from self._worse_slices(run)
             if suite.partial:
                 yield "This is a partial run, so no case was removed from the suite."
             if suite.skipped:

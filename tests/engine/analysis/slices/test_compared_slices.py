@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from evaltrail.domain.stats.paired import rate_shift
-from evaltrail.engine import ColumnSpec, RunOptions
+from evaltrail.engine import ColumnSpec, RunOptions, evaluate
+from evaltrail.engine.analysis.comparing.slice_wording import search_in_words
 from support.cli import cli, ok
 from support.gates import ANYTHING, words
 from support.manual import ROOT
@@ -124,6 +125,7 @@ def test_a_rerun_of_the_failures_gives_no_slice_a_verdict(folder):
     comparison, slices = compare(folder, sliced_cases(), options={"failed_in": "1"}, by="expected")
     assert (slices["right"].improved, slices["right"].verdict) == (9, "inconclusive")
     assert slices["right"].doubts == comparison.doubts == ("biased",)
+    assert search_in_words(comparison.slice_search).startswith("No slice has a verdict, since the cases were chosen")
 
 
 def test_a_small_slice_that_happens_to_have_only_its_failures_rerun_is_not_called_biased(folder):
@@ -186,6 +188,24 @@ def test_a_targets_own_errors_make_a_slice_worse_and_an_outage_does_not(tmp_path
     outage = comparison.slices[1]
     assert worse(comparison) == ["topic=crash"]
     assert (outage.cases, outage.paired, outage.verdict, outage.doubts) == (8, 0, "inconclusive", ("outage",))
+    assert search_in_words(comparison.slice_search).endswith("could make these worse: topic=outage.")
+
+
+def test_a_search_without_pass_rates_does_not_say_that_nothing_got_worse(tmp_path):
+    evaluators = [{"name": "close", "kind": "levenshtein", "inputs": {"expected": "case.expected"}}]
+    run_version(tmp_path, "old", sliced_cases(), evaluators=evaluators, gate={}).close()
+    comparison, _ = compare(tmp_path, sliced_cases(), evaluators=evaluators, gate={})
+    assert search_in_words(comparison.slice_search).startswith("No slice has a verdict, since no case passed or failed")
+
+
+def test_the_summary_of_evaluate_names_a_slice_that_is_worse_than_the_baseline(tmp_path):
+    def run(target, **more):
+        cases = [{"n": n, "odd": n % 2 == 1} for n in range(20)]
+        checks = {"ok": lambda actual: actual}
+        return evaluate("s", target=target, cases=cases, evaluators=checks, folder=tmp_path, **more)
+
+    flipped = run(lambda odd: not odd, baseline=run(lambda odd: odd))
+    assert all("odd=true: 100% → 0%, 10 regressed" in text for text in (repr(flipped), flipped._repr_html_()))
 
 
 def test_false_alarms_stay_under_five_percent_and_a_broken_category_is_found(monkeypatch):
