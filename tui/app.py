@@ -42,6 +42,7 @@ class EvaltrailApp(BaseApp):
     CSS_PATH: ClassVar = [*_STYLESHEETS]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "run", "run", show=False, tooltip="Run the suite"),
+        Binding("R", "explain_rescore", show=False),
         Binding("u", "undo", "undo", tooltip="Undo your latest edit"),
         Binding("U", "redo", "redo", show=False, tooltip="Redo what you last undid"),
         Binding("ctrl+l", "apply_file", "apply", show=False, priority=True, tooltip="Apply the suite file's changes"),
@@ -137,6 +138,9 @@ class EvaltrailApp(BaseApp):
             opened.run_cases()
         else:
             self.warn(f"Run {run.run} was imported, and this project has no suite {run.suite!r} to run.")
+
+    def action_explain_rescore(self) -> None:
+        self.warn("R rescores a run, in the Runs tab or on its page. r runs the suite, or only the marked cases.")
 
     def _open_suite(self) -> SuiteView | None:
         """Return the suite that the top page belongs to or, on the list of suites, the one at the cursor."""

@@ -23,9 +23,7 @@ from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, reversals, suite_files
 
-STILL_HOLDS_ERASED = (
-    "The file may still hold a text that was erased. Remove that first, or `apply` stores it again."
-)
+STILL_HOLDS_ERASED = "The file may still hold a text that was erased. Remove that first, or `apply` stores it again."
 _DESCRIPTOR_PATHS = ("/dev/stdin", "/dev/fd/", "/proc/")
 
 

@@ -15,7 +15,9 @@ async def test_the_header_and_the_run_form_follow_the_file_and_one_key_applies_o
         await tui.open_suite()
         await tui.press("D")
         await tui.sees("! edits not in suite.json · W saves")
-        await tui.press("c", "W")
+        await tui.press("c", "R")
+        await tui.until(lambda: "R rescores a run" in tui.toasts[-1].message)
+        await tui.press("W")
         await tui.loses("edits not in")
         assert [case["name"] for case in json.loads(file.read_text())["cases"]] == ["c1", "c1 copy"]
 

@@ -64,7 +64,6 @@ class SuiteScreen(TabbedPage):
     tabs = _TABS
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "run", "run", tooltip="Run the suite, or only the marked cases"),
-        Binding("R", "explain_rescore", show=False),
         Binding("escape", "dismiss", "suites", tooltip="Return to the suites"),
         *tab_keys(_TABS),
     ]
@@ -94,9 +93,6 @@ class SuiteScreen(TabbedPage):
             self.run_cases([case.name for case in marked])
         else:
             self.app.warn("None of the marked cases is listed. Esc clears the filter, and then the marks.")
-
-    def action_explain_rescore(self) -> None:
-        self.app.warn("R rescores a run: press 3 and choose one. r runs the suite, or only the marked cases.")
 
     def run_cases(self, cases: Sequence[str] = ()) -> None:
         """Open the form that starts a run of the named cases, or of all cases, and then show the run."""
