@@ -9,6 +9,7 @@ from evaltrail.domain.results.case_history import CaseHistory as CaseHistory
 from evaltrail.domain.results.case_history import CaseOutcome as CaseOutcome
 from evaltrail.domain.results.classification import ClassFigures as ClassFigures
 from evaltrail.domain.results.classification import Classification as Classification
+from evaltrail.domain.results.classification import Classifications as Classifications
 from evaltrail.domain.results.explaining.explanation import Cause as Cause
 from evaltrail.domain.results.explaining.explanation import CitedOperation as CitedOperation
 from evaltrail.domain.results.explaining.explanation import Explanation as Explanation
@@ -58,6 +59,7 @@ from evaltrail.engine.analysis.comparing.trial_steps import TrialStep as TrialSt
 from evaltrail.engine.analysis.preferences.details import JudgeAnswer as JudgeAnswer
 from evaltrail.engine.analysis.preferences.details import JudgedPair as JudgedPair
 from evaltrail.engine.analysis.preferences.details import PreferredCaseDetail as PreferredCaseDetail
+from evaltrail.engine.analysis.preferences.matching import CaseKey as CaseKey
 from evaltrail.engine.analysis.preferences.matching import LeftOutCase as LeftOutCase
 from evaltrail.engine.analysis.preferences.progress import JudgingInterrupted as JudgingInterrupted
 from evaltrail.engine.analysis.preferences.progress import JudgingProgress as JudgingProgress

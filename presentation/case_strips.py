@@ -12,8 +12,8 @@ def strip(history: CaseHistory) -> Text:
 
 
 def strip_line(history: CaseHistory) -> Text:
-    """Return a strip with its pattern and its runs, as in `✓✓✗ newly failing, runs 2 to 5`."""
+    """Return a strip with its pattern and its runs, as in `✓✓✗ newly failing, runs 2–5`."""
     first, last = history.outcomes[0].run, history.outcomes[-1].run
-    runs = f"run {last}" if first == last else f"runs {first} to {last}"
+    runs = f"run {last}" if first == last else f"runs {first}–{last}"
     pattern = f"{pattern_words(history.pattern)}, " if history.pattern else ""
     return Text.assemble(strip(history), "  ", pattern, (runs, "dim"))

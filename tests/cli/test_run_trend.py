@@ -47,7 +47,7 @@ def test_cases_are_listed_by_their_outcomes_and_show_them(project):
     assert (
         ok(project, "case", "list", "s", "--history", "always-failing", "--where", "question=q1", "--json").json == []
     )
-    assert "✓✗✗✗✗  newly failing, runs 1 to 5" in ok(project, "case", "show", "s", "c1").out
+    assert "✓✗✗✗✗  newly failing, runs 1–5" in ok(project, "case", "show", "s", "c1").out
     assert cli(project, "case", "list", "s", "--history", "bad").code == 2
 
 

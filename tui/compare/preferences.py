@@ -111,7 +111,7 @@ class PreferenceScreen(Page):
         shown, wanted = self._shown, text.casefold()
         names, cases = (wording.side_names(shown), shown.cases) if shown else (("", ""), [])
         beside = bool(shown and shown.agreement.cases)
-        columns = [Column("Case"), Column("Judge" if beside else "Result"), *([Column("Person")] if beside else [])]
+        columns = [Column("case"), Column("judge" if beside else "result"), *([Column("person")] if beside else [])]
 
         def cells(case: PreferredCase) -> list[Cell]:
             row: list[Cell] = [case.case, outcome_mark(case.outcome, names)]

@@ -48,16 +48,16 @@ class PreferredCaseDetail:
 
 def read_case(log: Log, preference: Preference, case: PreferredCase) -> tuple[PairedCase, dict[str, Value]]:
     """Return a case's outputs and inputs as they are now. Raise Refused if one of the runs has been deleted."""
-    sides = preference.sides
+    sides = preference._sides
     for side in sides:
         find_run(log, side.run.stream)
     ((paired,),) = read_cases(log, sides, [case.key])
-    return paired, CaseInputs(log, sides, preference.judging.asked.inputs).read([paired])[0]
+    return paired, CaseInputs(log, sides, preference._judging.asked.inputs).read([paired])[0]
 
 
 def case_detail(log: Log, preference: Preference, case: PreferredCase) -> PreferredCaseDetail:
     paired, inputs = read_case(log, preference, case)
-    answers = Answers(log, preference.judging, [paired])
+    answers = Answers(log, preference._judging, [paired])
     pairs = [_judged_pair(pair, answers) for pair in paired.pairs]
     return PreferredCaseDetail(paired.name, answers.of_case(paired), case.person, inputs, pairs)
 

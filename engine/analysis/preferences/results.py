@@ -78,8 +78,8 @@ class Preference:
     """The tokens and cost of all calls that were ever made for this result."""
     cases: list[PreferredCase] = field(repr=False, compare=False)
     """The paired cases: losses first, then wins, errors, ties and pending ones."""
-    sides: Sides = field(repr=False, compare=False)
-    judging: Judging = field(repr=False, compare=False)
+    _sides: Sides = field(repr=False, compare=False)
+    _judging: Judging = field(repr=False, compare=False)
     calls: int = 0
     """The number of questions that this call of `ask` put to the judge. `reused` counts those that it took over."""
     reused: int = 0
@@ -89,12 +89,12 @@ class Preference:
     @property
     def id(self) -> str:
         """Identifies the judging, which is one judge or the people's votes on two sides by one criterion."""
-        return self.judging.asked.judging
+        return self._judging.asked.judging
 
     @property
     def chosen_inputs(self) -> list[str]:
         """The columns that `ask` was told to show. It is empty if `inputs` are the default ones."""
-        return self.judging.asked.inputs or []
+        return self._judging.asked.inputs or []
 
     def as_json(self) -> Json:
         """Return the result as JSON data, without its paired cases."""
@@ -200,8 +200,8 @@ class _Totals:
             incomplete_runs=[number for number, ended in endings.items() if not ended or ended.status != "completed"],
             usage=Spending.of(self._usage),
             cases=sorted(self._cases, key=lambda case: _LISTED_ORDER.index(case.outcome)),
-            sides=matched.sides,
-            judging=self._judging,
+            _sides=matched.sides,
+            _judging=self._judging,
         )
 
 

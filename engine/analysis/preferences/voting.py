@@ -30,7 +30,7 @@ class BlindPair:
     right: Value
     vote: Vote | None
     """The vote that the pair has already."""
-    source: tuple[Preference, PreferredCase, Pair] = field(repr=False, compare=False)
+    _source: tuple[Preference, PreferredCase, Pair] = field(repr=False, compare=False)
 
 
 def peoples_judging(log: Log, sides: Sides, criterion: str) -> tuple[Judging, bool]:
@@ -45,7 +45,7 @@ def peoples_judging(log: Log, sides: Sides, criterion: str) -> tuple[Judging, bo
 def voting_order(preference: Preference) -> list[PreferredCase]:
     """Return the cases that a person can vote on. Their order is random, but the same each time."""
     cases = sorted((case for case in preference.cases if not case.equal and case.outcome != "error"), key=_places)
-    random.Random(min(side.run.stream for side in preference.sides)).shuffle(cases)
+    random.Random(min(side.run.stream for side in preference._sides)).shuffle(cases)
     return cases
 
 
@@ -63,7 +63,7 @@ def blind_pair(log: Log, preference: Preference, case: PreferredCase) -> BlindPa
     paired, inputs = read_case(log, preference, case)
     if not (pair := paired.pair_to_vote_on):
         raise Refused("There is nothing to vote on: the outputs are equal, or one of them erred or was erased.")
-    left, (judging, _) = _left_side(pair), peoples_judging(log, preference.sides, preference.criterion)
+    left, (judging, _) = _left_side(pair), peoples_judging(log, preference._sides, preference.criterion)
     given = Answers(log, judging, [paired]).about(pair).get(left)
     votes: dict[Choice, Vote] = {left: "left", 1 - left: "right", "tie": "tie"}
     vote = votes.get(judging.choice(given)) if given else None
@@ -73,16 +73,16 @@ def blind_pair(log: Log, preference: Preference, case: PreferredCase) -> BlindPa
 
 def record_vote(editor: Editor, shown: BlindPair, vote: Vote | None, actor: str) -> None:
     """Record a vote, or take one back with None. Nothing is written if the pair has that vote already."""
-    log, (preference, case, pair) = editor.log, shown.source
+    log, (preference, case, pair) = editor.log, shown._source
     left = _left_side(pair)
     choices: dict[Vote | None, Choice] = {"left": left, "right": 1 - left, "tie": "tie", None: None}
     if vote not in choices:
         raise Refused(f"{quoted(vote)} is not a vote.", "Write left, right or tie.")
-    if (now := blind_pair(log, preference, case)).source[2] != pair:
+    if (now := blind_pair(log, preference, case))._source[2] != pair:
         raise Refused("The case's outputs have changed since they were shown.", "Look at the pair again.")
     if now.vote == vote:
         return
-    judging, is_new = peoples_judging(log, preference.sides, preference.criterion)
-    editor.set_suite(suites.existing(log, preference.sides[judging.own].run.suite))
+    judging, is_new = peoples_judging(log, preference._sides, preference.criterion)
+    editor.set_suite(suites.existing(log, preference._sides[judging.own].run.suite))
     event = judging.event(PairVoted, pair, left, choices[vote]).replace(actor=actor)
     editor.append([judging.asked, event] if is_new else [event])

@@ -42,6 +42,7 @@ def own_classes(hint):
 
 
 def public_hints(kind):
+    yield from (each for base in getattr(kind, "__orig_bases__", ()) for each in get_args(base))  # a mapping's items
     for base in (each for each in kind.__mro__ if each.__module__.startswith("evaltrail.")):
         fields = {name: hint for name, hint in inspect.get_annotations(base).items() if not name.startswith("_")}
         yield from get_type_hints(
@@ -66,7 +67,7 @@ def test_the_exported_classes_are_exactly_those_that_a_workspace_leads_to():
         if (kind := waiting.pop()) not in reached:
             reached.add(kind)
             waiting += [each for hint in public_hints(kind) for each in own_classes(hint)]
-    assert reached == exported
+    assert sorted(each.__name__ for each in reached ^ exported) == []
 
 
 def test_help_describes_every_attribute_of_a_workspace_and_all_their_methods(tmp_path):
