@@ -1,6 +1,7 @@
 """Chooses a run's cases by name, by conditions, by their failure in an earlier run, and by a random sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, within
@@ -8,6 +9,7 @@ from evaltrail.domain.stats.sampling import sample
 from evaltrail.domain.suite.imported_ids import origin_id
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.text.wording import counted, listed
+from evaltrail.engine.analysis.comparing.case_values import CaseValues
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts, resolve_side
 from evaltrail.engine.results.conditions import bind_conditions, why_none_match
 from evaltrail.engine.runner.options import RunOptions
@@ -65,6 +67,9 @@ def _failed(
         raise Refused(f"No case failed in {whose}, so there is nothing to run again.")
     then, by_name = comparing.case_names(log, run), {name: id for id, name in names.items()}
     found = {id: id if id in names else by_name.get(then.get(id, "")) for id in failed}
+    if not all(found.values()) and run.suite == suite.id:
+        successors = _successors(log, sides[0], suite, then, names)
+        found = {id: now or successors.get(id) for id, now in found.items()}
     if not any(found.values()):
         raise Refused(f"The suite {suite.name!r} has none of the cases that failed in {whose}.")
     if lost := [id for id, now in found.items() if not now]:
@@ -75,6 +80,17 @@ def _failed(
     if not (ended := sides[0].record.ended) or ended.status != "completed":
         warnings.append(f"Run {run.number} is not complete, and the cases that it has not scored are left out.")
     return set(filter(None, found.values()))
+
+
+def _successors(log: Log, side: Side, suite: Suite, then: dict[str, str], now: dict[str, str]) -> dict[str, str]:
+    """Map the id of each case that was removed since a run to that of a new case with the same inputs.
+
+    Editing a row that has no key removes its case and adds another, even if only its expected value changed.
+    """
+    today = replace(side, record=side.record._replace(started=side.run.replace(position=NOW)), suite=suite)
+    removed, added = [id for id in then if id not in now], [id for id in now if id not in then]
+    pairs = CaseValues(log, side, today).pair_by_inputs(dict(enumerate(removed)), dict(enumerate(added)))
+    return {removed[old]: added[new] for old, new in pairs}
 
 
 def _earlier_sides(log: Log, suite: Suite, targets: Sequence[Target], ref: str) -> Sequence[Side]:
