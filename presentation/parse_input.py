@@ -37,9 +37,15 @@ def split_filter(text: str, columns: Iterable[str]) -> tuple[str, tuple[str, ...
     """Split what was typed to filter cases into the text to search for and conditions such as `topic="late fee"`."""
     if not (names := "|".join(map(re.escape, columns))):
         return text, ()
-    condition = re.compile(rf"""(?<!\S)(?:{names})(?:[.\[][^\s=<>!]*)? ?(?:[=!<>]=|[=<>]) ?(?:"[^"]*"|'[^']*'|\S*)""")
+    # A column's name in another letter case is taken for a condition too, so that the error can name the column.
+    condition = re.compile(rf"""(?<!\S)(?i:{names})(?:[.\[][^\s=<>!]*)? ?(?:[=!<>]=|[=<>]) ?(?:"[^"]*"|'[^']*'|\S*)""")
     where = tuple(condition.findall(text))
     return " ".join(filter(None, map(str.strip, condition.split(text)))), where
+
+
+def may_lack_quotes(text: str) -> bool:
+    """True if a filter has a word after a condition's unquoted value, as in `topic=late fee`."""
+    return bool(re.search(r"""=\s*[^\s"'=]\S*\s+[^\s=<>]+(?!\S)""", text))
 
 
 def parse_integer(text: str, hint: str | None = None, *, field: str | None = None) -> int:

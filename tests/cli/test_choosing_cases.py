@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from evaltrail.engine import Refused, TrialFilter, Workspace, evaluate
-from evaltrail.presentation.parse_input import split_filter
+from evaltrail.presentation.parse_input import may_lack_quotes, split_filter
 from support.cli import cli, ok
 from support.projects import MATCH, run_suite, write_suite
 
@@ -103,6 +103,19 @@ def test_failed_in_follows_a_renamed_case_and_names_one_that_is_gone(folder):
     assert "run 1: c4 and 2 redacted cases." in cli(folder, "run", "start", "s", "--failed-in", 1, "--dry-run").err
 
 
+@pytest.mark.parametrize("recorded", [False, True])
+def test_failed_in_finds_a_row_without_a_key_after_its_expected_value_was_mended(tmp_path, recorded):
+    rows = tmp_path / "rows.csv"
+    rows.write_text("text,output,expected\na,a,a\nb,b,typo\nc,c,wrong\n")
+    code = None if recorded else "def answer(text): return text"
+    sources = [{"name": "rows", "path": "rows.csv"}]
+    with write_suite(tmp_path, code, sources=sources, evaluators=[MATCH]) as workspace:
+        run_suite(workspace)
+        rows.write_text("text,output,expected,topic\na,a,a,x\nb,b,b,x\nanother,c,wrong,x\n")
+        again = run_suite(workspace, failed_in="1")
+        assert [(trial.output, trial.outcome) for trial in workspace.trials.list(again.run)] == [("b", "passed")]
+
+
 def test_failed_in_finds_the_cases_of_a_run_from_another_clone(folder, tmp_path_factory):
     other = make(tmp_path_factory.mktemp("clone"))
     ok(other, "run", "export", 1, "-o", folder / "ci.evaltrail")
@@ -177,8 +190,14 @@ def test_python_filters_cases_and_trials_by_conditions(template):
     [
         ('refund topic="late fee" level >= 3', ("refund", ('topic="late fee"', "level >= 3"))),
         ("meta.user.plan!=pro", ("", ("meta.user.plan!=pro",))),
+        ("Topic=a", ("", ("Topic=a",))),
         ("x=1  subtopic=a", ("x=1  subtopic=a", ())),
     ],
 )
 def test_a_typed_filter_has_conditions_only_on_the_suite_s_columns(typed, expected):
     assert split_filter(typed, ["topic", "level", "meta"]) == expected
+
+
+def test_a_condition_with_words_after_it_may_lack_quotes():
+    typed = "topic=late fee", "topic=late level>=3", 'topic="late fee" refund', "refund topic=late", "level >= 3"
+    assert [text for text in typed if may_lack_quotes(text)] == ["topic=late fee"]

@@ -34,7 +34,7 @@ async def test_a_runs_slices_step_through_the_columns_and_lead_to_their_trials(f
             await walk(tui, "enter <trials · category=> <1 of 12> <returns 3> B <shipping>")
             assert AWKWARD_SHOWN in current(tui)
             await walk(tui, "c 'meta.lang' enter <No case has a value> 'uage' enter <1 of 2> enter <meta.language=>")
-            await walk(tui, "escape <of 50>")
+            await walk(tui, "escape <of 50> / 'category=late fee' <Quote a value>")
 
 
 async def test_the_verdict_names_a_worse_slice_which_leads_to_its_cases(folder):

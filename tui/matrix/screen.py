@@ -81,7 +81,7 @@ class MatrixScreen(Page):
         self._first_target = 0
         self._limit_steps: dict[int, int] = {}
         self._matrices: BackgroundReader[Matrix | str] = BackgroundReader(self, self._show_rows)
-        self._browser: Browser[MatrixRow] = Browser(self._listing, self._preview, placeholder="text, or COLUMN=VALUE")
+        self._browser: Browser[MatrixRow] = Browser(self._listing, self._preview, takes_conditions=True)
 
     def body(self) -> ComposeResult:
         yield self._browser

@@ -99,7 +99,7 @@ class RunScreen(RunActions, LabellingPage):
         self._summary = RichView()
         self._pane = PreviewPane(self._summary, classes="pane", id="summary")
         self._pane.border_title = f"run {run.run}"
-        self._browser: Browser[TrialView] = Browser(self._listing, self._preview, placeholder="text, or COLUMN=VALUE")
+        self._browser: Browser[TrialView] = Browser(self._listing, self._preview, takes_conditions=True)
         self._histograms: BackgroundReader[dict[str, dict[str, Histogram]]] = BackgroundReader(self, self._show_summary)
         self._rankings: BackgroundReader[Ranking | None] = BackgroundReader(self, self._show_summary)
         self._slice_searches: BackgroundReader[dict[str, SliceSearch]] = BackgroundReader(self, self._show_summary)

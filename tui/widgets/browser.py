@@ -15,6 +15,7 @@ from textual.widgets import Input, Static
 
 from evaltrail.engine import Refused
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.parse_input import may_lack_quotes
 from evaltrail.tui.base.app import error_text
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.background import BackgroundReader
@@ -96,12 +97,15 @@ class Browser(Guarded, Horizontal, Generic[T]):
         markable: bool = False,
         opens: bool = False,
         placeholder: str = "type to filter",
+        takes_conditions: bool = False,
         id: str | None = None,
     ) -> None:
         super().__init__(id=id)
         self.table: PagedTable[T] = PagedTable(markable=markable)
         self.text = self._listed_text = ""
         self._listing, self._preview, self._opens = listing, preview, opens
+        self._takes_conditions = takes_conditions
+        placeholder = "text, or COLUMN=VALUE" if takes_conditions else placeholder
         self._input = Input(placeholder=placeholder, compact=True, select_on_focus=False)
         self._filter_bar = Horizontal(Static("/"), self._input, classes="filter")
         self._filter_bar.display = False
@@ -131,7 +135,11 @@ class Browser(Guarded, Horizontal, Generic[T]):
     def reload(self, *, keep: bool = True) -> None:
         listing = self._listing(self.text)
         if self.text and not listing.pending:
-            listing = replace(listing, empty=f"Nothing matches “{one_line(self.text, 40)}”.\nEsc clears the filter.")
+            lacks_quotes = self._takes_conditions and may_lack_quotes(self.text)
+            hint = (
+                'Quote a value that has spaces, as in topic="late fee".' if lacks_quotes else "Esc clears the filter."
+            )
+            listing = replace(listing, empty=f"Nothing matches “{one_line(self.text, 40)}”.\n{hint}")
             if isinstance(refusal := _count_or_refusal(listing), str):
                 listing = replace(listing, count=lambda: 0, index_of=lambda _: None, empty=refusal)
         self.table.show(listing, keep=keep, top_if_missing=self.text != self._listed_text)
