@@ -122,5 +122,6 @@ class SuiteScreen(TabbedPage):
         """Open a run's page in place of any pages that cover this screen."""
         while self.app.screen is not self:
             await self.app.pop_screen()
-        await self.action_show_tab("Runs")
-        self.query_one(RunsTab).open_run(number)
+        if self.app.is_running:  # The user may have quit while those pages were closing.
+            await self.action_show_tab("Runs")
+            self.query_one(RunsTab).open_run(number)
