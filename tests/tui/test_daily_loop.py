@@ -79,6 +79,6 @@ async def test_conditions_filter_the_lists_and_choose_a_run_and_one_key_reruns_f
             await tui.settle()
             await tui.press(*text)
         await tui.press("ctrl+s")
-        await tui.sees("run 3", "completed", "5 of 20 cases")
+        await tui.sees("› run 3", "completed", "5 of 20 cases")
     drawn = [int(trial.case[1:]) for trial in workspace.trials.list(3)]
     assert (len(drawn), min(drawn) > 8) == (5, True)

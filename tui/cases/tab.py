@@ -65,9 +65,7 @@ class CasesTab(Tab):
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
-        self.browser = Browser(
-            self._listing, self._preview, title="cases", markable=True, placeholder="text, or COLUMN=VALUE"
-        )
+        self.browser = Browser(self._listing, self._preview, title="cases", markable=True, takes_conditions=True)
         self._outcomes = CaseOutcomes(self, self._show)
         self._shown_version: object = None
         self._has_checks = False
