@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field, fields, replace
 
 import msgspec
@@ -111,24 +109,15 @@ def with_slices(log: Log, comparison: Comparison, by: str | Sequence[str]) -> Co
 def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
     inputs = VerdictInputs(project, pair_cases(project.log, first, second))
     grounds = inputs.grounds()
-    comparison = build_comparison(inputs, grounds)
-
-    def search() -> SliceSearch:
-        # This thread has its own snapshot, which is as good, since the values that a run saw never change.
-        with closing(project):
-            return comparison._slicer.search(project.log)
-
-    # Both mostly wait for SQLite. Doing them at once is worth a fifth of `run compare` on 100,000 cases.
-    with ThreadPoolExecutor(1) as pool:
-        searching = pool.submit(search)
-        metrics, unpaired_metrics = compare_metrics(project.log, first, second, inputs.matching.pairing)
+    metrics, unpaired_metrics = compare_metrics(project.log, first, second, inputs.matching.pairing)
     remeasured = inputs.scoring.remeasured
     for name, metric in metrics.items():
         if "biased" in grounds.doubts:
             metrics[name] = replace(metric, verdict="inconclusive")
         elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
             metrics[name] = replace(metric, verdict="changed")
-    return replace(comparison, metrics=metrics, unpaired_metrics=unpaired_metrics, slice_search=searching.result())
+    comparison = replace(build_comparison(inputs, grounds), metrics=metrics, unpaired_metrics=unpaired_metrics)
+    return replace(comparison, slice_search=comparison._slicer.search(project.log))
 
 
 def build_comparison(inputs: VerdictInputs, grounds: Grounds) -> Comparison:
