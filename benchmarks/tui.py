@@ -69,7 +69,7 @@ def time_actions(folder: Path, *, live: bool) -> tuple[Times, float]:
         terminal.until("1 of 1")
         times["Open the suite"].append(terminal.press(_ENTER, selected_row))
         browse(terminal, times, "Cases")
-        terminal.press("/", "type to filter")
+        terminal.press("/", "COLUMN=VALUE")
         times["Cases: filter"].append(
             terminal.press("order 9999" + _ENTER, lambda text: cursor_position(text)[1] == 11)
         )
