@@ -23,10 +23,10 @@ docs: install
 	$(BIN)/python scripts/reference.py
 
 test: install
-	$(BIN)/pytest --quiet --numprocesses auto -m "not integration"
+	$(BIN)/pytest --quiet --numprocesses auto -m "not (integration or slow)"
 
 test-integration: install
-	$(BIN)/pytest --quiet --numprocesses auto -m integration
+	$(BIN)/pytest --quiet --numprocesses auto -m "integration or slow"
 
 # A quick sample. Its temporary folder is its own, since `make test` may be running too and cleans the usual one.
 OLD_SQLITE_TESTS ?= tests/eventstore/test_format.py tests/cli/test_demo.py tests/engine/erasure/test_prune.py

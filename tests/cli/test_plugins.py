@@ -7,6 +7,8 @@ import pytest
 from support.manual import ROOT, blocks
 from support.plugin_packages import install, wheel, with_plugins
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = {block.file: block.text for block in blocks(ROOT / "docs/plugins.md") if block.file}
 FAULTY = """
 import asyncio, os, pathlib, sys, time

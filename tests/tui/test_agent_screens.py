@@ -18,6 +18,8 @@ from support.model_server import ModelServer, completion, tool_call
 from support.projects import run_suite, write_suite
 from support.tui import AWKWARD_SHOWN, NARROW, open_tui
 
+pytestmark = pytest.mark.slow
+
 BOT = r"""
     from opentelemetry import trace
 

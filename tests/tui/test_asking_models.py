@@ -2,10 +2,14 @@
 
 import threading
 
+import pytest
+
 from evaltrail.tui.setup.tab import SetupTab
 from support.model_server import ModelServer, error
 from support.projects import write_suite
 from support.tui import NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 CHAT = {"name": "bot", "kind": "chat", "options": {"connection": "c", "model": "small", "prompt": "{question}"}}
 

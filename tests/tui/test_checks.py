@@ -8,6 +8,8 @@ from evaltrail.tui.setup.tab import SetupTab
 from support.projects import write_suite
 from support.tui import NARROW, open_tui
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_editor_s_text_has_the_checks_and_can_mend_broken_ones():
     draft = CaseText({"q": "string"}, "a", {"q": "Why?"}, must_pass=False)

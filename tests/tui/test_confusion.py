@@ -1,9 +1,13 @@
 """The screen of a run's confusion matrix, and the gate's form for a classification."""
 
+import pytest
+
 from evaltrail.tui.runs.screen import RunScreen
 from support.classifying import BOT, TICKETS, classified
 from support.projects import MATCH, run_suite
 from support.tui import open_tui
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_cell_or_a_class_opens_its_trials_and_the_cursor_stays(tmp_path):

@@ -1,11 +1,15 @@
 """A grid and a baseline, from the start form to the run's screen."""
 
+import pytest
+
 from evaltrail.engine import RunOptions
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.start import StartForm
 from support.model_server import ModelServer
 from support.projects import MATCH, run_suite, write_suite
 from support.tui import NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 
 async def test_the_form_starts_a_gated_grid_and_the_screen_ranks_it(tmp_path):

@@ -11,6 +11,8 @@ from evaltrail.tui.widgets.path_field import complete_path, parse_path
 from support.projects import write_suite
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
 
+pytestmark = pytest.mark.slow
+
 
 def project(folder, **suite):
     workspace = write_suite(folder, cases=[{"output": "a"}], **suite)

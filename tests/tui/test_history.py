@@ -10,6 +10,8 @@ from support.projects import MATCH, run_suite, write_suite
 from support.snapshots import walk
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
 
+pytestmark = pytest.mark.slow
+
 OPEN = "<1 of 1> enter <1 Cases>"
 
 

@@ -10,6 +10,8 @@ from evaltrail.engine import Workspace
 from evaltrail.tui.widgets.editor import editor_arguments
 from support.tui import NARROW, open_tui
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("command", "arguments"),

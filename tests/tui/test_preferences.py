@@ -3,10 +3,14 @@
 import asyncio
 import re
 
+import pytest
+
 from evaltrail.tui.widgets.typeahead import MIN_READ_SECONDS
 from support.model_server import ModelServer
 from support.preferences import SIDES, by_quality, counts, pairs_project
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 PAIRS = [("bad", f"good {AWKWARD}"), ("good", "bad"), ("same", "same")]
 

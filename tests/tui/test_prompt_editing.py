@@ -6,6 +6,8 @@ from support.model_server import ModelServer
 from support.projects import run_suite, write_suite
 from support.tui import NARROW, open_tui
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def editor(tmp_path, monkeypatch):

@@ -1,7 +1,11 @@
+import pytest
+
 from evaltrail.engine import Workspace
 from support.model_server import ModelServer
 from support.rag import HEADER, approving_judge, write_table
 from support.tui import NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):

@@ -6,6 +6,8 @@ from support.git import git
 from support.snapshots import walk
 from support.tui import NARROW, WIDE, open_tui
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def pulled(tmp_path_factory):

@@ -12,6 +12,8 @@ from support.projects import run_suite, write_suite
 from support.snapshots import walk
 from support.tui import NARROW, open_tui
 
+pytestmark = pytest.mark.slow
+
 SAME = {"name": "same", "kind": "exact_match", "options": {"expected": "right"}}
 
 

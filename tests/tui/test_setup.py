@@ -15,6 +15,8 @@ from support.model_server import ModelServer, completion
 from support.projects import MATCH, write_suite
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, WIDE, open_tui
 
+pytestmark = pytest.mark.slow
+
 CODE = """
 def answer(text, tone="dry"):
     return {"answer": text.upper(), "docs": [{"id": 1}]}

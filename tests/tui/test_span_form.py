@@ -1,8 +1,11 @@
+import pytest
 from textual.widgets import Select
 
 from support.agent_spans import tool
 from support.projects import write_suite
 from support.tui import NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_span_evaluator_is_tried_and_saved(tmp_path):

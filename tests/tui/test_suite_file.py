@@ -44,6 +44,7 @@ async def test_the_header_and_the_run_form_follow_the_file_and_one_key_applies_o
         file.unlink()
         await tui.sees("✗ suite.json is missing")
         await tui.press("ctrl+l")
+        tui.app.clear_notifications()  # The earlier steps' toasts would cover the form.
         await tui.sees("Detach the suite")
         await tui.press("ctrl+g")
         await tui.loses("suite.json is missing")

@@ -1,6 +1,10 @@
+import pytest
+
 from evaltrail.engine import Workspace
 from support.projects import MATCH, run_suite, write_suite
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 
 def project(folder):

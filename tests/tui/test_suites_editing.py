@@ -1,6 +1,10 @@
+import pytest
+
 from evaltrail.engine import Workspace
 from support.projects import MATCH, write_suite
 from support.tui import NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 CASES = [{"name": "first", "values": {"output": "a", "expected": "a"}}]
 

@@ -1,10 +1,13 @@
 """The forms of `http` and `command` targets."""
 
+import pytest
 from textual.widgets import Select
 
 from support.model_server import ModelServer, error
 from support.projects import write_suite
 from support.tui import NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 
 async def fill(tui, kind, texts):

@@ -8,6 +8,8 @@ from support.projects import until
 from support.snapshots import walk
 from support.tui import NARROW, WIDE, open_tui
 
+pytestmark = pytest.mark.slow
+
 SUITE = "<1 of 1> enter <question>"
 SHOWN = {
     misleading.looser_threshold: ("Worse: under the rules of run 1", "as scored: 50.0% → 83.3%", "−50.0", "+83.3"),

@@ -1,7 +1,11 @@
+import pytest
+
 from evaltrail.engine import Workspace
 from support.projects import until
 from support.snapshots import walk
 from support.tui import NARROW, open_tui
+
+pytestmark = pytest.mark.slow
 
 ROUTE = """
     <No suites> a <New suite> 'support' enter <1 Cases>

@@ -13,6 +13,8 @@ from support.histories import sql
 from support.model_server import ModelServer, error
 from support.projects import MATCH, close
 
+pytestmark = pytest.mark.slow
+
 STRICT, LENIENT = "It is never rude.", "It says anything."
 
 
