@@ -169,6 +169,14 @@ def error_text(error: BaseException) -> str:
     return " ".join([str(error), *getattr(error, "__notes__", ())])
 
 
+def result_or_refusal(read: Callable[[], R]) -> R | str:
+    """Return what `read` returns, or else the text of its refusal, such as what is wrong with a filter."""
+    try:
+        return read()
+    except Refused as refusal:
+        return error_text(refusal)
+
+
 def with_undo_hint(edit: Edit, hint: str = "u to undo") -> Edit:
     """Return the edit with a hint such as "u to undo" added to its summary, unless it changed nothing."""
     return replace(edit, summary=f"{edit.summary} · {hint}") if edit.changed else edit

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from evaltrail.engine import Matrix, MatrixRow, Refused, RunView, Workspace
+from evaltrail.engine import Matrix, MatrixRow, Refused, RunView
 from evaltrail.engine.frontend import matrix_wording
 from evaltrail.presentation.parse_input import split_filter
-from evaltrail.tui.base.app import error_text
+from evaltrail.tui.base.app import result_or_refusal
 from evaltrail.tui.matrix.row_report import LIMITS, RowReport
 from evaltrail.tui.matrix.table import MatrixTable
 from evaltrail.tui.widgets.background import BackgroundReader
@@ -34,14 +34,6 @@ class _Filter:
     targets: tuple[str, ...]
     text: str = ""
     where: tuple[str, ...] = ()
-
-
-def _matrix_or_refusal(workspace: Workspace, run: str, only: _Filter) -> Matrix | str:
-    """Return a run's matrix, or else what is wrong with the filter's conditions."""
-    try:
-        return workspace.trials.matrix(run, **asdict(only))
-    except Refused as refusal:
-        return error_text(refusal)
 
 
 class TargetsForm(Form[tuple[str, ...]]):
@@ -103,8 +95,10 @@ class MatrixScreen(Page):
 
     def _read(self) -> Matrix | str | None:
         """Return the latest matrix for the filter, if one has been read, and read it again if the log has changed."""
-        read = partial(_matrix_or_refusal, self.workspace, self.run.id, self._filter)
-        found = self._matrices.get(self._filter, (self.workspace.stamp(), self.run.status), read)
+        read = partial(self.workspace.trials.matrix, self.run.id, **asdict(self._filter))
+        found = self._matrices.get(
+            self._filter, (self.workspace.stamp(), self.run.status), partial(result_or_refusal, read)
+        )
         return found.disagreements() if self._only_disagreements and isinstance(found, Matrix) else found
 
     def _show_rows(self) -> None:

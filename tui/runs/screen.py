@@ -12,10 +12,10 @@ from textual.timer import Timer
 
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.stats.histogram import Histogram
-from evaltrail.engine import Ranking, Refused, RunView, Slice, SliceSearch, TrialFilter, TrialKey, TrialView, Workspace
+from evaltrail.engine import Ranking, Refused, RunView, Slice, SliceSearch, TrialFilter, TrialKey, TrialView
 from evaltrail.engine.frontend import against_baseline, slice_wording
 from evaltrail.presentation.parse_input import split_filter
-from evaltrail.tui.base.app import error_text
+from evaltrail.tui.base.app import result_or_refusal
 from evaltrail.tui.matrix.screen import MATRIX_KEY
 from evaltrail.tui.rendering.run_summary import RunSummary, Shows
 from evaltrail.tui.rendering.trial import TrialReport
@@ -49,14 +49,6 @@ def _summary_height(run: RunView, searches: Mapping[str, SliceSearch]) -> int:
     if run.baseline:
         lines += len(run.targets) + 2 + sum(len(slice_wording.worse_than_baseline(each)) for each in searches.values())
     return lines + sum(len(line.notes) for line in against_baseline(run))
-
-
-def _matching(workspace: Workspace, run: RunView, only: TrialFilter) -> tuple[TrialKey, ...] | str:
-    """Return the keys of the trials that a search finds, or else what is wrong with its conditions."""
-    try:
-        return workspace.trials.keys(run.run, only)
-    except Refused as refusal:
-        return error_text(refusal)
 
 
 class RunScreen(RunActions, LabellingPage):
@@ -193,7 +185,8 @@ class RunScreen(RunActions, LabellingPage):
         title += [*self._filter.where, *cell_title(only)]
         found = None
         if searches := bool(text or only.where or cell_title(only)):
-            found = self._search.get(only, (run.executed, run.scored), partial(_matching, workspace, run, only))
+            search = partial(workspace.trials.keys, run.run, only)
+            found = self._search.get(only, (run.executed, run.scored), partial(result_or_refusal, search))
         if searches and found is None:
             # The old rows stay until the search is done, since an empty list would say "nothing matches".
             title.append("searching…")

@@ -13,10 +13,9 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.timer import Timer
 from textual.widgets import Input, Static
 
-from evaltrail.engine import Refused
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.parse_input import may_lack_quotes
-from evaltrail.tui.base.app import error_text
+from evaltrail.tui.base.app import result_or_refusal
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.listing import Listing
@@ -51,14 +50,6 @@ class _SafeRenderable:
         except Exception as error:
             note = self.log_fault(error)
             return [literal(f"✗ This can't be shown. {type(error).__name__}: {error} {note}".rstrip(), "red")]
-
-
-def _count_or_refusal(listing: Listing[T]) -> int | str:
-    """Return the number of rows that a filter finds, or else what is wrong with the filter."""
-    try:
-        return listing.count()
-    except Refused as refusal:
-        return error_text(refusal)
 
 
 class PreviewPane(Guarded, VerticalScroll):
@@ -140,7 +131,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
                 'Quote a value that has spaces, as in topic="late fee".' if lacks_quotes else "Esc clears the filter."
             )
             listing = replace(listing, empty=f"Nothing matches “{one_line(self.text, 40)}”.\n{hint}")
-            if isinstance(refusal := _count_or_refusal(listing), str):
+            if isinstance(refusal := result_or_refusal(listing.count), str):
                 listing = replace(listing, count=lambda: 0, index_of=lambda _: None, empty=refusal)
         self.table.show(listing, keep=keep, top_if_missing=self.text != self._listed_text)
         self._listed_text = self.text
@@ -217,7 +208,10 @@ class Browser(Guarded, Horizontal, Generic[T]):
         """Filter the list by the typed text. A long list keeps its old rows until the background search finishes."""
         if (text := self._typed_text) != self.text:
             slow = text and self._unfiltered_count > _BACKGROUND_SEARCH_ROWS
-            if not slow or self._search.get(text, None, partial(_count_or_refusal, self._listing(text))) is not None:
+            if (
+                not slow
+                or self._search.get(text, None, partial(result_or_refusal, self._listing(text).count)) is not None
+            ):
                 self.text = text
                 self.reload()
         self._show_position()
