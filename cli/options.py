@@ -22,6 +22,16 @@ NameToAdd = Annotated[str, argument("NAME", "A name that is unique in the suite.
 NewName = Annotated[str | None, option("--name NAME", "Change the name to this.")]
 NewNameArgument = Annotated[str, argument("NEW_NAME", "The new name.")]
 Run = Annotated[str, argument("RUN", "A run's number, latest, or SUITE@latest.", completes="run")]
+Where = Annotated[
+    list[str] | None,
+    option("--where COLUMN=VALUE", "Keep only cases with this value. Also !=, <, <=, > and >=. Repeatable."),
+]
+By = Annotated[
+    list[str] | None,
+    option(
+        "--by COLUMN", "Give results for each value of this column, or path into one. Repeatable.", completes="column"
+    ),
+]
 
 
 def open_workspace(ctx: typer.Context) -> "Workspace":
@@ -43,15 +53,3 @@ def parse_pairs(given: Iterable[str] | None, flag: str, form: str = "KEY=VALUE")
         if found.setdefault(key, value) != value:
             raise Refused(f"{flag} gives {key!r} twice.", "Give it once.")
     return found
-
-
-Where = Annotated[
-    list[str] | None,
-    option("--where COLUMN=VALUE", "Keep only cases with this value. Also !=, <, <=, > and >=. Repeatable."),
-]
-By = Annotated[
-    list[str] | None,
-    option(
-        "--by COLUMN", "Give results for each value of this column, or path into one. Repeatable.", completes="column"
-    ),
-]
