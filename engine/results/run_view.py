@@ -23,7 +23,7 @@ from evaltrail.engine.results.classification import classifications, stored_figu
 from evaltrail.engine.results.run_warnings import run_warnings
 from evaltrail.engine.results.verdict_wording import verdict_in_words
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import cases, runs, suites
+from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
 
 Status: TypeAlias = Literal["running"] | Ending
@@ -227,15 +227,8 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         baseline=baseline,
         waiting=read_notice(project, started.stream) if status == "running" else None,
         warnings=warnings,
-        chosen=_chosen(log, record),
+        chosen=runs.chosen(log, record),
     )
-
-
-def _chosen(log: Log, record: RunRecord) -> tuple[int, int | None] | None:
-    if not (run := record.started).cases:
-        return None
-    total = None if record.copied else cases.count(log, run.suite, run.position)
-    return None if total == run.case_count else (run.case_count, total)
 
 
 def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:

@@ -7,6 +7,7 @@ from evaltrail.domain.results.tally import Tally
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN
+from evaltrail.eventstore.queries import cases
 from evaltrail.eventstore.queries.suites import IS_COPY
 
 
@@ -91,3 +92,12 @@ def tallies(log: Log, run: RunStarted) -> dict[str, Tally]:
         target: Tally.from_text(stored[index]) if index in stored else Tally()
         for index, target in enumerate(run.targets)
     }
+
+
+def chosen(log: Log, record: RunRecord) -> tuple[int, int | None] | None:
+    """Return how many cases a run was limited to and how many its suite had, or None if it has them all."""
+    if not (run := record.started).cases:
+        return None
+    # A bundle holds only the cases that were chosen, so it can't show that they were all of them.
+    total = None if record.copied else cases.count(log, run.suite, run.position)
+    return None if total == run.case_count else (run.case_count, total)

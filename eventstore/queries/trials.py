@@ -142,12 +142,6 @@ def count(log: Log, selection: Selection) -> int:
     return int(log.value(f"select count(*) {source}", *parameters))
 
 
-def failed_cases(log: Log, run: RunStarted, target: str) -> list[str]:
-    """Return the ids of the cases that have a failed or erred trial on a target."""
-    source, parameters = Selection(run, target, ("failed", "error")).sql()
-    return [id for (id,) in log.rows(f"select distinct case_id {source}", *parameters)]
-
-
 def seconds(log: Log, selection: Selection) -> float:
     source, parameters = selection.sql()
     return float(log.value(f"select total(latency) {source}", *parameters))

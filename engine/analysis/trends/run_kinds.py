@@ -2,15 +2,13 @@
 
 from evaltrail.domain.results.trend import LeftOut
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import cases, runs
+from evaltrail.eventstore.queries import runs
 from evaltrail.eventstore.queries.runs import RunRecord
 
 
 def why_not_whole(log: Log, record: RunRecord) -> LeftOut | None:
     """Return None for a completed run of all the cases that its suite had."""
-    run = record.started
-    # A bundle holds only the cases that were chosen, so it can't show that they were all of them.
-    if run.cases and (record.copied or len(run.cases) < cases.count(log, run.suite, run.position)):
+    if runs.chosen(log, record):
         return "chosen_cases"
     return None if record.ended and record.ended.status == "completed" else "incomplete"
 

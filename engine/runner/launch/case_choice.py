@@ -15,7 +15,7 @@ from evaltrail.engine.results.conditions import bind_conditions, why_none_match
 from evaltrail.engine.runner.options import RunOptions
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
-from evaltrail.eventstore.queries import cases, comparing, runs, trials
+from evaltrail.eventstore.queries import cases, comparing, runs, trends
 
 
 class ChosenCases(NamedTuple):
@@ -59,7 +59,7 @@ def _failed(
     """Return the ids of today's cases that failed or erred in a run, in any iteration. `names` has their names."""
     sides = _earlier_sides(log, suite, targets, ref)
     run = sides[0].run
-    failed = {origin_id(id) for side in sides for id in trials.failed_cases(log, run, side.target.id)}
+    failed = {origin_id(id) for side in sides for id in trends.failing_cases(log, run, side.target.id)}
     whose = f"run {run.number}"
     if len(sides) < len(run.targets):
         whose += f" on {listed([side.target.name for side in sides])}"
