@@ -14,7 +14,7 @@ from evaltrail.domain.suite.model import Column
 from evaltrail.domain.suite.paths import Path, bind_path, parse_path, walk
 from evaltrail.domain.text.jsontext import Json, loads, valid_text
 from evaltrail.domain.values.column_types import base_type, convert
-from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, as_text, decode, quoted, split_convention
+from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, as_text, quoted
 
 # The name ends at the first operator that is not inside brackets, as the one in `meta["a=b"]` is.
 _CONDITION = re.compile(r"""((?:\["(?:[^"\\]|\\.)*"\]|\[(?!")|[^=<>\[])*?)(==|!=|<>|<=|>=|=|<|>)(.*)""", re.DOTALL)
@@ -152,14 +152,16 @@ class CaseField:
 
     def read(self, stored: Json) -> Value:
         """Return the field's value, given what a case stores for the column. It is None if the case lacks it."""
-        try:
-            value = self.column.read(stored)
-        except Refused:  # As in the list of cases, a value that doesn't fit its column is taken as it was entered.
-            value = decode(split_convention(stored)[0])
+        value = self.column.read_leniently(stored)
         try:
             return walk(value, self.steps)
         except Missing:
             return None
+
+    def not_found(self, name: str) -> Refused:
+        """Return the error for a path at which no case has a value. `name` is the path as the user wrote it."""
+        hint = f"`evaltrail case show` prints a case's {self.column.name!r}."
+        return Refused(f"No case has a value at {name}.", hint, tui_hint=f"Look at a case's {self.column.name!r}.")
 
 
 @dataclass(frozen=True)

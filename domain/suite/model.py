@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, TypeAlias, TypeVar
 
-from evaltrail.domain.errors import unknown
+from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import convert
-from evaltrail.domain.values.typed import Value
+from evaltrail.domain.values.typed import Value, decode, split_convention
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,13 @@ class Column:
 
     def read(self, stored: Json) -> Value:
         return convert(stored, self.type, self.format)
+
+    def read_leniently(self, stored: Json) -> Value:
+        """Parse a stored value to the column's type. If it doesn't fit, return it as entered, so it can be shown."""
+        try:
+            return self.read(stored)
+        except Refused:
+            return decode(split_convention(stored)[0])
 
 
 @dataclass(frozen=True)

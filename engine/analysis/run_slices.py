@@ -11,7 +11,7 @@ from evaltrail.domain.suite.conditions import CaseField
 from evaltrail.engine.analysis.comparing.pairing import read_results
 from evaltrail.engine.analysis.comparing.sides import sides_of
 from evaltrail.engine.project.run_refs import RunRef, find_run
-from evaltrail.engine.results.case_groups import group_by, group_by_few_values, holds_outputs, no_such_path
+from evaltrail.engine.results.case_groups import group_by, group_by_few_values, holds_outputs
 from evaltrail.eventstore.log import Log
 
 
@@ -31,7 +31,7 @@ def slice_run(log: Log, run: RunRef, by: Sequence[str] | None = None) -> dict[st
         for name, field in fields.items():
             grouped[name] = group_by(log, started, stored_ids, field, name)
             if field.steps and ids and not grouped[name].value_count:
-                raise no_such_path(name, field)
+                raise field.not_found(name)
         if by is None:
             columns = (field for field in map(CaseField, suite.columns) if not holds_outputs(field, suite))
             grouped = {each.field.column.name: each for each in group_by_few_values(log, started, stored_ids, columns)}

@@ -51,11 +51,6 @@ def group_by_few_values(log: Log, run: RunStarted, ids: Sequence[str], fields: I
     return [groups for groups in found if groups.has_few_values]
 
 
-def no_such_path(name: str, field: CaseField) -> Refused:
-    hint = f"`evaltrail case show` prints a case's {field.column.name!r}."
-    return Refused(f"No case has a value at {name}.", hint, tui_hint=f"Look at a case's {field.column.name!r}.")
-
-
 def recorded_paths(suite: Suite) -> list[Path]:
     """Return the paths from which the suite's `recorded` targets take their outputs."""
     recorded = (target for target in suite.targets if not stored_target_kind(target.kind).calls_out)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from evaltrail.domain.errors import Refused
-from evaltrail.domain.suite.model import Case, Column, Suite
+from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.values.typed import Value, decode, plain, split_convention
+from evaltrail.domain.values.typed import Value, plain
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,9 @@ class CaseView:
 
     @classmethod
     def of(cls, suite: Suite, case: Case) -> CaseView:
-        read = {each.name: _read(each, case.values[each.id]) for each in suite.columns if each.id in case.values}
+        read = {
+            each.name: each.read_leniently(case.values[each.id]) for each in suite.columns if each.id in case.values
+        }
         values = {name: value for name, value in read.items() if value is not None}
         source = next((source.name for source in suite.sources if source.id == case.source), None)
         return cls(case.id, case.name, values, case.must_pass, source, _checks(suite, case))
@@ -41,11 +42,3 @@ def _checks(suite: Suite, case: Case) -> list[Json]:
     from evaltrail.engine.editing.checks import written_checks  # The kinds are slow to import.
 
     return written_checks(suite, case.checks)
-
-
-def _read(column: Column, stored: Json) -> Value:
-    """Parse a stored value to its column's type. If it doesn't fit, return it as entered, so it can be shown."""
-    try:
-        return column.read(stored)
-    except Refused:
-        return decode(split_convention(stored)[0])

@@ -26,9 +26,7 @@ def bind_conditions(log: Log, suite: Suite, at: int, where: Sequence[str]) -> ca
         for each in bound:
             # A misspelled path would otherwise match every case with `!=`, and none with `=`.
             if each.field.steps and not _values(log, suite, at, each, 1):
-                hint = f"`evaltrail case show` prints a case's {each.field.column.name!r}."
-                tui_hint = f"Look at a case's {each.field.column.name!r}."
-                raise Refused(f"No case has a value at {each.condition.name}.", hint, tui_hint=tui_hint)
+                raise each.field.not_found(each.condition.name)
     return bound
 
 

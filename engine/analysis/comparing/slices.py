@@ -106,7 +106,7 @@ class SliceComparer:
                 found.append((side, groups))
             side, groups = found[0]
             if groups.field.steps and self._matching.pairs:
-                raise case_groups.no_such_path(name, groups.field)
+                raise groups.field.not_found(name)
             return self._compare(list(self._slices(log, side, name, groups)))
 
     def members(self, log: Log, chosen: ComparedSlice) -> tuple[int, set[int]]:
