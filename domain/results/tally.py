@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -54,6 +54,57 @@ class Moments:
     def variance(self) -> float:
         pairs = self.count * (self.count - 1)
         return (self.count * self.squares - self.total**2) / (pairs << 2 * _BITS) if pairs else 0.0
+
+
+@dataclass(slots=True)
+class CaseTally:
+    """The totals of one case's finished trials on one target, so that adding a trial doesn't read the others."""
+
+    outcomes: dict[Outcome, int] = field(default_factory=dict)
+    erred: int = 0
+    """The number of trials that have no output."""
+    user_erred: int = 0
+    evaluations: dict[str, dict[str, int]] = field(default_factory=dict)
+    """How often each evaluator `scored` a trial with an output, or had each lapse, by its id or its group's."""
+    erred_evaluations: dict[str, dict[str, int]] = field(default_factory=dict)
+    """The same for the trials that have no output."""
+    metrics: dict[str, dict[str, Moments]] = field(default_factory=dict)
+    """The sums of each metric, without `squares`. Several checks of one group count as several iterations do."""
+
+    @classmethod
+    def from_text(cls, stored: str) -> "CaseTally":
+        return msgspec.json.decode(stored, type=cls)
+
+    def to_text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def count_trial(self, trial: FinishedTrial, sign: int = 1) -> None:
+        """Add a trial or, if `sign` is -1, subtract one that was added."""
+        self.outcomes[trial.outcome] = self.outcomes.get(trial.outcome, 0) + sign
+        self.erred += sign * trial.erred
+        self.user_erred += sign * trial.user_erred
+        evaluations = self.erred_evaluations if trial.erred else self.evaluations
+        for id, result in [*trial.lapses.items(), *((id, "scored") for id in trial.metrics)]:
+            counts = evaluations.setdefault(group_of(id), {})
+            counts[result] = counts.get(result, 0) + sign
+        for id, values in trial.metrics.items():
+            metrics = self.metrics.setdefault(group_of(id), {})
+            for name, value in values.items():
+                sums = metrics.get(name) or metrics.setdefault(name, Moments())
+                sums.count += sign
+                sums.booleans += sign * isinstance(value, bool)
+                sums.total += sign * _fixed(value)
+
+    def lapses(self) -> Iterator[tuple[str, Lapse]]:
+        """Yield each evaluator's worst lapse. An evaluator that scored any trial has not skipped the case."""
+        # An evaluator's errors include all cases without an output. A group of checks has only those of its own cases.
+        for evaluator, counts in (self.erred_evaluations if self.erred else self.evaluations).items():
+            if counts.get("error"):
+                yield evaluator, "error"
+            elif counts.get("unusable"):
+                yield evaluator, "unusable"
+            elif counts.get("skipped") and not counts.get("scored"):
+                yield evaluator, "skipped"
 
 
 @dataclass(slots=True)
@@ -153,24 +204,38 @@ class Tally:
 
     def count_case(self, trials: Sequence[FinishedTrial], must_pass: bool, sign: int = 1) -> None:
         """Add one case's finished trials to the totals or, if `sign` is -1, subtract them."""
-        if not trials:
-            return
-        outcome = trials[0].outcome if len(trials) == 1 else worst(trial.outcome for trial in trials)
-        self.finished += sign * len(trials)
-        self.outcomes[outcome] = self.outcomes.get(outcome, 0) + sign
-        self.must_pass_missed += sign * (must_pass and outcome != "passed")
-        if len(trials) > 1:
-            self._count_attempts(trials, sign)
-        if len(trials) > 1 or trials[0].erred or trials[0].lapses:
-            self._count_lapses(trials, sign)
-        if len(trials) == 1 and "#" not in "".join(trials[0].metrics):
+        if len(trials) == 1 and not (trials[0].erred or trials[0].lapses or "#" in "".join(trials[0].metrics)):
+            # Most cases have one such trial, which needs no totals of its own.
+            self._count_outcome(trials[0].outcome, 1, must_pass, sign)
             for evaluator, metrics in trials[0].metrics.items():
                 for name, value in metrics.items():
                     self._count_metric(evaluator, name, _fixed(value), sign, boolean=type(value) is bool)
             return
-        for (evaluator, name), values in _by_metric(trials).items():
-            mean = sum(map(_fixed, values)) // len(values)
-            self._count_metric(evaluator, name, mean, sign, boolean=all(isinstance(value, bool) for value in values))
+        case = CaseTally()
+        for trial in trials:
+            case.count_trial(trial)
+        self.count_case_tally(case, must_pass, sign)
+
+    def count_case_tally(self, case: CaseTally, must_pass: bool, sign: int = 1) -> None:
+        """Add one case's totals or, if `sign` is -1, subtract them."""
+        if not (finished := sum(case.outcomes.values())):
+            return
+        self._count_outcome(worst(each for each, count in case.outcomes.items() if count), finished, must_pass, sign)
+        if (made := finished - case.outcomes.get("unscored", 0)) > 1:
+            result = f"{case.outcomes.get('passed', 0)}/{made}"
+            if count := self.attempts.pop(result, 0) + sign:
+                self.attempts[result] = count
+        if case.erred:
+            self.target_errors += sign
+            self.user_errors += sign * bool(case.user_erred)
+        for evaluator, lapse in case.lapses():
+            counts = self.lapses.setdefault(evaluator, {})
+            counts[lapse] = counts.get(lapse, 0) + sign
+        for evaluator, metrics in case.metrics.items():
+            for name, sums in metrics.items():
+                if sums.count:
+                    mean = sums.total // sums.count
+                    self._count_metric(evaluator, name, mean, sign, boolean=sums.booleans == sums.count)
 
     def cases_by_attempts(self) -> Counter[tuple[int, int]]:
         """Count the cases by (passed attempts, attempts). An attempt is a trial that passed, failed or erred."""
@@ -183,29 +248,10 @@ class Tally:
             cases[int(passed == made), 1] -= count
         return +cases
 
-    def _count_attempts(self, trials: Sequence[FinishedTrial], sign: int) -> None:
-        outcomes = [trial.outcome for trial in trials]
-        if (made := len(outcomes) - outcomes.count("unscored")) > 1:
-            result = f"{outcomes.count('passed')}/{made}"
-            if count := self.attempts.pop(result, 0) + sign:
-                self.attempts[result] = count
-
-    def _count_lapses(self, trials: Sequence[FinishedTrial], sign: int) -> None:
-        if any(trial.erred for trial in trials):
-            self.target_errors += sign
-            self.user_errors += sign * any(trial.user_erred for trial in trials)
-            # An evaluator's errors include all of these. A group of checks has only those of its own cases.
-            trials = [trial for trial in trials if trial.erred]
-        lapses: dict[str, set[Lapse]] = {}
-        for trial in trials:
-            for id, lapse in trial.lapses.items():
-                lapses.setdefault(group_of(id), set()).add(lapse)
-        scored = {group_of(id) for trial in trials for id in trial.metrics}
-        for evaluator, seen in lapses.items():
-            lapse = "error" if "error" in seen else "unusable" if "unusable" in seen else "skipped"
-            if lapse != "skipped" or evaluator not in scored:
-                counts = self.lapses.setdefault(evaluator, {})
-                counts[lapse] = counts.get(lapse, 0) + sign
+    def _count_outcome(self, outcome: Outcome, trials: int, must_pass: bool, sign: int) -> None:
+        self.finished += sign * trials
+        self.outcomes[outcome] = self.outcomes.get(outcome, 0) + sign
+        self.must_pass_missed += sign * (must_pass and outcome != "passed")
 
     def _count_metric(self, evaluator: str, name: str, value: int, sign: int, *, boolean: bool) -> None:
         metrics = self.metrics.setdefault(evaluator, {})
@@ -214,13 +260,3 @@ class Tally:
         sums.booleans += sign * boolean
         sums.total += sign * value
         sums.squares += sign * value * value
-
-
-def _by_metric(trials: Sequence[FinishedTrial]) -> dict[tuple[str, str], list[Metric]]:
-    """Return a case's values of each metric. Several checks of one group count as several iterations do."""
-    values: dict[tuple[str, str], list[Metric]] = {}
-    for trial in trials:
-        for evaluator, metrics in trial.metrics.items():
-            for name, value in metrics.items():
-                values.setdefault((group_of(evaluator), name), []).append(value)
-    return values

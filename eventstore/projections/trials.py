@@ -1,8 +1,8 @@
-"""Maintains two tables: the positions of each trial's latest events, and each run's totals for each target."""
+"""Maintains the positions of each trial's latest events, and the totals of each run's targets and repeated cases."""
 
 import sqlite3
 from collections.abc import Sequence
-from typing import TypeAlias, cast
+from typing import cast
 
 from evaltrail.domain.events.runs import (
     RunStarted,
@@ -12,7 +12,7 @@ from evaltrail.domain.events.runs import (
     TrialJudged,
     TrialScored,
 )
-from evaltrail.domain.results.tally import FinishedTrial, Tally
+from evaltrail.domain.results.tally import CaseTally, FinishedTrial, Tally
 from evaltrail.domain.scoring.evaluation import OUTCOMES
 from evaltrail.eventstore.codec import Stored, event_columns, to_event
 from evaltrail.eventstore.projections.base import Projection
@@ -23,11 +23,10 @@ _RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 _PERMANENT = event_columns(content=False)
 _USER_ERRED = """case when erred then
     (select json_extract(e.permanent, '$.user_erred') from events as e where e.position = executed) end"""
-_Iterations: TypeAlias = dict[int, FinishedTrial | None]
 
 
 class _RunBatch:
-    """Applies a batch of one run's events to the `trials` and `tallies` tables, buffering rows to save writes."""
+    """Applies a batch of one run's events to the tables, buffering rows to save writes."""
 
     def __init__(self, db: sqlite3.Connection, id: str) -> None:
         self._db = db
@@ -38,7 +37,9 @@ class _RunBatch:
         self._tallies: dict[int, Tally] = {}
         self._executions: dict[str, tuple[int, TrialExecuted]] = {}
         self._rows: dict[str, tuple[object, ...]] = {}
-        self._cases: dict[tuple[int, str], _Iterations] = {}
+        self._results: dict[str, FinishedTrial | None] = {}
+        """The result of each trial in `_rows`, or None if it is not scored."""
+        self._cases: dict[tuple[int, int, int], CaseTally] = {}
 
     def execute(self, position: int, event: TrialExecuted) -> None:
         self._executions[event.stream] = position, event
@@ -53,7 +54,7 @@ class _RunBatch:
                 tally.spend(event.user_usage, "user_usage")
         if event.attempt > 1:
             self._recount(event, None)
-        self._buffer(event, position, None, UNFINISHED)
+        self._buffer(event, position, None, None)
 
     def judge(self, position: int, event: TrialJudged) -> None:
         _, executed = self._execution(event.stream, position)
@@ -71,14 +72,13 @@ class _RunBatch:
         if event.execution != executed.execution:
             return  # a later attempt has replaced the execution that this scores
         finished = _finished(event, executed.erred, bool(executed.user_erred))
-        if self._started.iterations > 1 or executed.attempt > 1 or self._is_scored(executed):
-            self._recount(executed, finished)
-        else:
-            self._tally(executed).count_case([finished], bool(executed.must_pass))
-        self._buffer(executed, executed_at, position, _RANKS[event.outcome])
+        self._recount(executed, finished)
+        self._buffer(executed, executed_at, position, finished)
 
     def save(self) -> None:
-        self._flush()
+        self._db.executemany("insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", self._rows.values())
+        cases = [(*key, case.to_text()) for key, case in self._cases.items()]
+        self._db.executemany("insert or replace into case_tallies values (?, ?, ?, ?)", cases)
         rows = [(self._started.number, target, tally.to_text()) for target, tally in self._tallies.items()]
         self._db.executemany("insert or replace into tallies values (?, ?, ?)", rows)
 
@@ -98,50 +98,48 @@ class _RunBatch:
         ).fetchone()
         return position, cast(TrialExecuted, to_event(*stored))
 
-    def _is_scored(self, trial: TrialExecuted) -> bool:
-        """True if the trial already has scores, as it does when an evaluator's error is being retried."""
-        if row := self._rows.get(trial.stream):
-            return row[4] != UNFINISHED
-        query = "select scored from trials where (run, place, target, iteration) = (?, ?, ?, ?)"
-        key = self._started.number, trial.place, self._targets[trial.target], trial.iteration
-        return self._db.execute(query, key).fetchone()[0] is not None
+    def _case_key(self, trial: TrialExecuted) -> tuple[int, int, int]:
+        return self._started.number, trial.place, self._targets[trial.target]
 
-    def _buffer(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
-        key = self._started.number, trial.place, self._targets[trial.target], trial.iteration
+    def _buffer(self, trial: TrialExecuted, executed: int, scored: int | None, result: FinishedTrial | None) -> None:
+        key, rank = (*self._case_key(trial), trial.iteration), _RANKS[result.outcome] if result else UNFINISHED
         self._rows[trial.stream] = *key, rank, trial.case, executed, scored, int(trial.erred), trial.latency
+        self._results[trial.stream] = result
 
-    def _flush(self) -> None:
-        self._db.executemany("insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", self._rows.values())
-        self._rows.clear()
+    def _recount(self, trial: TrialExecuted, result: FinishedTrial | None) -> None:
+        """Update the totals for a trial's new result, which replaces any earlier one."""
+        tally, earlier, must_pass = self._tally(trial), self._result(trial), bool(trial.must_pass)
+        if self._started.iterations == 1:
+            if earlier:
+                tally.count_case([earlier], must_pass, -1)
+            if result:
+                tally.count_case([result], must_pass)
+            return
+        case = self._case_tally(trial)
+        tally.count_case_tally(case, must_pass, -1)
+        if earlier:
+            case.count_trial(earlier, -1)
+        if result:
+            case.count_trial(result)
+        tally.count_case_tally(case, must_pass)
 
-    def _recount(self, trial: TrialExecuted, finished: FinishedTrial | None) -> None:
-        """Update the run's totals for a trial's new result, by subtracting its whole case and adding it again."""
-        tally, iterations = self._tally(trial), self._iterations(trial)
-        tally.count_case(_in_order(iterations), bool(trial.must_pass), -1)
-        iterations[trial.iteration] = finished
-        tally.count_case(_in_order(iterations), bool(trial.must_pass))
+    def _result(self, trial: TrialExecuted) -> FinishedTrial | None:
+        """Return the result that the totals hold for a trial. It has one when its error is being retried."""
+        if trial.stream in self._results:
+            return self._results[trial.stream]
+        query = f"""select erred, {_USER_ERRED}, {_PERMANENT} from trials join events on position = scored
+            where run = ? and place = ? and target = ? and iteration = ?"""
+        if not (row := self._db.execute(query, (*self._case_key(trial), trial.iteration)).fetchone()):
+            return None
+        erred, user_erred, *scored = row
+        return _finished(cast(TrialScored, to_event(*scored)), bool(erred), bool(user_erred))
 
-    def _iterations(self, trial: TrialExecuted) -> _Iterations:
-        """Return the results of the scored iterations of a trial's case on its target, cached for the batch."""
-        case = trial.place, trial.target
-        if case not in self._cases:
-            if self._started.iterations == 1:  # only then can a buffered row have been counted
-                self._flush()
-            found = self._db.execute(
-                f"""select iteration, erred, {_USER_ERRED}, {_PERMANENT} from trials join events on position = scored
-                where run = ? and place = ? and target = ?""",
-                (self._started.number, trial.place, self._targets[trial.target]),
-            )
-            self._cases[case] = {
-                iteration: _finished(cast(TrialScored, to_event(*scored)), bool(erred), bool(user_erred))
-                for iteration, erred, user_erred, *scored in found
-            }
-        return self._cases[case]
-
-
-def _in_order(iterations: _Iterations) -> list[FinishedTrial]:
-    """Return a case's finished trials by iteration, so that the stored totals don't depend on event batching."""
-    return list(filter(None, map(iterations.get, sorted(iterations))))
+    def _case_tally(self, trial: TrialExecuted) -> CaseTally:
+        if (key := self._case_key(trial)) not in self._cases:
+            query = "select tally from case_tallies where run = ? and place = ? and target = ?"
+            row = self._db.execute(query, key).fetchone()
+            self._cases[key] = CaseTally.from_text(row[0]) if row else CaseTally()
+        return self._cases[key]
 
 
 def _finished(scored: TrialScored, erred: bool, user_erred: bool) -> FinishedTrial:
@@ -167,7 +165,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "trials",
-    7,
+    8,
     {
         # `target` is an index into the run's targets; `executed` and `scored` are positions.
         "trials": """(
@@ -178,6 +176,11 @@ PROJECTION = Projection(
         ) without rowid""",
         "tallies": """(
             run integer not null, target integer not null, tally text not null, primary key (run, target)
+        ) without rowid""",
+        # Only the cases of a run with several iterations have a row.
+        "case_tallies": """(
+            run integer not null, place integer not null, target integer not null, tally text not null,
+            primary key (run, place, target)
         ) without rowid""",
     },
     ("trials_by_rank on trials (run, rank)",),
