@@ -1,10 +1,10 @@
 """Converts events to and from stored rows, and computes their hashes. docs/log-format.md specifies both."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from os import urandom
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -25,6 +25,8 @@ EVENT_WIDTH = 6
 # msgspec writes a part in a third of the time that pydantic takes, and reads it in two thirds.
 _to_json, _from_json = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
 _Digest = bytes | bytearray | None
+NewRow: TypeAlias = tuple[Any, ...]
+"""The parameters of `INSERT`, in the order of `Row`."""
 
 
 class Stored(NamedTuple):
@@ -59,7 +61,7 @@ def type_version(kind: type[Event]) -> int:
 @cache
 def _permanent_fields(type: str) -> list[str]:
     kind = EVENT_TYPES[type]
-    return [name for name in kind.__struct_fields__ if name not in ("stream", *kind.content, *kind.trace)]
+    return [name for name in kind.__struct_fields__ if name not in ("stream", "read_from", *kind.content, *kind.trace)]
 
 
 def _encode(event: Event, names: Sequence[str]) -> bytes:
@@ -80,9 +82,9 @@ def link(previous: bytes, envelope: tuple[object, ...], permanent: bytes, conten
 
 def to_rows(
     events: Sequence[Event], versions: dict[str, int | None], operation: int, head: tuple[int, bytes]
-) -> list[tuple[object, ...]]:
+) -> Iterator[NewRow]:
     """Encode events as `INSERT` parameters that continue the hash chain from `head`. `versions` is updated in place."""
-    (position, hash), rows = head, list[tuple[object, ...]]()
+    position, hash = head
     for event in events:
         position += 1
         versions[event.stream] = version = (versions[event.stream] or 0) + 1
@@ -92,8 +94,7 @@ def to_rows(
         trace, trace_salt, trace_digest = _erasable_part(event, event.trace)
         hash = link(hash, envelope, permanent, content_digest, trace_digest)
         hashes = content_salt, content_digest, trace_salt, trace_digest, bytearray(hash)
-        rows.append((*envelope, permanent.decode(), *hashes, content, trace))
-    return rows
+        yield *envelope, permanent.decode(), *hashes, content, trace
 
 
 def _erasable_part(event: Event, names: Sequence[str]) -> tuple[str, bytearray, bytearray]:
@@ -105,7 +106,10 @@ def _erasable_part(event: Event, names: Sequence[str]) -> tuple[str, bytearray, 
 
 
 def event_columns(table: str = "events", *, content: bool = True, trace: bool = False) -> str:
-    """Return the SQL columns that `to_event` takes. Content or a trace that isn't asked for is selected as null."""
+    """Return the SQL columns that `to_event` takes. Content or a trace that isn't asked for is selected as null.
+
+    A trace may be packed, so decode columns that have one with `Log.traced_event`.
+    """
     parts = [f"{table}.content" if content else "null", f"{table}.trace" if trace else "null"]
     return ", ".join([*(f"{table}.{name}" for name in ("stream", "type", "type_version", "permanent")), *parts])
 

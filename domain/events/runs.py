@@ -232,6 +232,11 @@ class TrialExecuted(TrialEvent, frozen=True):
     """The tokens and cost of a conversation's simulated user, which are no part of the target's `usage`."""
     user_erred: bool | None = None
     """True if the error is the simulated user's, and so says nothing about the target."""
+    read_from: int | None = None
+    """The log position from which this event, or the one that it copies, was read. It is not stored.
+
+    It tells the log where to find a copy's trace, so that the text is not stored again.
+    """
 
 
 class TrialJudged(TrialEvent, frozen=True):
@@ -253,6 +258,8 @@ class TrialJudged(TrialEvent, frozen=True):
     calls: list[Json] | None = None
     origin: str | None = None
     """If the judge's result was reused, the id of the execution that the judge originally scored."""
+    read_from: int | None = None
+    """As in `TrialExecuted`."""
 
 
 class TrialScored(TrialEvent, frozen=True):

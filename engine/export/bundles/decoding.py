@@ -42,6 +42,7 @@ def _decode_event(kind: type[Event], row: Row) -> Event:
         values = _parse_fields(row.permanent) | _parse_fields(row.content or b"{}") | _parse_fields(row.trace or b"{}")
         for upcast in kind.upcasts[max(row.type_version, 1) - 1 :]:
             values = upcast(values)
+        values.pop("read_from", None)  # It is a position in the log, which a bundle has no say in.
         return kind(row.stream, **values)
     except (ValueError, TypeError, LookupError, AttributeError):
         raise InvalidEvent("is not JSON with the fields of its type") from None
