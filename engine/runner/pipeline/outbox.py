@@ -11,6 +11,7 @@ from evaltrail.domain.events.base import Event
 from evaltrail.engine.runner.pipeline.permits import Permits
 
 _FREE_PERMITS = 600
+_COPY_PERMITS = 40
 
 
 class Work(IntEnum):
@@ -18,6 +19,8 @@ class Work(IntEnum):
     """Work that calls a target, a model or the user's code, so that repeating it after a crash has a cost."""
     FREE = auto()
     """Work that costs nothing to repeat after a crash, so that much more of it may be left uncommitted."""
+    COPY = auto()
+    """Work that copies an earlier trace. It is free too, but the whole trace is in memory until it is committed."""
 
 
 class Batch(NamedTuple):
@@ -44,7 +47,7 @@ class Outbox:
         self.loop = loop
         self._on_events = on_events
         costly = max(2 * concurrency, _FREE_PERMITS if in_callers_process else 0)
-        self._limits = {Work.COSTLY: costly, Work.FREE: _FREE_PERMITS}
+        self._limits = {Work.COSTLY: costly, Work.FREE: _FREE_PERMITS, Work.COPY: _COPY_PERMITS}
         self._permits = {work: Permits(limit) for work, limit in self._limits.items()}
         self._since_commit_request: Counter[Work] = Counter()
         self._queued: deque[tuple[Work, list[Event]]] = deque()

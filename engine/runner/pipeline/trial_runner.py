@@ -44,7 +44,10 @@ class TrialRunner:
                 pipeline, executed = trial.pipeline, trial.executed
                 if self._reuse and not executed:
                     executed = self._reuse.execution(trial)
-                work = Work.COSTLY if pipeline.calls_out and not executed else Work.FREE
+                if executed:
+                    work = Work.COPY if executed.exchange else Work.FREE
+                else:
+                    work = Work.COSTLY if pipeline.calls_out else Work.FREE
                 async with self._outbox.permit(work) as to_commit:
                     if self._stop.requested:
                         return
@@ -88,6 +91,6 @@ class TrialRunner:
                 return logged
         if not self._reuse or not (copy := self._reuse.judgement(judge, trial, executed)):
             return None
-        async with self._outbox.permit(Work.FREE) as to_commit:
+        async with self._outbox.permit(Work.COPY) as to_commit:
             to_commit.append(copy)
         return copy
