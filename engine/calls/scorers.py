@@ -128,7 +128,7 @@ async def _call_model(services: Services, request: Chat | Embed, scored: ScoreRe
 
 
 async def _call_function(services: Services, request: CallFunction, scored: ScoreResult) -> Value:
-    pool = await services.pool(request.function, request.python)
+    pool = await services.pool(request.function, request.python, role="evaluator")
     try:
         returned = await pool.call(request.arguments, scoring=True)
     except CallFailed as failure:
@@ -166,7 +166,7 @@ async def open_scorer(
         return OpenScorer(scorer, plugin_fingerprint(evaluator.kind), services)
     settings = Settings.of(evaluator, target_id, {})
     settings.check_complete()
-    pool = await services.pool(settings.options["function"], settings.options.get("python"))
+    pool = await services.pool(settings.options["function"], settings.options.get("python"), role="evaluator")
     fixed = [name for name in settings.options if name not in Python.parameters()]
     pool.signature.check_accepts(fixed, "options")
     columns = services.suite.columns if columns is None else columns

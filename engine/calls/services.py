@@ -1,11 +1,13 @@
 """The worker pools and model clients of one run, which are closed when the run ends."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Suite
@@ -14,14 +16,33 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.secrets import Secrets, secret_parts
 from evaltrail.engine.calls.models.endpoint import DEFAULT_KEY, VARIABLE, find_endpoint
 from evaltrail.engine.calls.shared_retries import SharedRetries
-from evaltrail.engine.calls.workers.pool import FunctionPool, WorkerPool
+from evaltrail.engine.calls.workers.functions import FunctionPool, WorkerFunction
+from evaltrail.engine.calls.workers.pool import WorkerPool
 from evaltrail.engine.calls.workers.process import WorkerSettings
-from evaltrail.engine.calls.workers.signature import NeedsCaller, check_file, find_interpreter, is_callers
+from evaltrail.engine.calls.workers.signature import (
+    NeedsCaller,
+    check_file,
+    find_interpreter,
+    function_location,
+    is_callers,
+)
 from evaltrail.engine.project.variables import secret_values
 
 if TYPE_CHECKING:
     from evaltrail.engine.calls.callables.host import Host
     from evaltrail.engine.calls.models.client import ModelClient
+
+
+Role = Literal["target", "user", "evaluator"]
+
+
+class _PoolKey(NamedTuple):
+    code: str
+    """A function, or the file whose evaluators share the pool."""
+    python: str | None
+    isolated: bool
+    spans: bool
+    role: Role
 
 
 @dataclass(eq=False, repr=False)
@@ -47,7 +68,9 @@ class Services:
         self.secrets.add(dict(secret_parts("OPENAI_BASE_URL", self.environ.get("OPENAI_BASE_URL", ""))))
         self.warnings: dict[tuple[str, str], str] = {}
         """Sentences that the run's results should carry, by target name and topic."""
-        self._pools: dict[tuple[str, str | None, bool, bool, bool], WorkerPool] = {}
+        self._functions: dict[_PoolKey, FunctionPool] = {}
+        self._pools: dict[_PoolKey, WorkerPool] = {}
+        self._opening: defaultdict[_PoolKey, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._callables: dict[tuple[str, bool], FunctionPool] = {}
         self._clients: dict[str | None, ModelClient] = {}
         self._cleanups = AsyncExitStack()
@@ -66,23 +89,31 @@ class Services:
         return self.secrets.mask(value)
 
     async def pool(
-        self, function: str, python: str | None, *, isolated: bool = False, spans: bool = False, is_user: bool = False
+        self, function: str, python: str | None, *, isolated: bool = False, spans: bool = False, role: Role = "target"
     ) -> FunctionPool:
-        """Return a function's worker pool, starting it on first use. Raises Refused if the import fails.
+        """Return a function that is ready to be called, importing it on first use. Raises Refused if that fails.
 
-        A simulated user's pool is its own, since a conversation holds the target's worker while it calls the user.
+        The evaluators of one file share their workers. A target's are its own, so that no other code adds to its
+        latency. So are a simulated user's, since a conversation holds the target's worker while it calls the user.
         """
         if is_callers(function):
             return self._callable(function, in_worker=bool(python) or isolated, spans=spans)
-        key = function, python, isolated, spans, is_user
-        if key not in self._pools:
+        if (key := _PoolKey(function, python, isolated, spans, role)) not in self._functions:
             check_file(self.root, function)
-            interpreter = find_interpreter(self.root, python, self.environ)
+            shared = key._replace(code=function_location(function)) if role == "evaluator" else key
+            async with self._opening[shared]:
+                if key not in self._functions:
+                    self._functions[key] = await WorkerFunction(function, self._workers(shared, function)).open()
+        return self._functions[key]
+
+    def _workers(self, key: _PoolKey, function: str) -> WorkerPool:
+        """Return a pool that has made no call, since calls could change the digest of a function's definitions."""
+        if key not in self._pools or self._pools[key].has_been_called:
+            place, interpreter = function_location(function), find_interpreter(self.root, key.python, self.environ)
             warn = partial(self._warn_of_stray_spans, function)
-            settings = WorkerSettings(function, interpreter, self.root, self.environ, self.timeout, spans, warn)
-            self._pools[key] = WorkerPool(settings, self.scrub, concurrency=self.concurrency, isolated=isolated)
+            settings = WorkerSettings(place, interpreter, self.root, self.environ, self.timeout, key.spans, warn)
+            self._pools[key] = WorkerPool(settings, self.scrub, concurrency=self.concurrency, isolated=key.isolated)
             self.at_end(self._pools[key].close)
-        await self._pools[key].open()
         return self._pools[key]
 
     def _callable(self, function: str, *, in_worker: bool, spans: bool) -> FunctionPool:

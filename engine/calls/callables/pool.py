@@ -19,7 +19,8 @@ from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.callables.host import INTERRUPTIONS, Host
 from evaltrail.engine.calls.callables.threads import Threads
-from evaltrail.engine.calls.workers.pool import FunctionPool, FunctionResult, SessionCall, T, copied_arguments
+from evaltrail.engine.calls.workers.functions import FunctionPool, SessionCall, copied_arguments
+from evaltrail.engine.calls.workers.pool import FunctionResult, T
 from evaltrail.engine.calls.workers.runtime.span_setup import watch_sdk
 from evaltrail.engine.calls.workers.runtime.spans import Recorder, ignore_this_thread
 from evaltrail.engine.calls.workers.span_collector import SpanCollector, cannot_record

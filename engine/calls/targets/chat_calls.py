@@ -22,7 +22,7 @@ from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.tools.answering import Tools
 from evaltrail.engine.calls.tools.loop import ToolLoop, for_request
-from evaltrail.engine.calls.workers.pool import SessionCall
+from evaltrail.engine.calls.workers.functions import SessionCall
 
 _MESSAGE, _HISTORY = Path(TURN, None, ("message",)), Path(TURN, None, ("history",))
 

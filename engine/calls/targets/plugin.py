@@ -19,7 +19,7 @@ from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetContext, TargetKind
-from evaltrail.engine.calls.workers.pool import copied_arguments
+from evaltrail.engine.calls.workers.functions import copied_arguments
 from evaltrail.engine.calls.workers.runtime.results import Converter, Unstorable
 
 _logger = logging.getLogger("evaltrail.plugins")

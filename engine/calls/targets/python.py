@@ -13,7 +13,7 @@ from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.spans.traces import Traced, read_spans
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
-from evaltrail.engine.calls.workers.pool import FunctionPool, SessionCall
+from evaltrail.engine.calls.workers.functions import FunctionPool, SessionCall
 from evaltrail.engine.calls.workers.signature import function_location
 
 

@@ -12,7 +12,7 @@ from evaltrail.domain.values.typed import Value, decode, plain, quoted
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.tools.functions import FIELD, ToolFunctions, in_users_words
 from evaltrail.engine.calls.tools.results import GivenResult, choose_result, read_results, result_text
-from evaltrail.engine.calls.workers.pool import SessionCall
+from evaltrail.engine.calls.workers.functions import SessionCall
 
 
 @dataclass(frozen=True)

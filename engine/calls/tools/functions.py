@@ -7,7 +7,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.workers.pool import FunctionPool
+from evaltrail.engine.calls.workers.functions import FunctionPool
 from evaltrail.engine.calls.workers.runtime.toolbox import TOOLBOX
 from evaltrail.engine.calls.workers.signature import function_location
 

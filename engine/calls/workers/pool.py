@@ -1,31 +1,20 @@
-"""The worker processes of one function.
+"""The worker processes that have imported one file.
 
-Unless isolated, calls share a process. If it hangs or crashes, overlapping calls are retried alone to find the culprit.
-A conversation stays with one process, and so is retried as a whole.
+Unless isolated, calls share a process. If it hangs or crashes, the calls that overlapped are retried one at a time in a
+second process, to find the culprit. A conversation stays with one process, and so is retried as a whole.
 """
 
 import asyncio
-from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
-from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.text.jsontext import Json, dumps
-from evaltrail.domain.values.typed import Value, encode, files_in, map_files
-from evaltrail.engine.calls.workers.process import Worker, WorkerLost, WorkerSettings
-from evaltrail.engine.calls.workers.runtime.arguments import decode_arguments
-from evaltrail.engine.calls.workers.signature import Signature
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.workers.process import Request, Worker, WorkerLost, WorkerSettings
 from evaltrail.engine.calls.workers.span_collector import SpanCollector, cannot_record
-from evaltrail.engine.project.file_values import checked_path
-
-_MIN_IMPORT_SECONDS = 60
-_MAX_SOLO_WORKERS = 16
-"""The most processes that retry calls, one each, after a shared worker is lost. Each must redo the imports."""
 
 
 class FunctionResult(NamedTuple):
@@ -36,8 +25,8 @@ class FunctionResult(NamedTuple):
     fingerprint: str
 
 
-SessionCall: TypeAlias = Callable[[dict[str, Value]], Awaitable[FunctionResult]]
-"""Calls a user's function with these arguments. Raises CallFailed."""
+Send: TypeAlias = Callable[[Request], Awaitable[FunctionResult]]
+"""Has a worker make a call. Raises CallFailed or WorkerLost, or Refused if a new worker can't record spans."""
 T = TypeVar("T")
 
 
@@ -52,53 +41,23 @@ class _SessionLost(BaseException):
         """The worker's pool. A conversation may be in a session of its target's pool and of its simulated user's."""
 
 
-async def _with_checked_files(root: Path, arguments: dict[str, Value]) -> dict[str, Value]:
-    """Replace each file in a function's arguments with its path. Raises CallFailed if the file has changed."""
-    if not files_in(arguments):
-        return arguments
-    try:
-        return dict(await asyncio.to_thread(map_files, arguments, partial(checked_path, root)))
-    except Refused as error:
-        raise CallFailed(str(error)) from None
-
-
-async def copied_arguments(root: Path, arguments: dict[str, Value]) -> dict[str, Any]:
-    """Return what a function would get in a worker, as copies that it may change. Raises CallFailed."""
-    checked = await _with_checked_files(root, arguments)
-    return dict(decode_arguments(dumps({name: encode(value) for name, value in checked.items()})))
-
-
-class FunctionPool(ABC):
-    """A user's function that is ready to be called, in worker processes or in the process of `evaluate`."""
-
-    signature: Signature
-    fingerprint: str
-    definitions: str | None
-    """A digest of the user's function and of the project code that it uses."""
-    definition_files: list[str]
-    """The files of the project code that the function uses, relative to the root. The function's own comes first."""
-
-    @abstractmethod
-    async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
-        """Call the function, as an evaluator if `scoring` is True. Raises CallFailed."""
-
-    @abstractmethod
-    async def in_session(self, talk: Callable[[SessionCall], Awaitable[T]]) -> T:
-        """Run `talk`, whose calls all reach one process and one thread. It is run again if others lose that process."""
-
-
-class WorkerPool(FunctionPool):
+class WorkerPool:
     def __init__(
         self, settings: WorkerSettings, scrub: Callable[[Json], Json], *, concurrency: int, isolated: bool
     ) -> None:
+        self.root = settings.root
+        self.has_been_called = False
+        """True once a call may have changed the module's variables, on which a function's description depends."""
         self._settings = settings
         self._scrub = scrub
         self._isolated = isolated
         self._shares_worker = concurrency > 1 and not isolated
-        solo_workers = concurrency if isolated else min(concurrency, _MAX_SOLO_WORKERS)
+        solo_workers = concurrency if isolated else 1
         self._solo_slots = asyncio.Semaphore(solo_workers)
-        # These are apart, so that a single call never waits for a whole conversation.
-        self._session_slots = asyncio.Semaphore(solo_workers)
+        # Without a shared worker these are apart, so that a single call never waits for a whole conversation.
+        self._session_slots = self._solo_slots if self._shares_worker else asyncio.Semaphore(solo_workers)
+        # Each process may hold a model in memory, so one that is finishing its last calls or exiting counts too.
+        self._processes = asyncio.Semaphore(2 * solo_workers)
         self._session_threads: set[int] = set()
         self._starting = asyncio.Lock()
         self._workers: set[Worker] = set()
@@ -106,45 +65,28 @@ class WorkerPool(FunctionPool):
         self._idle: list[Worker] = []
         self._calls_alone = 0
         self._closed = False
-        self._opened = False
+        self._has_imported = False
+        self._import_failure: WorkerLost | None = None
 
-    async def open(self) -> None:
-        """Import the function in the first worker, unless that is done already. Raises Refused if the import fails."""
-        if self._opened:  # Checked before locking too, since the lock is held while a lost worker is replaced.
-            return
-        async with self._starting:
-            if self._opened:
-                return
-            worker = await self._start(concurrent=self._shares_worker)
-            handshake = worker.handshake
-            self.signature = Signature(
-                self._settings.function, handshake["required"], handshake["takes_any"], handshake["hides_parameters"]
-            )
-            self.fingerprint = handshake["fingerprint"]
-            self.definitions = handshake["definitions"]
-            self.definition_files = handshake["definition_files"]
-            self._opened = True
-            if self._shares_worker:
-                self._shared = worker
-            else:
-                self._idle.append(worker)
-
-    async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
-        encoded = await self._encode(arguments)
+    async def describe(self, name: str) -> FunctionResult:
+        """Return a function's description, or what the file has instead. Raises WorkerLost if it can't be loaded."""
+        if self._import_failure:  # A slow import that failed is not repeated for each function of the file.
+            raise self._import_failure
         try:
-            if self._shares_worker:
-                worker = self._shared if self._shared and self._shared.usable else await self._replace_shared()
-                try:
-                    return await self._call(worker, encoded, scoring)
-                except WorkerLost as lost:
-                    if not lost.shared:
-                        raise
-            async with self._slot(self._solo_slots), self._own_worker() as worker:
-                return await self._call(worker, encoded, scoring)
-        except (WorkerLost, Refused) as error:
-            raise self._failure(error) from None
+            described = await self._send(Request(name, None))
+        except WorkerLost as lost:
+            self._import_failure = None if self._has_imported else lost
+            raise
+        if "error" in described.value:
+            raise self._not_loaded(described.value)
+        return described
 
-    async def in_session(self, talk: Callable[[SessionCall], Awaitable[T]]) -> T:
+    async def call(self, request: Request) -> FunctionResult:
+        self.has_been_called = True
+        return await self._send(request)
+
+    async def in_session(self, talk: Callable[[Send], Awaitable[T]]) -> T:
+        self.has_been_called = True
         if self._shares_worker:
             thread = next(number for number in count(1) if number not in self._session_threads)
             self._session_threads.add(thread)
@@ -171,36 +113,38 @@ class WorkerPool(FunctionPool):
             for worker in workers:
                 worker.kill()
 
-    def _session(self, get_worker: Callable[[], Awaitable[Worker]], thread: int | None = None) -> SessionCall:
+    async def _send(self, request: Request) -> FunctionResult:
+        """Send a request to the shared worker, and again to a worker of its own if another call may have lost it."""
+        if self._shares_worker:
+            worker = self._shared if self._shared and self._shared.usable else await self._replace_shared()
+            try:
+                return await self._call(worker, request)
+            except WorkerLost as lost:
+                if not lost.shared:
+                    raise
+        async with self._slot(self._solo_slots), self._own_worker() as worker:
+            return await self._call(worker, request)
+
+    def _session(self, get_worker: Callable[[], Awaitable[Worker]], thread: int | None = None) -> Send:
         """Return a way to call one worker, which is shared with other calls if a `thread` of it is named.
 
         The first call gets the worker, so that a failure to start it is the error of the first turn.
         """
         worker: Worker | None = None
 
-        async def call(arguments: dict[str, Value]) -> FunctionResult:
+        async def send(request: Request) -> FunctionResult:
             nonlocal worker
-            encoded = await self._encode(arguments)
+            worker = worker or await get_worker()
+            if thread and not worker.usable:
+                raise _SessionLost(self)
             try:
-                worker = worker or await get_worker()
-                if thread and not worker.usable:
-                    raise _SessionLost(self)
-                return await self._call(worker, encoded, False, thread)
-            except (WorkerLost, Refused) as error:
-                if isinstance(error, WorkerLost) and error.shared:
+                return await self._call(worker, request._replace(thread=thread))
+            except WorkerLost as lost:
+                if lost.shared:
                     raise _SessionLost(self) from None
-                raise self._failure(error) from None
+                raise
 
-        return call
-
-    async def _encode(self, arguments: dict[str, Value]) -> Json:
-        arguments = await _with_checked_files(self._settings.root, arguments)
-        return {name: encode(value) for name, value in arguments.items()}
-
-    def _failure(self, error: WorkerLost | Refused) -> CallFailed:
-        if isinstance(error, Refused):
-            return CallFailed(str(error))
-        return CallFailed(f"{self._settings.function} {error}.", error.trace, outage=error.timed_out)
+        return send
 
     async def _replace_shared(self) -> Worker:
         async with self._starting:
@@ -231,52 +175,56 @@ class WorkerPool(FunctionPool):
             worker.kill()
             raise
         finally:
-            if worker.usable and self._isolated:
+            if worker.usable and self._isolated and self.has_been_called:
                 worker.stop()
                 await asyncio.wait([worker.ended])  # Until then it holds pipes, and any locks of the user's.
             elif worker.usable:
                 self._idle.append(worker)
 
-    async def _call(self, worker: Worker, encoded: Json, scoring: bool, thread: int | None = None) -> FunctionResult:
-        spans = SpanCollector() if self._settings.spans else None
+    async def _call(self, worker: Worker, request: Request) -> FunctionResult:
+        spans = SpanCollector() if self._settings.spans and request.arguments is not None else None
         try:
-            _, value, seconds, error, trace, outage = await worker.call(encoded, scoring, thread, spans)
+            id, value, seconds, error, trace, outage = await worker.call(request, spans)
         except WorkerLost as lost:
             lost.trace |= spans.after_loss() if spans else {}
             raise
         if spans:
             trace |= await spans.after_return(seconds)
+            worker.stop_collecting(id)
         if error is not None:
             raise CallFailed(error, trace, outage=outage)
         return FunctionResult(value, seconds, trace, worker.handshake["fingerprint"])
 
     async def _start(self, *, concurrent: bool) -> Worker:
-        function, field = self._settings.function, "options.function"
+        await self._processes.acquire()
         if self._closed:
+            self._processes.release()
             raise WorkerLost("was stopped with its run")
         worker = Worker(self._settings)
         self._workers.add(worker)
-        worker.ended.add_done_callback(lambda _: self._workers.discard(worker))
+        worker.ended.add_done_callback(lambda _: self._forget(worker))
         try:
-            timeout = max(self._settings.timeout, _MIN_IMPORT_SECONDS)
-            await worker.start(concurrent=concurrent, analyse=not self._opened, timeout=timeout)
+            await worker.start(concurrent=concurrent)
         except WorkerLost as lost:
             hint = f"It last printed: {lost.stderr.splitlines()[-1].strip()}" if lost.stderr else None
-            raise Refused(f"{function} {lost}.", self._scrub(hint), field=field) from None
-        handshake = worker.handshake
-        if "required" in handshake:
+            raise WorkerLost(str(lost), hint=self._scrub(hint)) from None
+        if "fingerprint" in worker.handshake:
+            self._has_imported = True
             return worker
         worker.kill()
-        if "lacks" in handshake:
-            raise unknown(
-                f"function in {function.rpartition(':')[0]}", handshake["lacks"], handshake["has"], field=field
-            )
-        if handshake.get("of_spans"):
-            raise cannot_record(handshake["error"], self._settings.interpreter)
+        if worker.handshake.get("of_spans"):
+            raise cannot_record(worker.handshake["error"], self._settings.interpreter)
+        raise self._not_loaded(worker.handshake)
+
+    def _forget(self, worker: Worker) -> None:
+        self._workers.remove(worker)
+        self._processes.release()
+
+    def _not_loaded(self, problem: dict[str, Json]) -> WorkerLost:
         hint = None
-        if handshake.get("missing_module"):
+        if problem.get("missing_module"):
             hint = f"It ran under {self._settings.interpreter}; the option `python` chooses another interpreter."
-            for marker in sorted(self._settings.root.glob("*/pyvenv.cfg")):
+            for marker in sorted(self.root.glob("*/pyvenv.cfg")):
                 if marker.parent / "bin/python" != Path(self._settings.interpreter):
                     hint += f" The project has the environment {marker.parent.name!r}."
-        raise Refused(f"{function} can't be loaded: {self._scrub(handshake['error'])}.", hint, field=field)
+        return WorkerLost(f"can't be loaded: {self._scrub(problem['error'])}", hint=hint)

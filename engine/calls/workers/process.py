@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 from evaltrail.domain.spans.model import LATE_SPANS_SECONDS
 from evaltrail.domain.text.jsontext import Json, dumps, loads
@@ -28,6 +28,7 @@ gc.enable()
 main(*sys.argv[2:], preloaded)
 """
 _GRACE = 1.0
+_MIN_IMPORT_SECONDS = 60
 EXPORT_SECONDS = 5
 """How long a worker that records spans may take to end, since the user's exporters then send what they hold."""
 _KEPT_STDERR = 8192
@@ -35,7 +36,8 @@ _KEPT_STDERR = 8192
 
 @dataclass(frozen=True)
 class WorkerSettings:
-    function: str
+    place: str
+    """The file or module to import."""
     interpreter: str
     root: Path
     environ: Mapping[str, str]
@@ -44,11 +46,32 @@ class WorkerSettings:
     on_stray_span: Callable[[], None]
 
 
+class Request(NamedTuple):
+    name: str
+    """The function's name in the worker's file."""
+    arguments: Json
+    """The encoded arguments, or None to have the function described and not called."""
+    scoring: bool = False
+    thread: int | None = None
+    """Sync calls that give the same number run on the same thread."""
+
+
+class _Pending(NamedTuple):
+    answer: asyncio.Future[list[Json]]
+    timeout: float
+    deadline: float
+    found_others: bool
+    """True if other calls were running when this one was sent."""
+
+
 class WorkerLost(Exception):
     """Raised if a worker process hangs, crashes or can't start. The message is a phrase: "timed out after 5 s"."""
 
-    def __init__(self, what: str, *, shared: bool = False, stderr: str = "", timed_out: bool = False) -> None:
+    def __init__(
+        self, what: str, *, shared: bool = False, stderr: str = "", timed_out: bool = False, hint: str | None = None
+    ) -> None:
         super().__init__(what)
+        self.hint = hint
         self.shared = shared
         """True if another call ran in the lost worker at the same time, and so may have caused the crash or hang."""
         self.stderr = stderr
@@ -68,25 +91,24 @@ class Worker(asyncio.SubprocessProtocol):
         self._handshake_done: asyncio.Future[None] = self._loop.create_future()
         self._group: ProcessGroup | None = None
         self._transport: asyncio.SubprocessTransport | None = None
-        # For each call's id, in order of deadline: its answer, its deadline, and whether others were running.
-        self._pending: dict[int, tuple[asyncio.Future[list[Json]], float, bool]] = {}
+        self._import_timeout = max(settings.timeout, _MIN_IMPORT_SECONDS)
+        self._pending: dict[int, _Pending] = {}
         self._collectors: dict[int, SpanCollector] = {}
         self._last_id = 0
-        self._unsent: list[tuple[int, Json, bool, int | None]] = []
+        self._unsent: list[list[Json]] = []
         self._unread = bytearray()
         self._stderr = b""
         self._timer: asyncio.TimerHandle | None = None
 
-    async def start(self, *, concurrent: bool, analyse: bool, timeout: float) -> None:
-        settings = self._settings
+    async def start(self, *, concurrent: bool) -> None:
+        settings, timeout = self._settings, self._import_timeout
         runtime = str(Path(__file__).with_name("runtime"))
         try:
             self._group = ProcessGroup()
             await self._loop.subprocess_exec(
                 lambda: self,
-                *(settings.interpreter, "-c", _BOOT, runtime, settings.function),
+                *(settings.interpreter, "-c", _BOOT, runtime, settings.place),
                 "concurrent" if concurrent else "serial",
-                "analyse" if analyse else "load",
                 str(LATE_SPANS_SECONDS) if settings.spans else "",
                 cwd=settings.root,
                 env=settings.environ,
@@ -102,27 +124,28 @@ class Worker(asyncio.SubprocessProtocol):
             what = self._exit_description() if self.ended.done() else f"took more than {timeout:g} s"
             raise WorkerLost(f"{what} while it was being imported", stderr=self._stderr_tail())
 
-    def call(
-        self, arguments: Json, scoring: bool, thread: int | None, spans: SpanCollector | None
-    ) -> asyncio.Future[list[Json]]:
-        """Send a call to the worker. Return a future that gives the answer or raises WorkerLost.
-
-        Sync calls that give the same number as their `thread` run on the same thread.
-        """
+    def call(self, request: Request, spans: SpanCollector | None) -> asyncio.Future[list[Json]]:
+        """Send a request to the worker. Return a future that gives the answer or raises WorkerLost."""
         answer: asyncio.Future[list[Json]] = self._loop.create_future()
         if not self.usable:
             answer.set_exception(WorkerLost("lost its process before it was called", stderr=self._stderr_tail()))
             return answer
         self._last_id += 1
-        self._pending[self._last_id] = answer, self._clock.now() + self._settings.timeout, bool(self._pending)
+        timeout = self._import_timeout if request.arguments is None else self._settings.timeout
+        self._pending[self._last_id] = _Pending(answer, timeout, self._clock.now() + timeout, bool(self._pending))
         if spans:
             self._collectors[self._last_id] = spans
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent.append((self._last_id, arguments, scoring, thread))
+        self._unsent.append([self._last_id, *request])
         if self._timer is None:
             self._timer = self._loop.call_later(self._settings.timeout, self._expire)
         return answer
+
+    def stop_collecting(self, id: int) -> None:
+        """Wait for no more spans of a call, so that they don't keep a worker alive that is being replaced."""
+        if self._collectors.pop(id, None):
+            self._kill_if_done()
 
     def stop(self) -> None:
         """End the process. An idle one gets a moment to run the user's exit handlers, which may flush files."""
@@ -148,21 +171,22 @@ class Worker(asyncio.SubprocessProtocol):
 
     def _expire(self) -> None:
         """Fail the calls that are past their deadline. A worker in which a call timed out takes no new calls."""
-        self._timer = None
-        for id, (_, deadline, _) in list(self._pending.items()):
-            if (left := deadline - self._clock.now()) > 0:
-                self._timer = self._loop.call_later(left, self._expire)
-                return
+        now, wait = self._clock.now(), self._settings.timeout
+        for id, (_, timeout, deadline, _) in list(self._pending.items()):
+            if deadline > now:
+                wait = min(wait, deadline - now)
+                continue
             self.usable = False
-            self._fail(id, f"timed out after {self._settings.timeout:g} s", timed_out=True)
+            self._fail(id, f"timed out after {timeout:g} s", timed_out=True)
             self._kill_if_done()
+        self._timer = self._loop.call_later(wait, self._expire) if self._pending else None
 
     def _kill_if_done(self) -> None:
         if not (self.usable or self._pending or self._collectors):
             self.kill()
 
     def _fail(self, id: int, what: str, stderr: str = "", *, timed_out: bool = False) -> None:
-        answer, _, found_others = self._pending.pop(id)
+        answer, _, _, found_others = self._pending.pop(id)
         self._collectors.pop(id, None)
         if not answer.done():
             shared = found_others or id != self._last_id
@@ -185,15 +209,15 @@ class Worker(asyncio.SubprocessProtocol):
                 self._collect(loads(bytes(line)))
             elif self.handshake:
                 self._resolve(loads(bytes(line)))
-            elif line.startswith((b'{"required":', b'{"error":', b'{"lacks":')):
+            elif line.startswith((b'{"fingerprint":', b'{"error":')):
                 self.handshake = loads(bytes(line))
                 self.usable = self._group is not None
                 self._handshake_done.set_result(None)
 
     def _resolve(self, batch: list[list[Json]]) -> None:
         for result in batch:
-            if (waiting := self._pending.pop(result[0], None)) and not waiting[0].done():
-                waiting[0].set_result(result)
+            if (waiting := self._pending.pop(result[0], None)) and not waiting.answer.done():
+                waiting.answer.set_result(result)
         self._kill_if_done()
 
     def _collect(self, report: dict[str, Json]) -> None:
@@ -202,8 +226,7 @@ class Worker(asyncio.SubprocessProtocol):
         elif collector := self._collectors.get(report["call"]):
             collector.add(report)
             if "closed" in report:
-                del self._collectors[report["call"]]
-                self._kill_if_done()
+                self.stop_collecting(report["call"])
 
     def process_exited(self) -> None:
         self.kill()

@@ -1,7 +1,9 @@
 """Opens a run's targets and evaluators, so that whatever can't work is refused before the first call."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, TypeVar
 
 from evaltrail.domain.errors import within
 from evaltrail.domain.scoring.requests import CallFailed
@@ -16,15 +18,21 @@ from evaltrail.engine.calls.targets.registry import open_target, target_kind
 from evaltrail.engine.runner.pipeline.scoring_process import ScoringProcess
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 
+T = TypeVar("T")
+
 
 async def open_pipelines(targets: Sequence[Target], services: Services) -> list[TargetPipeline]:
-    """Open the targets and their evaluators without calling them. Raise Refused if one can't work."""
-    opened = await asyncio.gather(*(_open_pipeline(target, services) for target in targets), return_exceptions=True)
-    pipelines = []
-    for pipeline in opened:
-        if isinstance(pipeline, BaseException):
-            raise pipeline
-        pipelines.append(pipeline)
+    """Open the targets and their evaluators without calling them. Raise Refused for the first that can't work.
+
+    They are opened at the same time, because each may wait for a slow import.
+    """
+    async with AsyncExitStack() as stack:
+        callers = [await stack.enter_async_context(_started(_open_caller(each, services))) for each in targets]
+        scorers = [await stack.enter_async_context(_started(_open_scorers(each, services))) for each in targets]
+        pipelines = [
+            _pipeline(target, await caller, await own_scorers, services)
+            for target, caller, own_scorers in zip(targets, callers, scorers, strict=True)
+        ]
     # With one call at a time, only scoring that waits for I/O overlaps the next call.
     overlaps = services.concurrency > 1 or any(pipeline.needs_io for pipeline in pipelines)
     if overlaps and any(each.calls_out and not target_kind(each.target.kind).times_itself for each in pipelines):
@@ -51,12 +59,26 @@ async def open_scoring_pipelines(targets: Sequence[Target], services: Services) 
     ]
 
 
-async def _open_pipeline(target: Target, services: Services) -> TargetPipeline:
+@asynccontextmanager
+async def _started(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
+    """Start a task that ends with the block. Unlike in a task group, its error counts only if the block awaits it."""
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+async def _open_caller(target: Target, services: Services) -> Caller:
     with within(f"Target {target.name!r}", f"targets.{target.name}"):
-        caller = await open_target(target, services)
+        return await open_target(target, services)
+
+
+def _pipeline(target: Target, caller: Caller, scorers: Sequence[OpenScorer], services: Services) -> TargetPipeline:
     may_reuse = target_kind(target.kind).calls_out and caller.reusable
     recipe = target_recipe(target, caller.fingerprint, services) if may_reuse else None
-    return TargetPipeline(target, caller, await _open_scorers(target, services), services, recipe)
+    return TargetPipeline(target, caller, scorers, services, recipe)
 
 
 async def _open_scorers(target: Target, services: Services) -> list[OpenScorer]:

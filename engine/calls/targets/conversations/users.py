@@ -18,7 +18,7 @@ from evaltrail.domain.values.typed import Value, as_text, quoted
 from evaltrail.engine.calls.models.replies import ONLY_A_THOUGHT
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Reply
-from evaltrail.engine.calls.workers.pool import FunctionPool, SessionCall
+from evaltrail.engine.calls.workers.functions import FunctionPool, SessionCall
 from evaltrail.engine.calls.workers.signature import is_callers
 
 _PARAMETERS = ("history", "message", "session", "goal")
@@ -85,7 +85,7 @@ async def open_user(settings: dict[str, Json], services: Services, *, isolated: 
     if not settings.get("function"):
         return _ModelUser(goal, settings, services)
     try:
-        open_pool = partial(services.pool, settings["function"], settings.get("python"), is_user=True)
+        open_pool = partial(services.pool, settings["function"], settings.get("python"), role="user")
         pool = await open_pool()
         if isolated and _keeps_state(pool) and not is_callers(settings["function"]):
             pool = await open_pool(isolated=True)

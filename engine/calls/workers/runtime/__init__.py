@@ -3,7 +3,8 @@
 This package is loaded under a private name, so imports between its modules are relative.
 
 The protocol is lines of JSON. The worker writes a line break, to end whatever start-up printed, and then a handshake
-that describes the function. From then on each line is a batch: `[id, arguments, scoring, thread]` items go in, and
-`[id, value, seconds, error, trace, outage]` items come out. If spans are recorded, their reports come out too, as
-`spans` describes, and `span_hooks` imports the OpenTelemetry SDK.
+with the file's fingerprint or its import error. From then on each line is a batch: `[id, name, arguments, scoring,
+thread]` items go in, and `[id, value, seconds, error, trace, outage]` items come out. If `arguments` is null, the value
+describes the function. If spans are recorded, their reports come out too, as `spans` describes, and `span_hooks`
+imports the OpenTelemetry SDK.
 """

@@ -1,4 +1,4 @@
-"""A worker's main loop: load one function, then answer calls until the pipe closes."""
+"""A worker's main loop: import one file, then answer calls of its functions until the pipe closes."""
 
 from __future__ import annotations
 
@@ -12,21 +12,19 @@ from collections import deque
 from collections.abc import Collection
 from contextvars import copy_context
 from queue import SimpleQueue
-from types import SimpleNamespace
 from typing import Any
 
 from .arguments import decode_arguments
-from .definitions import digest_definitions
-from .function import Function, describe_error
+from .function import Function
+from .loading import LoadedFile, import_problem
 from .prints import capture_streams, check_streams
 from .project import Project
 from .span_setup import watch_sdk
 from .spans import Recorder, running
 from .threads import ensure_event_loop, own_event_loop
-from .toolbox import TOOLBOX, Toolbox
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_Job = tuple[int, dict[str, Any], bool]
+_Job = tuple[Function, int, dict[str, Any], bool]
 
 
 class Pipes:
@@ -53,12 +51,11 @@ class Pipes:
 class ConcurrentServer:
     """Runs calls concurrently, and sends the results of one turn of the event loop as one batch."""
 
-    def __init__(self, function: Function, pipes: Pipes, loop: asyncio.AbstractEventLoop) -> None:
-        self._function, self._pipes, self._loop = function, pipes, loop
+    def __init__(self, file: LoadedFile, pipes: Pipes, loop: asyncio.AbstractEventLoop) -> None:
+        self._file, self._pipes, self._loop = file, pipes, loop
         self._unread = bytearray()
         self._finished: deque[list[Any]] = deque()
         self._flush_due = False
-        self._soon = loop.call_soon if function.is_async else loop.call_soon_threadsafe
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._jobs: SimpleQueue[_Job] = SimpleQueue()
         self._jobs_by_thread: dict[int, SimpleQueue[_Job]] = {}
@@ -79,16 +76,18 @@ class ConcurrentServer:
                 for request in decode_arguments(line.decode()):
                     self._start(*request)
 
-    def _start(self, id: int, arguments: dict[str, Any], scoring: bool, thread: int | None) -> None:
+    def _start(self, id: int, name: str, arguments: dict[str, Any] | None, scoring: bool, thread: int | None) -> None:
         self._unanswered += 1
-        if self._function.is_async:
-            self._tasks[id] = self._loop.create_task(self._function.call_async(id, arguments, scoring, self._answer))
+        if arguments is None:
+            self._answer(self._file.describe(id, name))
+        elif (function := self._file.function(name)).is_async:
+            self._tasks[id] = self._loop.create_task(function.call_async(id, arguments, scoring, self._answer))
         elif thread:
             if thread not in self._jobs_by_thread:
                 self._start_thread(self._jobs_by_thread.setdefault(thread, SimpleQueue()))
-            self._jobs_by_thread[thread].put((id, arguments, scoring))
+            self._jobs_by_thread[thread].put((function, id, arguments, scoring))
         else:
-            self._jobs.put((id, arguments, scoring))
+            self._jobs.put((function, id, arguments, scoring))
             if self._threads < self._unanswered:
                 self._threads += 1
                 self._start_thread(self._jobs)
@@ -99,9 +98,9 @@ class ConcurrentServer:
 
     def _work(self, jobs: SimpleQueue[_Job]) -> None:
         while True:
-            job = jobs.get()
+            function, id, arguments, scoring = jobs.get()
             ensure_event_loop()
-            self._answer(self._function.call(*job, self._wait))
+            self._answer(function.call(id, arguments, scoring, self._wait))
 
     def _wait(self, coroutine: Any) -> Any:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
@@ -110,7 +109,7 @@ class ConcurrentServer:
         self._finished.append(result)
         if not self._flush_due:
             self._flush_due = True
-            self._soon(self._flush)
+            self._loop.call_soon_threadsafe(self._flush)
 
     def _flush(self) -> None:
         self._flush_due = False  # Before draining, so that a thread that finishes meanwhile asks for another.
@@ -122,61 +121,43 @@ class ConcurrentServer:
             self._pipes.send(batch)
 
 
-def _load(spec: str, project: Project, *, analyse: bool) -> tuple[Function | None, dict[str, Any]]:
-    place, _, name = spec.rpartition(":")
-    try:
-        module = project.load(place)
-        fingerprint = project.fingerprint(module)
-        found: Any = SimpleNamespace(**{TOOLBOX: Toolbox(module, project)}) if name == TOOLBOX else module
-        for step in name.split("."):
-            if not hasattr(found, step):
-                members = getattr(found, "__dict__", {}).items()
-                return None, {"lacks": step, "has": [key for key, item in members if callable(item) and key[0] != "_"]}
-            found = getattr(found, step)
-        if not callable(found):
-            return None, {"error": f"it is of type {type(found).__name__}, not a function"}
-        function = Function(found, project)
-    except BaseException as error:
-        missing_module = type(error) is ModuleNotFoundError
-        return None, {"error": describe_error(error, project)[0], "missing_module": missing_module}
-    handshake = {"required": function.required, "takes_any": function.takes_any, "fingerprint": fingerprint}
-    handshake["hides_parameters"] = function.hides_parameters
-    if analyse:
-        handshake["definitions"], handshake["definition_files"] = digest_definitions(module, name, project, fingerprint)
-    return function, handshake
+def _serve_serially(file: LoadedFile, pipes: Pipes) -> None:
+    """Run calls on the main thread, where signal handlers and objects made at import (a SQLite connection) work."""
+    for line in pipes.requests:
+        for id, name, arguments, scoring, _ in decode_arguments(line.decode()):
+            if arguments is None:
+                pipes.send([file.describe(id, name)])
+                continue
+            ensure_event_loop()
+            pipes.send([file.function(name).call(id, arguments, scoring, own_event_loop().run_until_complete)])
+            while running:  # The tasks that are to end the call's open spans need the loop to run.
+                own_event_loop().run_until_complete(asyncio.sleep(0.005))
 
 
-def main(spec: str, mode: str, analysis: str, span_wait: str, preloaded: Collection[str]) -> None:
-    """Load the user's function and answer calls. If `analysis` is "analyse", also hash the code that it uses.
-
-    `span_wait` is the seconds to wait for late spans, or "" to record no spans.
-    """
-    pipes = Pipes()
+def main(place: str, mode: str, span_wait: str, preloaded: Collection[str]) -> None:
+    """Import the user's file and answer calls. `span_wait` is the seconds to wait for late spans, or "" for none."""
+    pipes, project = Pipes(), Project(preloaded)
     faulthandler.enable(all_threads=False)
-    sys.argv[:] = [spec.rpartition(":")[0]]
+    sys.argv[:] = [place]
     asyncio.set_event_loop(own_event_loop())
-    function, handshake = _load(spec, Project(preloaded), analyse=analysis == "analyse")
-    if function and span_wait:
+    try:
+        file = LoadedFile(place, project)
+    except BaseException as error:
+        pipes.send(import_problem(error, project))
+        return
+    if span_wait:
         if problem := watch_sdk():
-            function, handshake = None, {"error": problem, "of_spans": True}
-        else:
-            function.recorder = Recorder(
-                pipes.send_line, function.project.root, float(span_wait), serial=mode == "serial"
-            )
+            pipes.send({"error": problem, "of_spans": True})
+            return
+        file.recorder = Recorder(pipes.send_line, project.root, float(span_wait), serial=mode == "serial")
     check_streams()
-    pipes.send(handshake)
-    if function and mode == "concurrent":
-        ConcurrentServer(function, pipes, own_event_loop()).serve()
-    elif function:
-        # On the main thread, where signal handlers and objects made at import (a SQLite connection) work.
-        for line in pipes.requests:
-            for id, arguments, scoring, _ in decode_arguments(line.decode()):
-                ensure_event_loop()
-                pipes.send([function.call(id, arguments, scoring, own_event_loop().run_until_complete)])
-                while running:  # The tasks that are to end the call's open spans need the loop to run.
-                    own_event_loop().run_until_complete(asyncio.sleep(0.005))
-    if function and function.recorder:
+    pipes.send({"fingerprint": file.fingerprint})
+    if mode == "concurrent":
+        ConcurrentServer(file, pipes, own_event_loop()).serve()
+    else:
+        _serve_serially(file, pipes)
+    if file.recorder:
         from .span_hooks import flush
 
-        function.recorder.close()
+        file.recorder.close()
         flush()
