@@ -1,6 +1,6 @@
 """Queries for comparing runs. They return a few fields of many trials, without decoding events."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from evaltrail.domain.events.runs import RunStarted, TrialCrossScored
@@ -12,6 +12,7 @@ from evaltrail.eventstore.queries.cases import AS_OF
 # With the unary plus, SQLite reads the rows in primary key order, which is `_ORDER`, and needn't sort them.
 _SCORED = "run = ?1 and +target = ?2 and scored is not null"
 _ORDER = "order by place, target, iteration"
+_SCORES = "json_extract(last.permanent, '$.metrics', '$.lapses', '$.fingerprints', '$.judges', '$.by_checks')"
 
 
 def ranks(log: Log, run: RunStarted, target: str) -> list[list[int]]:
@@ -71,10 +72,7 @@ def stored_trials(
     query = f"""select place, iteration, executed, first.stream, json_extract(first.permanent, '$.execution'),
             coalesce(json_extract(first.permanent, '$.origin'), json_extract(first.permanent, '$.execution')),
             json_extract(first.permanent, '$.must_pass') is 1,
-            case when not erred
-                then json_extract(last.permanent, '$.metrics', '$.lapses', '$.fingerprints', '$.judges', '$.by_checks')
-            end,
-            {output}
+            case when not erred then {_SCORES} end, {output}
         from json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
         cross join events as first on first.position = executed cross join events as last on last.position = scored"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
@@ -89,6 +87,37 @@ def case_scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -
             where run = ?1 and place = json_each.value and target = ?2
         ), char(10)) from json_each(?3)"""
     return str(log.value(query, run.number, run.targets.index(target), dumps(places))).split("\n")
+
+
+def results_of_same_outputs(
+    log: Log, first: tuple[RunStarted, str], second: tuple[RunStarted, str], places: Mapping[int, int]
+) -> list[str | None]:
+    """For each case, return a text of what two targets' trials have stored besides their outputs, if those are equal.
+
+    `places` maps a case's index in the first run to that in the second. A case gets None if, in an iteration that both
+    targets scored, the outputs differ, or one is missing, erased or masked.
+    """
+    output = "json_extract({0}.content, '$.output', '$.masked')".format
+    origin = "coalesce(json_extract({0}.permanent, '$.origin'), json_extract({0}.permanent, '$.execution'))".format
+    version = "json_extract({0}.permanent, '$.recipe', '$.fingerprint')".format
+    scores = f"(select {_SCORES} from events as last where position = {{0}}.scored)".format
+    # A tab marks a difference, since JSON text holds none.
+    query = f"""select group_concat(coalesce((
+            select group_concat(case
+                when not (old.erred or new.erred) and {output("was")} = {output("now")}
+                    and json_extract(was.content, '$.masked') is null
+                then old.iteration || ' ' || ({origin("was")} = {origin("now")})
+                    || {version("was")} || {version("now")} || {scores("old")} || {scores("new")}
+                else char(9) end)
+            from trials as old cross join trials as new cross join events as was cross join events as now
+            where old.run = ?1 and old.place = cast(json_each.key as integer) and old.target = ?2
+            and new.run = ?3 and new.place = json_each.value and new.target = ?4 and new.iteration = old.iteration
+            and old.scored is not null and new.scored is not null
+            and was.position = old.executed and now.position = new.executed
+        ), char(9)), char(10)) from json_each(?5)"""
+    sides = [value for run, target in (first, second) for value in (run.number, run.targets.index(target))]
+    texts = str(log.value(query, *sides, dumps(places))).split("\n")
+    return [None if "\t" in text else text for text in texts]
 
 
 def fingerprints(log: Log, run: RunStarted, target: str, limit: int = -1) -> list[dict[str, str]]:

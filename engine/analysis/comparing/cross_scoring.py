@@ -15,6 +15,7 @@ from evaltrail.engine.analysis.comparing.check_rules import CheckRules
 from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial, paired_trials
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules, read_alike
 from evaltrail.engine.analysis.comparing.rules import Rule, values_at
+from evaltrail.engine.analysis.comparing.same_outputs import same_output_groups
 from evaltrail.engine.analysis.comparing.scores import (
     Rescorings,
     Score,
@@ -84,7 +85,7 @@ class CrossScoring:
         """Group the paired cases that are sure to have the same results, so that only one per group is scored."""
         # Grouping is worth 31% of `run compare` on 50,000 cases.
         if not self._same_metrics:
-            return [[pair] for pair in pairs]
+            return self._group_same_outputs(pairs)
         old, new = self.matching.pairing.results
         were = are = [""] * len(pairs)
         if not self._same_rules:
@@ -98,6 +99,16 @@ class CrossScoring:
             # An error may be an outage, which only its own trial can tell.
             alone = "error" in before or "error" in after or pair in self.matching.edited
             groups[pair if alone else (before, after, was, now)].append(pair)
+        return groups.values()
+
+    def _group_same_outputs(self, pairs: Sequence[Pair]) -> Iterable[list[Pair]]:
+        firsts = {}
+        if self._same_checks and all(rule.scores_same_outputs_alike for rules in self._unmeasured for rule in rules):
+            unedited = [pair for pair in pairs if pair not in self.matching.edited]
+            firsts = same_output_groups(self._log, self.matching.pairing, unedited)
+        groups: defaultdict[Pair, list[Pair]] = defaultdict(list)
+        for pair in pairs:
+            groups[firsts.get(pair, pair)].append(pair)
         return groups.values()
 
     def _case_results(self, trials: Sequence[PairedTrial], owner: int) -> CaseResults:
@@ -191,7 +202,7 @@ class CrossScoring:
         """Return, for each side's output, the usable scores that one evaluator gives it, the preferred one first."""
         own, other, case = rule.owner, 1 - rule.owner, trial.cases[rule.owner]
         equivalent = self.equivalent(trial, rule)
-        if not equivalent and case and rule.own.case_values_read(case) is None:
+        if not equivalent and case and rule.own.skips(case):
             return [[_SKIPPED], [_SKIPPED]]
         if not equivalent or not equivalent.has_objectives_of(rule.own):
             self.differing = True

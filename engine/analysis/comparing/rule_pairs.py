@@ -37,6 +37,14 @@ class AppliedRule:
     """The other side's evaluators with the same kind, options and output paths as `moved`, best match first."""
     equivalent: Rule | None
     """The other side's evaluator with the same kind, options, paths and code, if any. Objectives may differ."""
+    same_paths: bool = False
+    """True if all of `equals` read the same values of a case as `moved` does."""
+
+    @property
+    def scores_same_outputs_alike(self) -> bool:
+        """True if an unedited case with one output on both sides is scored from its stored scores alone."""
+        reads_more = self.own.reads_trace or (self.own.when and self.own.when.root == "case")
+        return self.moved is self.own and self.same_paths and not reads_more
 
     def for_side(self, side: int) -> Rule:
         return self.own if side == self.owner else self.moved
@@ -66,8 +74,9 @@ def applied_rules(
                 moved = rule.with_paths(common) if common else rule
             equals = [other for other in rules[1 - owner] if other.signature == moved.signature]
             equals.sort(key=lambda other: (not other.has_objectives_of(rule), other is not counterpart))
-            equivalent = next((other for other in equals if _is_equivalent(moved, other, same_columns)), None)
-            applied.append(AppliedRule(owner, rule, moved, equals, equivalent))
+            alike = [other for other in equals if _has_same_paths(moved, other, same_columns)]
+            equivalent = next(filter(moved.has_only_code_of, alike), None)
+            applied.append(AppliedRule(owner, rule, moved, equals, equivalent, same_paths=alike == equals))
         found.append(applied)
     return found[0], found[1]
 
@@ -128,7 +137,7 @@ def read_alike(old: Column, new: Column) -> bool:
     return (old.type, old.format) == (new.type, new.format)
 
 
-def _is_equivalent(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> bool:
+def _has_same_paths(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> bool:
     def same_path(ours: Path | None, theirs: Path | None) -> bool:
         if ours is None or theirs is None or ours.root != "case":
             return ours == theirs
@@ -137,7 +146,7 @@ def _is_equivalent(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> 
         return (same_columns.get(ours.column, ""), ours.steps) == (theirs.column, theirs.steps)
 
     paths = [(rule.when, other.when), *((path, other.paths[name]) for name, path in rule.paths.items())]
-    return rule.has_only_code_of(other) and all(same_path(*pair) for pair in paths)
+    return all(same_path(*pair) for pair in paths)
 
 
 class OutputShapes:

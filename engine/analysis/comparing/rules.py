@@ -114,7 +114,7 @@ class Rule:
     def may_be_plugin(self) -> bool:
         return self.kind.plugin is not None or not self.kind.installed
 
-    @property
+    @cached_property
     def reads_trace(self) -> bool:
         if not self.kind.installed or self.kind is Assertions:  # A test's assertions can look at anything.
             return True
@@ -156,10 +156,15 @@ class Rule:
 
     def case_values_read(self, scope: Scope) -> str | None:
         """Return the values that the evaluator reads from a case, as JSON, or None if its `when` skips the case."""
-        with suppress(Refused):
-            if self.when and self.when.root == "case" and not applies(self.when, scope):
-                return None
-        return values_at((path for path in self.paths.values() if path.root == "case"), scope)
+        paths = (path for path in self.paths.values() if path.root == "case")
+        return None if self.skips(scope) else values_at(paths, scope)
+
+    def skips(self, scope: Scope) -> bool:
+        """True if the evaluator's `when` reads a value of the case, and skips this one."""
+        if self.when and self.when.root == "case":
+            with suppress(Refused):
+                return not applies(self.when, scope)
+        return False
 
 
 def values_at(paths: Iterator[Path], scope: Scope) -> str:

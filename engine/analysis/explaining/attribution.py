@@ -70,7 +70,7 @@ class Attribution:
         A case whose inputs were edited has no index, since its new output is attributed to the edit.
         """
         changes = SettingChanges(log, self._changes.second, self._changes.first)
-        outcomes = StepOutcomes(log, changes, forward.pairing.swapped())
+        outcomes = StepOutcomes(log, changes, reverse_of=forward)
         self.target_versions |= {(new, old) for old, new in outcomes.target_versions}
         # An objective on a metric that only one side has goes with its evaluator, so the directions may disagree.
         ours = self._changes

@@ -57,7 +57,7 @@ class CounterfactualScorer:
             position, output = trial.execution.position, trial.execution.output
             if scope := scope_with_output(self._log, case, self._changes.first, position, output, rule):
                 return rule.scorer.evaluate(scope).outcome
-        if rule.case_values_read(case) is None:
+        if rule.skips(case):
             return "unscored"
         as_in_second = whose == "second" or trial.edited.isdisjoint(self._changes.evaluator_reads[index].columns)
         for score in self._stored(trial, rule, case, as_in_second):

@@ -23,8 +23,9 @@ from evaltrail.domain.suite.checks import as_evaluator
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, loads, same_in_order
-from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, pair_cases, shared_outcomes
+from evaltrail.engine.analysis.comparing.pairing import Outcomes, pair_cases, shared_outcomes
 from evaltrail.engine.analysis.comparing.rules import rule_of
+from evaltrail.engine.analysis.comparing.same_outputs import same_output_groups
 from evaltrail.engine.analysis.comparing.scores import same_output
 from evaltrail.engine.analysis.explaining.counterfactual_scores import CounterfactualScorer, TrialToScore
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
@@ -44,10 +45,11 @@ _Values: TypeAlias = tuple[str | None, str | None]
 class StepOutcomes:
     """Applies two runs' differences one at a time, and groups the cases by their outcome after each."""
 
-    def __init__(self, log: Log, changes: SettingChanges, pairing: Pairing | None = None) -> None:
+    def __init__(self, log: Log, changes: SettingChanges, reverse_of: "StepOutcomes | None" = None) -> None:
+        """`reverse_of` is the same analysis from the second run to the first, whose pairs and groups are reused."""
         self._log, self._changes = log, changes
         first, second = self._sides = changes.first, changes.second
-        self.pairing = pairing = pairing or pair_cases(log, first, second)
+        self.pairing = pairing = reverse_of.pairing.swapped() if reverse_of else pair_cases(log, first, second)
         self._scorer = CounterfactualScorer(log, changes, pairing)
         self.cases_by_steps: defaultdict[CaseSteps, list[Pair]] = defaultdict(list)
         self.edited: dict[Pair, frozenset[str]] = {}
@@ -67,6 +69,9 @@ class StepOutcomes:
         self._all_by_target = deterministic and changes.retargeted(*changes.sample_versions)
         # Only a trial itself says whether its error is the simulated user's.
         self._all_by_target &= not any(side.target.user for side in (first, second))
+        self._groups = self._find_groups(reverse_of)
+        """Maps a case to its group. The unedited cases of one group have the same steps."""
+        self._steps_of_groups: dict[Pair, CaseSteps] = {}
         for index in pairing.only_first:
             self.cases_by_steps[CaseSteps(_case_outcome(pairing.first.outcomes[index]), None)].append((index, ABSENT))
         for index in pairing.only_second:
@@ -85,6 +90,15 @@ class StepOutcomes:
     def _query_args(self, side: int, pairs: Sequence[Pair]) -> tuple[Log, RunStarted, str, list[int]]:
         return self._log, self._sides[side].run, self._sides[side].target.id, self.pairing.places(side, pairs)
 
+    def _find_groups(self, reverse_of: "StepOutcomes | None") -> dict[Pair, Pair]:
+        changes = self._changes
+        reads_trace = any(each.trace and each.earlier is None for each in changes.evaluator_reads)
+        if not changes.places("evaluators") or changes.check_reads or reads_trace:
+            return {}
+        if reverse_of and reverse_of._groups:
+            return {(b, a): group for (a, b), group in reverse_of._groups.items()}
+        return same_output_groups(self._log, self.pairing, self.pairing.pairs)
+
     def _add_cases(self, pairs: Sequence[Pair]) -> None:
         old, new = self.pairing.first.outcomes, self.pairing.second.outcomes
         values, undecided = self._find_edits(pairs), pairs
@@ -97,8 +111,12 @@ class StepOutcomes:
                     self.cases_by_steps[steps].append(pair)
                 else:
                     undecided.append(pair)
-        if undecided:
-            self._add_from_trials(undecided, values)
+        groups = {pair: self._groups[pair] for pair in undecided if pair in self._groups and pair not in self.edited}
+        samples = {group: pair for pair, group in groups.items() if group not in self._steps_of_groups}
+        found = dict(self._read_steps([*samples.values(), *(pair for pair in undecided if pair not in groups)], values))
+        self._steps_of_groups |= {group: found[pair] for group, pair in samples.items()}
+        for pair in undecided:
+            self.cases_by_steps[self._steps_of_groups[groups[pair]] if pair in groups else found[pair]].append(pair)
 
     def _under_new_objectives(self, pairs: Sequence[Pair]) -> dict[Pair, Outcomes]:
         """Return the first run's outcomes under the second run's objectives, for the cases where they may differ."""
@@ -167,7 +185,7 @@ class StepOutcomes:
         old, new = (Scope(side.suite.columns_by_id(), own) for side, own in zip(self._sides, (were, are), strict=True))
         return values.same_inputs(old, new) and values.same_recorded_output(old, new)
 
-    def _add_from_trials(self, pairs: Sequence[Pair], values: dict[Pair, _Values]) -> None:
+    def _read_steps(self, pairs: Sequence[Pair], values: dict[Pair, _Values]) -> Iterator[tuple[Pair, CaseSteps]]:
         changes, old, new, none = self._changes, self.pairing.first, self.pairing.second, frozenset[str]()
         olds, news = (explaining.executions(*self._query_args(side, pairs)) for side in (0, 1))
         old_scores, new_scores = (explaining.scores(*self._query_args(side, pairs)) for side in (0, 1))
@@ -210,7 +228,7 @@ class StepOutcomes:
                     found = found._replace(target=None)
                     self.gaps.add("user")
                 trial_steps.append(found)
-            self.cases_by_steps[CaseSteps(_case_outcome(were), _case_outcome(are), tuple(trial_steps))].append(pair)
+            yield pair, CaseSteps(_case_outcome(were), _case_outcome(are), tuple(trial_steps))
 
     def _note_gaps(
         self,
