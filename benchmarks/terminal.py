@@ -47,9 +47,13 @@ class Terminal:
         self.drain(0.1)
         if _matches(shows, self.text):
             raise RuntimeError(f"The screen shows the effect of {keys!r} before it is pressed:\n{self.text}")
+        self.send(keys)
+        return self.until(shows)
+
+    def send(self, keys: str = "") -> None:
+        """Press keys, if any, and start the clock of `until`."""
         self._sent = time.perf_counter()
         os.write(self._master, keys.encode())
-        return self.until(shows)
 
     def until(self, shows: str | Callable[[str], object]) -> float:
         """Wait until the screen matches `shows`. Return the seconds since the last key, or else since the start."""

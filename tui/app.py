@@ -1,5 +1,6 @@
 """The TUI's entry point: the first screen, the global keys, navigation, and polling the log for changes."""
 
+import math
 import os
 import signal
 import time
@@ -8,11 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import events
 from textual.actions import ActionParseResult
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.screen import Screen
+from textual.widgets import Input, TextArea
 
 from evaltrail.engine import RunView, SuiteView, Workspace
 from evaltrail.presentation.logged_warnings import showing_logged_warnings
@@ -32,7 +35,7 @@ _STYLESHEETS = sorted(Path(__file__).parent.rglob("*.tcss"), key=lambda path: (l
 _WRITING_ACTIONS = ("run", "undo", "redo", "apply_file", "save_file")
 _POLL_SECONDS = 0.2
 _WARNING_SECONDS = 15
-# A run whose process is killed writes nothing, yet its status changes.
+# A run whose process is killed writes nothing, yet its status changes. Without a running run, nothing is forced.
 _FORCED_RELOAD_SECONDS = 5.0
 
 
@@ -56,8 +59,8 @@ class EvaltrailApp(BaseApp):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._stamp = workspace.stamp()
-        self._reloaded_at = self._next_poll = time.monotonic()
+        self._note_reload()
+        self._next_poll = time.monotonic()
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.ansi_theme_dark, self.ansi_theme_light = ansi_palette(DARK), ansi_palette(LIGHT)
@@ -69,21 +72,31 @@ class EvaltrailApp(BaseApp):
     def on_mount(self) -> None:
         self._files = FileSync(self, self.screen_stack[0])
         self.set_interval(_POLL_SECONDS, self._poll)
-        if not self.is_headless:
-            self.set_interval(_POLL_SECONDS, _end_if_terminal_closed)
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        # A blinking cursor repaints its screen twice a second, which takes more CPU time than all else in an idle app.
+        if isinstance(event.widget, Input | TextArea):
+            event.widget.cursor_blink = False
 
     def _poll(self) -> None:
+        if not self.is_headless:
+            _end_if_terminal_closed()
         if (started := time.monotonic()) < self._next_poll:
             return
         if self.is_running:
             self._files.watch(self._open_suite())
-        if self.workspace.stamp() != self._stamp or started - self._reloaded_at > _FORCED_RELOAD_SECONDS:
+        if self.workspace.stamp() != self._stamp or started > self._forced_reload_at:
             self.reload()
             # Wait in proportion to the reload's cost, so that a slow page still leaves most of the time for keys.
             self._next_poll = started + 3 * (time.monotonic() - started)
 
+    def _note_reload(self) -> None:
+        self._stamp = self.workspace.stamp()
+        wait = _FORCED_RELOAD_SECONDS if self.workspace.runs.any_running() else math.inf
+        self._forced_reload_at = time.monotonic() + wait
+
     def reload(self) -> None:
-        self._stamp, self._reloaded_at = self.workspace.stamp(), time.monotonic()
+        self._note_reload()
         page = next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
         # On quitting, a page loses its widgets before the timers stop.
         if page and page.is_mounted and self.is_running:

@@ -19,7 +19,7 @@ from evaltrail.engine.erasure.pruning import Pruning, RunSelection, prune
 from evaltrail.engine.export.reports.exporting import Export, export_run
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, operation_at
-from evaltrail.engine.project.run_locks import is_running
+from evaltrail.engine.project.run_locks import any_running, is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView, view_run
 from evaltrail.engine.runner.launch import detached
@@ -171,6 +171,10 @@ class Runs:
     def endings(self, suite: str | None = None, *, imported: bool = False) -> dict[int, int | None]:
         """Map run numbers, newest first, to a cache key that changes when the run ends or tries to write its output."""
         return runs.endings(self._project.log, self._suite_id(suite), imported=imported)
+
+    def any_running(self) -> bool:
+        """True if any process is carrying out a run or a pairwise judging in this project."""
+        return any_running(self._project)
 
     def _suite_id(self, name: str | None) -> str | None:
         return None if name is None else suites.id_for_runs(self._project.log, name)

@@ -50,7 +50,12 @@ def holding_judging_lock(project: Project, name: str) -> AbstractContextManager[
 
 def is_judging(project: Project) -> bool:
     """True if some process is asking a pairwise judge."""
-    return any(is_running(project, file.stem) for file in _file(project, "").parent.glob(f"{_JUDGING}*.lock"))
+    return any_running(project, _JUDGING)
+
+
+def any_running(project: Project, prefix: str = "") -> bool:
+    """True if some process holds the lock of a run or a judging whose name starts with `prefix`."""
+    return any(is_running(project, file.stem) for file in _file(project, "").parent.glob(f"{prefix}*.lock"))
 
 
 def write_notice(project: Project, run: str, notice: str | None) -> None:

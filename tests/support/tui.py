@@ -69,7 +69,6 @@ Stylesheet.replace_rules = staticmethod(_replace_changed_rules)
 MessagePump._get_dispatch_methods = _find_handlers_if_any
 Compositor.render_update = _paint_on_request
 screen.UPDATE_PERIOD = 1 / 15
-Input.cursor_blink._default = TextArea.cursor_blink._default = False
 
 
 class Driver:

@@ -43,7 +43,12 @@ class RunStatus(Guarded, Widget):
         self.display = False
 
     def on_mount(self) -> None:
-        self.set_interval(1, self.refresh)
+        self.set_interval(1, self._tick)
+
+    def _tick(self) -> None:
+        """Repaint a running run, so that the time it has left is current even while nothing is being logged."""
+        if self.run and self.run.status == "running":
+            self.refresh()
 
     def reload(self) -> None:
         runs = self.workspace.runs
