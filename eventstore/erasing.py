@@ -1,4 +1,7 @@
-"""Erases the content and trace of events, with their salts. Only `rewriting` also updates the events table."""
+"""Erases the content and trace of events, with their salts.
+
+Only `rewriting` and `trace_repacking` also update the events table.
+"""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -7,7 +10,9 @@ from evaltrail.domain.events.runs import RunPruned
 from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore import vacuum
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.packed_traces import TraceReader
 from evaltrail.eventstore.provenance import REUSED_FROM
+from evaltrail.eventstore.trace_repacking import keeping_other_traces
 
 _AMONG = "in (select value from json_each(?1))"
 _TRIAL_STREAMS = "select stream from trials cross join events on position = executed"
@@ -38,16 +43,19 @@ def _erase(log: Log, parts: Collection[str], where: str, *parameters: object) ->
 
 
 def erase_cases(log: Log, ids: Collection[str], quotes: Collection[int]) -> None:
-    _erase(log, ("content", "trace"), _OF_CASES, dumps(list(ids)))
-    _erase(log, ("content",), f"position {_AMONG}", dumps(list(quotes)))
+    with keeping_other_traces(log):
+        _erase(log, ("content", "trace"), _OF_CASES, dumps(list(ids)))
+        _erase(log, ("content",), f"position {_AMONG}", dumps(list(quotes)))
 
 
 def other_texts(log: Log, ids: Collection[str]) -> Iterator[EventText]:
     """Yield the content and trace of the events that would keep their text if the cases `ids` were redacted."""
     query = f"""select position, stream, type, operation, json_extract(permanent, '$.run'),
-        coalesce(content, '') || coalesce(trace, '') from events
+        coalesce(content, ''), coalesce(trace, '') from events
         where (content_salt is not null or trace_salt is not null) and not {_OF_CASES}"""
-    return map(EventText._make, log.db.execute(query, (dumps(list(ids)),)))
+    traces = TraceReader(log.db)
+    for *fields, content, trace in log.db.execute(query, (dumps(list(ids)),)):
+        yield EventText._make((*fields, content + traces.searchable(trace)))
 
 
 def _parts(pruned: RunPruned) -> tuple[str, ...]:
@@ -60,4 +68,5 @@ def prunable_bytes(log: Log, pruned: RunPruned) -> int:
 
 
 def erase_run(log: Log, pruned: RunPruned) -> None:
+    """Erase a run's parts. Call this inside `keeping_other_traces`, which is best entered once for all runs."""
     _erase(log, _parts(pruned), _PRUNED, dumps(pruned.spared or []), pruned.stream)

@@ -15,8 +15,10 @@ from evaltrail.eventstore import opening, schema, sqlite_errors, vacuum
 from evaltrail.eventstore.codec import GENESIS, INSERT, Stored, event_columns, to_event, to_rows, type_version
 from evaltrail.eventstore.held_files import HeldFiles, refuse_if_partly_replaced
 from evaltrail.eventstore.locking import refuse_if_no_locks
+from evaltrail.eventstore.packed_traces import TraceReader
 from evaltrail.eventstore.projections import registry
 from evaltrail.eventstore.redaction_filter import filter_redacted
+from evaltrail.eventstore.trace_packing import FirstTraces, TracePacker
 
 Advance: TypeAlias = Callable[[int, int], None]
 """A progress callback, which receives the amount done and the total."""
@@ -25,12 +27,15 @@ _PAGE = 500
 _HEAD = "select position, cast(hash as blob) from events order by position desc limit 1"
 
 
-def append_rows(db: sqlite3.Connection, events: Sequence[Event], operation: int) -> int:
+def append_rows(
+    db: sqlite3.Connection, events: Sequence[Event], operation: int, packer: TracePacker | None = None
+) -> int:
     """Add events to the hash chain without updating any projection. Return the first event's position."""
     head = db.execute(_HEAD).fetchone() or (0, GENESIS)
     query = "select json_group_object(value, (select max(version) from events where stream = value)) from json_each(?)"
     (versions,) = db.execute(query, (dumps({event.stream for event in events}),)).fetchone()
-    db.executemany(INSERT, to_rows(events, loads(versions), operation, head))
+    rows = to_rows(events, loads(versions), operation, head)
+    db.executemany(INSERT, packer.pack_rows(events, rows) if packer else rows)
     return head[0] + 1
 
 
@@ -40,6 +45,7 @@ class Log:
         self.file = file
         self._checked_version: int | None = None
         self._vacuum_failed = False
+        self._first_traces: FirstTraces = {}
         self._held: HeldFiles | None = None
         self._release: Callable[[], object] = lambda: None
         self._opened_at = time.monotonic_ns()
@@ -94,7 +100,7 @@ class Log:
                 self._held = HeldFiles(self.db, self.file)
                 # A thread or process that ends leaves its connection unclosed, and the same care is needed then.
                 self._release = weakref.finalize(self, self._held.release)
-            if unchecked and self.value("pragma user_version") == schema.FORMAT:
+            if unchecked and 0 < self.value("pragma user_version") <= schema.FORMAT:
                 return
             self._refuse_newer()
         self.db.execute("pragma synchronous = full")
@@ -108,10 +114,10 @@ class Log:
                 pass  # taking the lock brings it up to date
 
     def _outdated(self) -> bool:
-        return self.value("pragma user_version") < schema.FORMAT or not registry.up_to_date(self.db)
+        return self.value("pragma user_version") < 1 or not registry.up_to_date(self.db)
 
     def _catch_up(self) -> None:
-        """Migrate the schema and rebuild the projections if they are out of date. Requires the write lock."""
+        """Create the tables of a new log, or rebuild projections that are out of date. Requires the write lock."""
         if (seen := self.value("pragma data_version")) == self._checked_version:
             return
         if self.value("pragma user_version"):
@@ -120,11 +126,10 @@ class Log:
             self._checked_version = seen
             return
         # Not marked as checked, since the transaction may yet be rolled back.
-        if (format := self.value("pragma user_version")) < schema.FORMAT:
-            schema.migrate(self.db)
-        if format:
+        if self.value("pragma user_version") > 0:
             self.rebuild()
         else:
+            schema.create(self.db)
             registry.create(self.db)
 
     def _refuse_newer(self) -> None:
@@ -234,7 +239,7 @@ class Log:
         if not self.db.in_transaction:
             raise RuntimeError("Events are appended inside `writing()`.")
         events = self.without_redacted(events)
-        first = append_rows(self.db, events, operation)
+        first = append_rows(self.db, events, operation, TracePacker(self.db, self._first_traces))
         registry.project(self.db, [Stored(at, operation, event) for at, event in enumerate(events, first)])
         return first + len(events) - 1
 
@@ -242,6 +247,13 @@ class Log:
         """Yield the events from position `first` to `last` in pages, without their traces."""
         for start in range(first, last + 1, _PAGE):
             yield self._stored("position between ? and ? order by position", start, min(start + _PAGE - 1, last))
+
+    def traced_event(self, columns: Sequence[Any]) -> Event:
+        """Decode the columns of `event_columns(trace=True)`. Call this in the transaction that selected them."""
+        if not self.db.in_transaction:
+            raise RuntimeError("Traces are read inside `reading()`.")
+        *others, trace = columns
+        return to_event(*others, trace and TraceReader(self.db).whole(trace))  # type: ignore[call-arg]
 
     def stream(self, id: str) -> list[Stored]:
         return self._stored("stream = ? order by version", id)

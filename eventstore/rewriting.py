@@ -7,6 +7,7 @@ from typing import NamedTuple
 from evaltrail.domain.events.base import TextRedacted
 from evaltrail.eventstore.codec import SALT_BYTES, salted_digest
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.trace_repacking import repacking
 
 _PAGE = 200
 
@@ -23,11 +24,18 @@ class StoredParts(NamedTuple):
 
 
 def pages(log: Log) -> Iterator[list[StoredParts]]:
-    """Yield the events that the log has now, a page at a time. The log may be written to between pages."""
+    """Yield the events that the log has now with their whole traces, a page at a time.
+
+    The caller may replace a page's parts and append events. Traces are then packed anew before the next page.
+    """
     query = f"select {', '.join(StoredParts._fields)} from events where position between ? and ?"
-    last, _ = log.head()
-    for first in range(1, last + 1, _PAGE):
-        yield list(map(StoredParts._make, log.rows(query, first, min(first + _PAGE - 1, last))))
+    head, _ = log.head()
+    with repacking(log) as repacker:
+        for first in range(1, head + 1, _PAGE):
+            last = min(first + _PAGE - 1, head)
+            rows = log.rows(query, first, last)
+            yield [StoredParts._make((*others, trace and repacker.earlier.whole(trace))) for *others, trace in rows]
+            repacker.repack(first, last)
 
 
 def replace_parts(log: Log, stream: str, parts: Sequence[tuple[int, str, str]]) -> TextRedacted:

@@ -1,4 +1,4 @@
-"""Defines the events table, and brings a new or older log up to the current format."""
+"""Defines the events table, and the format number of a log."""
 
 import sqlite3
 from typing import TYPE_CHECKING
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
-FORMAT = 1
+FORMAT = 2
+"""The latest format. It differs from the first only in that traces may be packed."""
 APPLICATION_ID = int.from_bytes(b"evtr")
 
 
@@ -33,10 +34,15 @@ def create_events_table(connection: sqlite3.Connection) -> None:
     connection.execute("create unique index events_by_stream on events (stream, version)")
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Take a log from the format in its `user_version` to the current one, inside the caller's transaction."""
-    if connection.execute("pragma user_version").fetchone()[0] < 1:
-        create_events_table(connection)
-        connection.execute("create index events_by_type on events (type, type_version)")
-        connection.execute(f"pragma application_id = {APPLICATION_ID}")
-    connection.execute(f"pragma user_version = {FORMAT}")
+def create(connection: sqlite3.Connection) -> None:
+    """Make an empty database a log of the first format, inside the caller's transaction."""
+    create_events_table(connection)
+    connection.execute("create index events_by_type on events (type, type_version)")
+    connection.execute(f"pragma application_id = {APPLICATION_ID}")
+    connection.execute("pragma user_version = 1")
+
+
+def allow_packed_traces(connection: sqlite3.Connection) -> None:
+    """Raise the log's format in the transaction that first packs a trace, so that older releases refuse the log."""
+    if connection.execute("pragma user_version").fetchone()[0] < 2:
+        connection.execute("pragma user_version = 2")

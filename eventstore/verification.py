@@ -11,6 +11,7 @@ from evaltrail.eventstore import opening, sqlite_errors
 from evaltrail.eventstore.codec import GENESIS, SALT_BYTES, Row, link, salted_digest
 from evaltrail.eventstore.erasure_records import ErasureRecords
 from evaltrail.eventstore.log import Advance, Log
+from evaltrail.eventstore.packed_traces import BrokenReference, TraceReader
 from evaltrail.eventstore.projections.registry import TABLES, create_tables
 
 _ENVELOPE = Row._fields.index("permanent")
@@ -79,11 +80,15 @@ def _check_chain(
     With `unknown_events`, missing content or traces are accepted, since their erasure can't be looked up.
     """
     last, _ = log.head()
-    records = ErasureRecords(log)
+    records, traces = ErasureRecords(log), TraceReader(log.db)
     was_erased = (lambda row, part: True) if unknown_events else records.account_for
     previous, seen = GENESIS, head is None or GENESIS.hex().startswith(head)
     for expected, stored in enumerate(log.db.execute(f"select {RAW_COLUMNS} from events order by position"), 1):
         row = Row(*stored)
+        if row.trace and row.trace.startswith(b"["):
+            # The digest is that of the whole text, so a trace whose references are broken fails as an altered one.
+            with suppress(BrokenReference, UnicodeError):
+                row = row._replace(trace=traces.whole(row.trace.decode()).encode())
         if row.position < expected:
             return row.position, f"Event {row.position} stands before the start of the chain."
         if row.position > expected:

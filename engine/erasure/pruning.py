@@ -20,6 +20,7 @@ from evaltrail.eventstore import erasing, operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import prunings, runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
+from evaltrail.eventstore.trace_repacking import keeping_other_traces
 
 
 @dataclass(frozen=True)
@@ -79,15 +80,16 @@ def prune(project: Project, choice: RunSelection, *, outputs: bool, message: str
         chosen = {run.started.stream: run.started.number for run in _chosen(log, choice)}
         live = sorted(chosen.pop(id) for id in list(chosen) if is_running(project, id))
         numbers, erased, spared = [], 0, 0
-        for id, number in sorted(chosen.items(), key=lambda item: item[1]):
-            event = RunPruned(id, outputs, prunings.referred_to(log, id, chosen, outputs=outputs) or None)
-            spared += len(event.spared or ())
-            if run_bytes := erasing.prunable_bytes(log, event):
-                numbers.append(number)
-                erased += run_bytes
-                if not dry_run:
-                    editor.append([event])
-                    erasing.erase_run(log, event)
+        with keeping_other_traces(log):
+            for id, number in sorted(chosen.items(), key=lambda item: item[1]):
+                event = RunPruned(id, outputs, prunings.referred_to(log, id, chosen, outputs=outputs) or None)
+                spared += len(event.spared or ())
+                if run_bytes := erasing.prunable_bytes(log, event):
+                    numbers.append(number)
+                    erased += run_bytes
+                    if not dry_run:
+                        editor.append([event])
+                        erasing.erase_run(log, event)
     unfinished = None if dry_run else vacuum_log(project)
     freed = None if dry_run or unfinished else max(0, size - _size(project.file))
     return Pruning(editor.operation, numbers, outputs, erased, freed, spared, live, unfinished)

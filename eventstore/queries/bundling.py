@@ -46,7 +46,7 @@ def trial_events(log: Log, run: RunStarted) -> Iterator[Event]:
         query = f"""select {event_columns(trace=True)} from events
             where stream = ? and +type != 'TrialLabelled'
             and (+type not in ('PairJudged', 'PairVoted') or {_NOT_AGAINST_DELETED}) order by version"""
-        yield from (to_event(*row) for row in log.db.execute(query, stream))
+        yield from map(log.traced_event, log.db.execute(query, stream))
 
 
 def redactions(log: Log) -> Iterator[CaseRedacted]:

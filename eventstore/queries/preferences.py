@@ -32,11 +32,12 @@ def executions(
             {event_columns(trace=trace)}
         from json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
         cross join events on position = executed"""
-    found = log.rows(query, run.number, run.targets.index(target), dumps(places), run.position)
-    return {
-        (place, iteration): StoredExecution(cast(TrialExecuted, to_event(*event)), name, bool(erased))
-        for place, iteration, erased, name, *event in found
-    }
+    with log.reading():
+        found = log.rows(query, run.number, run.targets.index(target), dumps(places), run.position)
+        return {
+            (place, iteration): StoredExecution(cast(TrialExecuted, log.traced_event(event)), name, bool(erased))
+            for place, iteration, erased, name, *event in found
+        }
 
 
 def _asked(log: Log, where: str, *parameters: object) -> list[PreferenceAsked]:

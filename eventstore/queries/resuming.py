@@ -65,8 +65,9 @@ def execution(log: Log, position: int, retrying: int) -> ResumableExecution:
     """Load an execution and its judges' latest results, except judge errors logged before the position `retrying`."""
     query = f"""select content is null and content_digest is not null, trace is null and trace_digest is not null,
         {event_columns(trace=True)} from events where position = ?"""
-    [(lost_content, lost_trace, *stored)] = log.rows(query, position)
-    executed = cast(TrialExecuted, to_event(*stored))
+    with log.reading():
+        [(lost_content, lost_trace, *stored)] = log.rows(query, position)
+        executed = cast(TrialExecuted, log.traced_event(stored))
     query = f"""select position, {event_columns()} from events
         where stream = ? and +type = 'TrialJudged' and +position > ? order by version"""
     judged = {}

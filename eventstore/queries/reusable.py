@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged
 from evaltrail.eventstore import sqlite_errors
-from evaltrail.eventstore.codec import event_columns, to_event
+from evaltrail.eventstore.codec import event_columns
 from evaltrail.eventstore.log import Log
 
 _REUSABLE_RUN = "suite = ?1 and started <= ?2 and deleted is null and copied is null"
@@ -126,10 +126,12 @@ def trial_key(case: str, target: str, iteration: int) -> str:
 def execution_at(log: Log, position: int) -> tuple[TrialExecuted, bool]:
     """Return the execution at a position, and whether its trace was pruned."""
     query = f"select {TRACELESS}, {event_columns(trace=True)} from events where position = ?"
-    traceless, *stored = log.rows(query, position)[0]
-    return cast(TrialExecuted, to_event(*stored)), bool(traceless)
+    with log.reading():
+        traceless, *stored = log.rows(query, position)[0]
+        return cast(TrialExecuted, log.traced_event(stored)).replace(read_from=position), bool(traceless)
 
 
 def judgement_at(log: Log, position: int) -> TrialJudged:
     query = f"select {event_columns(trace=True)} from events where position = ?"
-    return cast(TrialJudged, to_event(*log.rows(query, position)[0]))
+    with log.reading():
+        return cast(TrialJudged, log.traced_event(log.rows(query, position)[0])).replace(read_from=position)

@@ -83,8 +83,8 @@ FAULTS = {
     "text": (rewritten(lambda _: b"notes\n" * 500), "is not an evaltrail log"),
     "another database": (another_database, "is not an evaltrail log"),
     "no events": (lambda workspace: sql(workspace, "drop table events"), "is damaged"),
-    "newer format": (lambda workspace: sql(workspace, "pragma user_version = 2"), "newer release"),
-    "newer after a crash": (lambda workspace: after_a_crash(workspace, "pragma user_version = 2"), "newer release"),
+    "newer format": (lambda workspace: sql(workspace, "pragma user_version = 3"), "newer release"),
+    "newer after a crash": (lambda workspace: after_a_crash(workspace, "pragma user_version = 3"), "newer release"),
     "newer event": (newer_event, "newer release"),
 }
 

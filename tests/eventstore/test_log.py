@@ -16,7 +16,7 @@ from evaltrail.eventstore.verification import verify
 from support.histories import log_file, projections, small_suite, sql
 
 FROM_THE_FUTURE = [
-    "pragma user_version = 2",
+    "pragma user_version = 3",
     "update events set type = 'CaseTeleported' where position = 6",
     "update events set type_version = 99 where position = 6",
 ]
