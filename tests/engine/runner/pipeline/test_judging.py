@@ -8,6 +8,7 @@ import pytest
 
 from evaltrail.domain.results.spending import Spending
 from evaltrail.engine import EvaluatorSpec, Refused, TrialFilter
+from evaltrail.eventstore.packed_traces import TraceReader
 from evaltrail.tui.runs.start import start_run
 from support.cli import finish, ok, start_cli
 from support.model_server import ModelServer, Response, completion, embeddings, error, tool_call
@@ -35,7 +36,8 @@ def project(folder, server, count=1, **suite):
 def events(folder, type):
     with closing(sqlite3.connect(folder / ".evaltrail/log.db")) as db:
         rows = db.execute("select permanent, content, trace from events where type = ? order by position", (type,))
-        return [{key: value for part in row if part for key, value in json.loads(part).items()} for row in rows]
+        whole = [(*parts, trace and TraceReader(db).whole(trace)) for *parts, trace in rows]
+    return [{key: value for part in row if part for key, value in json.loads(part).items()} for row in whole]
 
 
 def first(workspace):
