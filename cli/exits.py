@@ -39,7 +39,7 @@ _OUTCOMES = {
 
 
 def code_for_run(run: "RunView") -> int:
-    if run.status != "completed" or (run.output and run.output.error):
+    if not run.has_verdict or (run.output and run.output.error):
         return UNFINISHED
     return FAILED if run.passed is False else DONE
 

@@ -10,6 +10,8 @@ from evaltrail.domain.results.case_history import CaseOutcome as CaseOutcome
 from evaltrail.domain.results.classification import ClassFigures as ClassFigures
 from evaltrail.domain.results.classification import Classification as Classification
 from evaltrail.domain.results.classification import Classifications as Classifications
+from evaltrail.domain.results.decisions import EarlyStopping as EarlyStopping
+from evaltrail.domain.results.decisions import Evidence as Evidence
 from evaltrail.domain.results.explaining.explanation import Cause as Cause
 from evaltrail.domain.results.explaining.explanation import CitedOperation as CitedOperation
 from evaltrail.domain.results.explaining.explanation import Explanation as Explanation

@@ -3,6 +3,7 @@ from evaltrail.engine.analysis.comparing import slice_wording as slice_wording
 from evaltrail.engine.analysis.comparing.baseline_wording import against_baseline as against_baseline
 from evaltrail.engine.analysis.comparing.baseline_wording import baseline_remarks as baseline_remarks
 from evaltrail.engine.analysis.comparing.baseline_wording import passed_over_in_words as passed_over_in_words
+from evaltrail.engine.analysis.comparing.baseline_wording import stopping_remarks as stopping_remarks
 from evaltrail.engine.analysis.comparing.comparison_wording import CHANGE_WORDS as CHANGE_WORDS
 from evaltrail.engine.analysis.comparing.comparison_wording import outcome_marks as outcome_marks
 from evaltrail.engine.analysis.comparing.comparison_wording import side_names as side_names
@@ -59,6 +60,8 @@ from evaltrail.engine.results import matrix_wording as matrix_wording
 from evaltrail.engine.results.chat import Chat as Chat
 from evaltrail.engine.results.chat import ChatLine as ChatLine
 from evaltrail.engine.results.chat import ChatTurn as ChatTurn
+from evaltrail.engine.results.decision_wording import interval_in_words as interval_in_words
+from evaltrail.engine.results.decision_wording import margin_in_words as margin_in_words
 from evaltrail.engine.results.trial_parts import TrialParts as TrialParts
 from evaltrail.engine.results.trial_parts import parts_of as parts_of
 from evaltrail.engine.results.trial_parts import went_wrong as went_wrong

@@ -66,6 +66,17 @@ def parse_cost_limit(text: str) -> float | None:
     raise Refused(f"{quoted(text)} is not an amount of US dollars above 0.", hint, field="max_cost")
 
 
+def parse_margin(text: str | None) -> float | None:
+    """Parse percentage points, with or without `%`. Return None, meaning the default, for empty text."""
+    if not text or not text.strip():
+        return None
+    with suppress(ValueError):
+        if 0 < (points := float(text.strip().removesuffix("%"))) < 100:
+            return points
+    hint = "Write it like 5 or 2.5."
+    raise Refused(f"{quoted(text)} is not a number of percentage points between 0 and 100.", hint, field="margin")
+
+
 def parse_price(model: str, text: str) -> dict[str, float]:
     """Parse `IN,OUT` or `IN,OUT,CACHED`."""
     with suppress(ValueError):

@@ -79,6 +79,15 @@ sources: [{name: log, path: routes.csv, key: id, where: [status=ok], sample: 4, 
 evaluators: [{name: queue, kind: classification, inputs: {expected: case.queue}}]
 gate: {metrics: {queue.macro_f1: {at_least: 0.5}, queue.recall.bug: {at_least: 0.9}}}
 """
+EARLY = """
+name: early
+targets:
+  - {name: old, kind: recorded, inputs: {output: case.expected}}
+  - {name: new, kind: recorded, inputs: {output: case.answer}}
+sources: [{name: rows, path: early.csv, key: id}]
+evaluators: [{name: same, kind: string_match, inputs: {expected: case.expected}}]
+gate: {min_pass_rate: 0}
+"""
 AGENT = """
 from opentelemetry import trace
 
@@ -91,6 +100,8 @@ FILES = {
     "talks.yaml": TALKS,
     "routes.yaml": ROUTES,
     "routes.csv": "id,status,queue,answer\n1,ok,bug,bug\n2,ok,bug,sale\n3,ok,sale,sale\n4,ok,sale,sale\n5,no,bug,bug\n",
+    "early.yaml": EARLY,
+    "early.csv": "id,expected,answer\n" + "".join(f"{number},right,wrong\n" for number in range(12)),
     "agent.py": AGENT,
     "checked.yaml": CHECKED,
     "suite.yaml": SUITE,
@@ -125,6 +136,9 @@ run export 3 -o checked.evaltrail
 run export 4 -o talks.evaltrail
 1 run start routes.yaml
 run export 5 -o routes.evaltrail
+run start early.yaml --target old
+1 run start early --target new --baseline latest:old --until-decided --seed 1 --concurrency 4
+run export 7 -o early.evaltrail
 """
 RUNS = """
 3 run start suite.yaml --concurrency 1 -m "The first run"
@@ -178,6 +192,8 @@ apply checked.yaml
 1 run start checked
 1 run start talks.yaml --iterations 2
 1 run start routes.yaml
+run start early.yaml --target old
+1 run start early --target new --baseline latest:old --until-decided --seed 1 --concurrency 4
 redact-text --env ERASED_TEXT --yes
 backup log.db
 """

@@ -27,7 +27,7 @@ from evaltrail.engine import (
     RunView,
     Workspace,
 )
-from evaltrail.presentation.parse_input import parse_cost_limit
+from evaltrail.presentation.parse_input import parse_cost_limit, parse_margin
 
 Targets = Annotated[list[str] | None, option("--target NAME", "Use only this target. Repeatable.", completes="target")]
 Tags = Annotated[list[str] | None, option("--tag KEY=VALUE", "A label for the run. Repeatable.")]
@@ -88,7 +88,7 @@ def start(
         option("--failed-in RUN[:TARGET]", "Run only the cases that failed or erred in this run.", completes="run"),
     ] = None,
     sample: Annotated[int | None, option("--sample N", "Run only N of the cases, drawn at random.")] = None,
-    seed: Annotated[int | None, option("--seed N", "Draw another sample. Default: 0.")] = None,
+    seed: Annotated[int | None, option("--seed N", "Draw another sample, or repeat a random order of cases.")] = None,
     iterations: Annotated[int, option("--iterations N", "Run each case N times.")] = 1,
     concurrency: Concurrency = 10,
     timeout: Timeout = 120,
@@ -106,6 +106,12 @@ def start(
     ] = None,
     baseline: Baseline = None,
     accept_changes: AcceptChanges = False,
+    until_decided: Annotated[
+        bool, option("--until-decided", "Stop once shown to be worse than the baseline, or within the margin.")
+    ] = False,
+    margin: Annotated[
+        str | None, option("--margin POINTS", "The drop in the pass rate that --until-decided rules out. Default: 5.")
+    ] = None,
     force: Annotated[bool, option("--force", "In a conflict, use the suite file's value.")] = False,
     message: Message = None,
     as_json: AsJson = False,
@@ -118,7 +124,12 @@ def start(
     scope = {"targets": target or [], "vary": vary or [], "iterations": iterations}
     cases = {"cases": case or [], "where": where or [], "failed_in": failed_in, "sample": sample, "seed": seed}
     calls = {"concurrency": concurrency, "timeout": timeout, "cluster": cluster, "reuse": reuse}
-    gate = {"baseline": baseline, "accept_changes": accept_changes}
+    gate = {
+        "baseline": baseline,
+        "accept_changes": accept_changes,
+        "until_decided": until_decided,
+        "margin": parse_margin(margin),
+    }
     parsed = {"tags": parse_pairs(tag, "--tag"), "max_cost": parse_cost_limit(max_cost)}
     options = RunOptions.parse(scope | cases | calls | gate | parsed)
     workspace = open_workspace(ctx)
@@ -144,7 +155,7 @@ def resume(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Finish a run that ended early, without repeating what it has done.
+    """Finish a run that ended early or was decided early, without repeating what it has done.
 
     The exit codes are those of `run start`.
     """

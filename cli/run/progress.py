@@ -47,6 +47,7 @@ def showing_judging() -> AbstractContextManager[Callable[["JudgingProgress"], No
 
 def _run_status(run: RunView) -> _Status:
     opening = f"Run {run.run} of {run.suite}: {counted(run.trials, 'trial')}, {run.concurrency} at a time."
+    opening += " It stops once decided." if run.until_decided and not run.resumed else ""
     opening += f" Resumed, with {run.kept:,} scored." if run.resumed else ""
     counts = f"{run.executed:,} executed and {run.scored:,} scored of {run.trials:,}"
     failed, erred = sum(each.failed for each in run.targets), sum(each.errors for each in run.targets)

@@ -46,6 +46,7 @@ from evaltrail.engine.frontend import (
     ranking_note,
     ranking_title,
     sentence,
+    stopping_remarks,
 )
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
@@ -65,6 +66,7 @@ def print_runs(runs: Iterable[RunView], *, past: bool) -> None:
         rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
         rates += f" · cost {cost}" if (cost := total_cost(run.targets)) else ""
         rates += f" · {run.chosen_in_words}" if run.chosen else ""
+        rates += f" · after {run.scored:,} of {run.trials:,} trials" if run.status == "decided" else ""
         suite = f"{run.suite} (imported)" if run.imported else run.suite
         rates += " · changes accepted" if run.accepts_changes else ""
         return [str(run.run), suite, local_time(run.started), run.status, gate[run.passed], rates]
@@ -95,7 +97,7 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
         say(", ".join(f"{key}={value}" for key, value in run.tags.items()), "dim")
     for target in run.targets:
         say()
-        _print_target(target, run.iterations, judged=run.status == "completed")
+        _print_target(target, run.iterations, judged=run.has_verdict)
     with suppress(Refused):  # the run was deleted while it ran, which hides its trials
         _print_failures(workspace, run, command)
     if ranking := workspace.runs.rank(run):
@@ -116,6 +118,8 @@ def _facts(run: RunView) -> Iterator[str]:
     if run.chosen:
         yield run.chosen_in_words
     yield counted(run.trials, "trial") if run.scored == run.trials else f"{run.scored:,} of {run.trials:,} trials"
+    if run.until_decided:
+        yield f"seed {run.until_decided.seed}"
     if run.iterations > 1:
         yield f"{run.iterations:,} iterations"
     yield local_time(run.started)
@@ -245,8 +249,12 @@ def _print_baseline(workspace: Workspace, run: RunView, baseline: Baseline, comm
             say(sentence(note), indent=4)
         if name in searches and searches[name].worse:
             print_search(searches[name], ("the baseline", "this run"), indent=4)
-    if baseline.run and baseline.verdicts:
-        target = max(baseline.verdicts, key=lambda name: baseline.verdicts[name].regressed)
+    for remark in stopping_remarks(run):
+        say(remark, indent=2)
+    if run.status == "decided" and run.resumable:
+        say(f"Run the rest:  {command} run resume {run.run}", "dim", indent=2)
+    if baseline.run and (regressed := run.regressions):
+        target = max(regressed, key=regressed.__getitem__)
         sides = shlex.join([f"{baseline.run}:{baseline.targets[target]}", f"{run.run}:{target}"])
         say(f"Case by case:  {command} run compare {sides}", "dim", indent=2)
         say(f"Why it moved:  {command} run explain {sides}", "dim", indent=2)
@@ -255,7 +263,7 @@ def _print_baseline(workspace: Workspace, run: RunView, baseline: Baseline, comm
 def _print_verdict(run: RunView, command: str) -> None:
     if run.status == "running":
         say(f"The run is still going, so the gate has no verdict yet. {run.waiting or ''}".rstrip(), "bold")
-    elif run.status != "completed":
+    elif not run.has_verdict:
         reason = run.reason or "Its process is gone."
         say(f"The run did not finish, so the gate has no verdict. {reason}", f"bold {STYLES['error']}")
         if run.resumable:

@@ -8,13 +8,15 @@ from evaltrail.domain.scoring.evaluation import Evaluation, Outcome
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.text.jsontext import Json
 
-Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
+Ending: TypeAlias = Literal["completed", "decided", "stopped", "interrupted", "failed"]
 Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
 """Why an evaluator's metrics are missing for a trial: it erred, it was skipped, or it couldn't use the output."""
 ReplyForm: TypeAlias = Literal["json", "data", "text", "page", "plain_page", "frames"]
 """What a service replied with: declared JSON, other JSON or declared plain text, other text, a web page or an error
 notice, a sign-in page that was declared as plain text, or binary data or a stream that wasn't joined."""
 Owner: TypeAlias = Literal["baseline", "run"]
+OWNERS: tuple[Owner, Owner] = "baseline", "run"
+"""The two sides of a comparison with a baseline, in order."""
 
 
 class RunEvent(Event, frozen=True):
@@ -35,7 +37,7 @@ class RunStarted(RunEvent, frozen=True):
         "check_groups",
         "check_reads",
     )
-    upcasts = (fields_added, fields_added)
+    upcasts = (fields_added, fields_added, fields_added)
 
     number: int
     suite: str
@@ -87,6 +89,19 @@ class RunStarted(RunEvent, frozen=True):
     """The fields of each `CheckGroup` among the checks of the run's cases."""
     check_reads: dict[str, dict[str, dict[str, Json]]] | None = None
     """The path that each unmapped parameter of a Python check reads, by target id and then by function."""
+    margin: float | None = None
+    """For a run that stops once decided, the drop in percentage points that it must rule out."""
+    seed: int | None = None
+    """The seed of the order in which such a run takes its cases."""
+
+
+class EvidenceCounted(RunEvent, frozen=True):
+    """What the cases so far show, after a round of a run that stops once decided."""
+
+    event_type = "EvidenceCounted"
+
+    targets: dict[str, dict[str, Json]]
+    """The fields of each target's `Evidence`, by target id."""
 
 
 class RunStopRequested(RunEvent, frozen=True):

@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.stats.betting import shown_below
 from evaltrail.domain.stats.paired import Verdict, count_verdict, rate_shift
 from evaltrail.domain.stats.selection import Selection
 
@@ -18,7 +19,7 @@ Result: TypeAlias = Outcome | Literal["outage", "unknown"]
 """A trial's outcome under one run's rules, or `outage` (an infrastructure error), or `unknown` (no score exists)."""
 CaseResults: TypeAlias = tuple[tuple[Result, ...], tuple[Result, ...]]
 """One case's outcomes on each side of a comparison, with one entry for each iteration that both sides have."""
-Doubt: TypeAlias = Literal["biased", "outage", "unchecked", "incomparable"]
+Doubt: TypeAlias = Literal["biased", "outage", "unchecked", "incomparable", "stopped"]
 """A reason why a verdict can't be trusted, which fails a baseline gate although the verdict is not `worse`."""
 TargetChange: TypeAlias = Literal["settings", "code", "values", "unseen", "outputs", "files", "unknown"]
 """Why the target may differ between two compared runs. `unknown` means that git lacks one of the runs' commits."""
@@ -133,7 +134,7 @@ class RuleSetComparison:
 
     def __init__(self, table: Mapping[CaseResults, int], removed_passing: int) -> None:
         plain = _Bounds.of(table.items(), removed_passing)
-        erring = _Bounds.of(((_outages_as_errors(each), count) for each, count in table.items()), removed_passing)
+        erring = _Bounds.of(((outages_as_errors(each), count) for each, count in table.items()), removed_passing)
         worse, better = _verdict(plain.best) == "worse", _verdict(erring.worst) == "better"
         self.rates = _rates(table, "worse" if worse else "better" if better else "inconclusive")
         self.worse_by_outages = _verdict(erring.best) == "worse"
@@ -148,7 +149,7 @@ def _least_change(best: Counter[int], worst: Counter[int]) -> tuple[int, int]:
     return min(worst[-1], worst[1]), worst[1]
 
 
-def _outages_as_errors(results: CaseResults) -> CaseResults:
+def outages_as_errors(results: CaseResults) -> CaseResults:
     """Turn the second run's `outage` results into `error`. Doing so in the first run would fake an improvement."""
     return results[0], tuple("error" if result == "outage" else result for result in results[1])
 
@@ -195,3 +196,9 @@ def decide(
     if at_worst and not doubts and not any(each.rates.paired for each in deciding):
         doubts.append("incomparable")
     return basis, tuple(doubts)
+
+
+def holds_after_stopping(rates: RateComparison) -> bool:
+    """True if a test that is valid after stopping also shows a change, in the direction that these rates have."""
+    fewer, more = sorted((rates.regressed, rates.improved))
+    return shown_below({0: more, 0.5: rates.paired - more - fewer, 1: fewer}, 0.5)

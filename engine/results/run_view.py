@@ -7,6 +7,7 @@ from evaltrail.domain.events.runs import Ending
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.results.baselines import Baseline, BaselineVerdict
 from evaltrail.domain.results.classification import Classifications
+from evaltrail.domain.results.decisions import Decision, EarlyStopping
 from evaltrail.domain.results.figures import total_cost
 from evaltrail.domain.results.summary import TargetSummary, summarize
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
@@ -20,6 +21,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_locks import is_running, read_notice, unlogged_failure
 from evaltrail.engine.project.specs import OutputSpec
 from evaltrail.engine.results.classification import classifications, stored_figures
+from evaltrail.engine.results.early_stopping import decided_failures, decision_of, read_stopping, with_savings
 from evaltrail.engine.results.run_warnings import run_warnings
 from evaltrail.engine.results.verdict_wording import verdict_in_words
 from evaltrail.eventstore.log import Log
@@ -73,7 +75,7 @@ class RunView:
     started: str
     finished: str | None
     passed: bool | None
-    """Whether the gate passed. None if the run is incomplete, or if the gate had nothing to check."""
+    """Whether the gate passed. None if the run is neither complete nor decided, or if the gate had nothing to check."""
     targets: list[TargetSummary]
     trials: int
     executed: int
@@ -107,6 +109,23 @@ class RunView:
     """Signs that the results don't measure what was meant, such as a misspelled column. Empty while the run goes on."""
     chosen: tuple[int, int | None] | None = None
     """If the run has only some cases: their number, and the suite's number of cases, which a bundle doesn't tell."""
+    decision: Decision | None = None
+    """What `until_decided` found. It is `undecided` if every case was run, and None while the run is unfinished."""
+    until_decided: EarlyStopping | None = None
+
+    @property
+    def has_verdict(self) -> bool:
+        """True if the gate has been applied, because the run is complete or was decided early."""
+        return self.status in ("completed", "decided")
+
+    @property
+    def regressions(self) -> dict[str, int]:
+        """Count each compared target's regressions against the baseline. It is empty until the run has a verdict."""
+        if not self.baseline:
+            return {}
+        if self.until_decided and self.status == "decided":
+            return {name: self.until_decided.evidence[name].regressed for name in self.baseline.targets}
+        return {name: verdict.regressed for name, verdict in self.baseline.verdicts.items()}
 
     @property
     def chosen_in_words(self) -> str:
@@ -177,6 +196,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         tallies = runs.tallies(log, started)
         parent = runs.by_id(log, started.parent) if started.parent else None
         baseline = _baseline(log, record, suite)
+        stopping = read_stopping(log, started, suite) if started.margin else None
     if record.resumed and not (running or ended or record.copied):  # It may have been resumed meanwhile, too.
         running = is_running(project, started.stream)
     by_id = {target.id: target for target in suite.targets}
@@ -188,7 +208,11 @@ def view_run(project: Project, record: RunRecord) -> RunView:
             suite, target, tally, calls_model=stored_target_kind(target.kind).calls_model, figures=figures
         )
         summary = replace(summary, classification=classifications(project, suite, started, target, figures))
-        targets.append(_with_baseline_gate(summary, baseline, unmet.get(id)))
+        if stopping and record.is_decided:
+            own, missed = decided_failures(suite, target, tally, stopping), stopping.evidence[target.name].unmet
+            targets.append(_with_failures(summary, own, missed, unmet.get(id)))
+        else:
+            targets.append(_with_baseline_gate(summary, baseline, unmet.get(id)))
     failure = None if ended or running else unlogged_failure(project, started.stream)
     status: Status = ended.status if ended else "running" if running else "failed" if failure else "interrupted"
     complete = status == "completed"
@@ -196,6 +220,10 @@ def view_run(project: Project, record: RunRecord) -> RunView:
     warnings += (ended and ended.warnings) or []
     gates = [target.gate for target in targets if target.gate is not None]
     files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
+    trials = started.case_count * len(started.targets) * started.iterations
+    scored = sum(tally.finished for tally in tallies.values())
+    if stopping and status == "decided":
+        stopping = with_savings(stopping, targets, scored, trials)
     return RunView(
         run=started.number,
         suite=name,
@@ -204,11 +232,11 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         parent=parent.started.number if parent else None,
         started=to_seconds(started.time),
         finished=to_seconds(ended.time) if ended else None,
-        passed=all(gates) if gates and complete else None,
+        passed=all(gates) if gates and (complete or status == "decided") else None,
         targets=targets,
-        trials=started.case_count * len(started.targets) * started.iterations,
+        trials=trials,
         executed=sum(tally.executed for tally in tallies.values()),
-        scored=sum(tally.finished for tally in tallies.values()),
+        scored=scored,
         iterations=started.iterations,
         concurrency=(record.resumed or started).concurrency,
         reason=ended.reason or (ERASED if status == "failed" else None) if ended else failure,
@@ -228,6 +256,8 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         waiting=read_notice(project, started.stream) if status == "running" else None,
         warnings=warnings,
         chosen=runs.chosen(log, record),
+        decision=decision_of(stopping, status) if stopping else None,
+        until_decided=stopping,
     )
 
 
@@ -251,10 +281,15 @@ def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:
 def _with_baseline_gate(target: TargetSummary, baseline: Baseline | None, unmet: list[str] | None) -> TargetSummary:
     if not baseline or not (verdict := baseline.verdicts.get(target.name)):
         return target
-    if verdict.unmet and not unmet:  # The clauses were erased, but their count is permanent.
-        unmet = [f"it misses {counted(verdict.unmet, 'condition')} of the baseline's gate"]
     words = [verdict_in_words(verdict, accepted=baseline.accept_changes)] if verdict.fails else []
-    failures = (*target.gate_failures, *words, *(unmet or ()))
+    return _with_failures(target, [*target.gate_failures, *words], verdict.unmet, unmet)
+
+
+def _with_failures(target: TargetSummary, own: list[str], missed: int, unmet: list[str] | None) -> TargetSummary:
+    """Give a target its gate. It misses `missed` conditions of the baseline's gate, which `unmet` describes."""
+    if missed and not unmet:  # The clauses were erased, but their count is permanent.
+        unmet = [f"it misses {counted(missed, 'condition')} of the baseline's gate"]
+    failures = (*own, *(unmet or ()))
     return replace(target, gate=not failures, gate_failures=failures)
 
 

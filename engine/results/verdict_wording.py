@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from evaltrail.domain.results.baselines import BaselineVerdict
+from evaltrail.domain.results.decisions import Evidence
 from evaltrail.domain.results.figures import DASH, number
 from evaltrail.domain.results.verdicts import Doubt, Grounds, RateComparison, TargetChange
 from evaltrail.domain.text.wording import counted, listed
@@ -49,6 +50,7 @@ def doubt_in_words(grounds: Grounds) -> str | None:
         "outage": "infrastructure errors could account for the drop",
         "unchecked": f"{counted(grounds.unchecked, 'case')} could not be checked, which could make the verdict worse",
         "incomparable": "no case could be compared with the same inputs and the same rules",
+        "stopped": "a run that stops once decided tends to stop after a lucky stretch, which could explain the change",
     }
     return ", and ".join(said[doubt] for doubt in grounds.doubts) or None
 
@@ -124,7 +126,7 @@ def baseline_rule_sets(verdict: BaselineVerdict, *, accepted: bool) -> list[Labe
     return rule_sets(verdict, BASELINE_SIDES)
 
 
-def counts_in_words(rates: RateComparison | BaselineVerdict) -> str:
+def counts_in_words(rates: RateComparison | BaselineVerdict | Evidence) -> str:
     return f"{rates.regressed:,} regressed and {rates.improved:,} improved of {counted(rates.paired, 'paired case')}"
 
 

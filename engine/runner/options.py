@@ -8,6 +8,7 @@ from evaltrail.domain.stats.sampling import SEEDS
 from evaltrail.engine.project.specs import Spec
 
 MAX_ITERATIONS = 10_000
+DEFAULT_MARGIN = 5.0
 
 Concurrency = Annotated[int, Field(ge=1, le=4096)]
 Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
@@ -36,7 +37,7 @@ class RunOptions(Spec):
     where: list[str] = Field(default_factory=list, description="Each COLUMN=VALUE. A case must meet them all.")
     failed_in: RunName | None = Field(default=None, description="Only the cases that failed or erred in RUN[:TARGET].")
     sample: int | None = Field(default=None, ge=1, description="Only this many of the cases, drawn at random.")
-    seed: int | None = Field(default=None, ge=0, lt=SEEDS, description="Another seed draws another sample. Default: 0.")
+    seed: int | None = Field(default=None, ge=0, lt=SEEDS, description="Draws the sample, and the order of cases.")
     iterations: Iterations = Field(default=1, description="Times that each case is tried.")
     concurrency: Concurrency = Field(default=10, description="Calls at once.")
     timeout: Timeout = Field(default=120.0, description="Seconds that a call may take.")
@@ -47,6 +48,10 @@ class RunOptions(Spec):
     vary: list[str] = Field(default_factory=list, description="Each OPTION=A,B. Every combination runs as a target.")
     baseline: str | None = Field(default=None, description=_BASELINE)
     accept_changes: bool = Field(default=False, description=_ACCEPT_CHANGES)
+    until_decided: bool = Field(default=False, description="Stop once the comparison with the baseline is decided.")
+    margin: float | None = Field(
+        default=None, gt=0, lt=100, description="The drop to rule out, in percentage points. Default: 5."
+    )
 
 
 class RescoreOptions(Spec):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from evaltrail.domain.events.runs import RunCopied, RunEnded, RunOutputTried, RunResumed, RunStarted
+from evaltrail.domain.events.runs import EvidenceCounted, RunCopied, RunEnded, RunOutputTried, RunResumed, RunStarted
 from evaltrail.domain.results.tally import Tally
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.log import Log
@@ -23,6 +23,11 @@ class RunRecord(NamedTuple):
     copied: RunCopied | None
     """The record of the run's import, or None if the run was made in this project."""
     resumed: RunResumed | None
+
+    @property
+    def is_decided(self) -> bool:
+        """True if the run stopped early because it was decided, and has not been resumed since."""
+        return bool(self.ended and self.ended.status == "decided")
 
 
 _EVENTS = ("started", "ended", "output", "copied", "resumed")
@@ -101,3 +106,20 @@ def chosen(log: Log, record: RunRecord) -> tuple[int, int | None] | None:
     # A bundle holds only the cases that were chosen, so it can't show that they were all of them.
     total = None if record.copied else cases.count(log, run.suite, run.position)
     return None if total == run.case_count else (run.case_count, total)
+
+
+def evidence(log: Log, run: RunStarted) -> list[EvidenceCounted]:
+    """Return the evidence of each round since the run's start or latest resume, which counts it all again."""
+    found: list[EvidenceCounted] = []
+    for *_, event in log.stream(run.stream):
+        if isinstance(event, RunResumed):
+            found.clear()
+        elif isinstance(event, EvidenceCounted):
+            found.append(event)
+    return found
+
+
+def has_had_verdict(log: Log, run: RunStarted) -> bool:
+    """True if the run was ever decided or completed, even if it has been resumed since."""
+    endings = (event for *_, event in log.stream(run.stream) if isinstance(event, RunEnded))
+    return any(each.status in ("decided", "completed") for each in endings)

@@ -97,4 +97,4 @@ class SidePicker(Page):
 
 
 def _preview(choice: _Choice) -> Preview:
-    return Preview(f"run {choice.run.run}", MetricTable(choice.target, final=choice.run.status == "completed"))
+    return Preview(f"run {choice.run.run}", MetricTable(choice.target, final=choice.run.has_verdict))

@@ -59,6 +59,8 @@ class VerdictSummary:
         for run, outages in zip(comparison.runs, comparison.outages, strict=True):
             if outages:
                 yield Text(f"{counted(outages, 'case')} hit an outage: evaltrail run resume {run} --errors", "yellow")
+        for run in comparison.decided_runs:
+            yield Text(f"Run {run} stopped once decided. Its page has the interval that allows for that.", "yellow")
         if self.passed_over:
             yield Text(passed_over_in_words(self.passed_over), "dim")
 

@@ -46,7 +46,7 @@ def _progress_details(run: RunView, now: float) -> Text:
     if errors := sum(target.errors for target in run.targets):
         parts.append(marks.outcome_mark("error", counted(errors, "error")))
     if (left := seconds_left(run, now)) is not None:
-        parts.append(Text(f"{format_clock(max(left, 1))} left"))
+        parts.append(Text(f"{'at most ' if run.until_decided else ''}{format_clock(max(left, 1))} left"))
     return DOT.join(parts)
 
 
@@ -67,7 +67,8 @@ def progress_line(run: RunView, now: float, width: int) -> Text:
         return Text.assemble(head, "  ", DOT.join(filter(None, [marks.gate(run), lost, marks.chosen(run), tail])))
     count = f"{run.scored:,}/{run.trials:,}"
     if run.status != "running":
-        return Text.assemble(head, "  ", DOT.join(filter(None, [marks.status(run) + f" at {count}", tail])))
+        gate = marks.gate(run) if run.has_verdict else None
+        return Text.assemble(head, "  ", DOT.join(filter(None, [gate, marks.status(run) + f" at {count}", tail])))
     if run.waiting:
         return Text.assemble(("▶ ", "cyan"), head, f"  {count}  ", (run.waiting, "yellow"))
     # The room for the figures is fixed, so that the bar keeps its length as they change.

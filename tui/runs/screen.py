@@ -42,7 +42,8 @@ _VALUE_LIMITS = (2_000, 10_000, 50_000)
 
 def _summary_height(run: RunView, searches: Mapping[str, SliceSearch]) -> int:
     """Estimate how many lines a run's summary takes with its metric tables."""
-    lines = 3 if run.status == "completed" else 7
+    lines = 3 if run.has_verdict else 7
+    lines += 6 if run.until_decided and run.status != "completed" else 0
     lines += sum(len(target.metrics) + len(target.classification) + 4 for target in run.targets)
     if len(run.targets) > 1:  # the ranking
         lines += len(run.targets) + 2

@@ -17,7 +17,7 @@ from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
 from evaltrail.engine.frontend import stored_target_kind
 from evaltrail.presentation.literal import one_line
-from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer
+from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer, parse_margin
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.runs.forms import baseline_fields, baseline_options, cluster_field, limit_field
 from evaltrail.tui.widgets.background import BackgroundReader
@@ -27,7 +27,7 @@ from evaltrail.tui.widgets.form import Form
 
 _NUMBERS = ("iterations", "concurrency")
 _AFFECT_ESTIMATE = {"targets", "cases", "iterations", "reuse", "vary", "baseline", "accept_changes"}
-_AFFECT_ESTIMATE |= {"where", "failed_in", "sample", "seed"}
+_AFFECT_ESTIMATE |= {"where", "failed_in", "sample", "seed", "until_decided"}
 
 
 def _may_cost(workspace: Workspace, suite: SuiteView, last: RunView | None) -> bool:
@@ -80,13 +80,16 @@ class StartForm(Form[int]):
         yield self._limit
         yield LinesField("vary", "Vary", hint="One OPTION=A,B on each line, as in model=a,b.")
         yield from baseline_fields()
+        hint = "Stop once it is worse than the baseline, or within the margin."
+        yield ChoiceField("until_decided", "Until decided", ["no", "yes"], "no", hint=hint)
+        yield TextField("margin", "Margin", hint="The drop to rule out, in percentage points.", placeholder="5")
         yield cluster_field()
         yield LinesField("where", "Where", hint="Only cases that meet each line, as in topic=billing.")
         if self._last:
             hint = "Only the cases that failed in this RUN[:TARGET]."
             yield TextField("failed_in", "Failed in", start.failed_in or "", hint=hint, placeholder="any case")
         yield TextField("sample", "Sample", hint="Only this many cases, drawn at random.", placeholder="all")
-        yield TextField("seed", "Seed", hint="Another seed draws another sample.", placeholder="0")
+        yield TextField("seed", "Seed", hint="Draws another sample, or repeats an order of cases.")
         yield self._cost_notes
 
     def on_mount(self) -> None:
@@ -144,6 +147,8 @@ class StartForm(Form[int]):
             **{key: [line for line in values[key].splitlines() if line.strip()] for key in ("vary", "where")},
             "failed_in": values.get("failed_in", "").strip() or None,
             **baseline_options(values),
+            "until_decided": values["until_decided"] == "yes",
+            "margin": parse_margin(values["margin"]),
             "reuse": values.get("reuse") == "yes",
             "max_cost": parse_cost_limit(values["max_cost"] if self._may_cost else ""),
         }

@@ -108,7 +108,7 @@ def _scored_targets(run: RunView) -> list[TargetSummary]:
 def _verdict(run: RunView) -> Text:
     if run.status == "running":
         return outcome_mark("pending", f"running {run.scored:,}/{run.trials:,}")
-    if run.status != "completed":
+    if not run.has_verdict:
         return outcome_mark("error", run.status)
     outcome = {True: "passed", False: "failed", None: "unscored"}[run.passed]
     return outcome_mark(outcome, outcome)
@@ -117,7 +117,8 @@ def _verdict(run: RunView) -> Text:
 def _result(status: SuiteStatus) -> Text:
     if (run := status.last) is None:
         return Text("not run yet", "dim")
-    if run.status == "completed" and run.run in status.trend.left_out.get("chosen_cases", ()):
+    is_partial = run.status == "completed" and run.run in status.trend.left_out.get("chosen_cases", ())
+    if is_partial or run.status == "decided":
         return Text.assemble(_verdict(run), f"  only {counted(run.targets[0].cases, 'case')} run")
     scored = _scored_targets(run) if run.status == "completed" else []
     names = short_names(run, _NAME_WIDTH)

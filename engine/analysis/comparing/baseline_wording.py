@@ -7,6 +7,7 @@ from evaltrail.domain.results.baselines import Baseline, BaselineVerdict
 from evaltrail.domain.text.wording import counted, runs_in_words
 from evaltrail.engine.analysis.comparing.comparison_wording import differs_as_scored
 from evaltrail.engine.results import verdict_wording
+from evaltrail.engine.results.decision_wording import decision_in_words, evidence_notes, savings_in_words
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.results.verdict_wording import BASELINE_SIDES, counts_in_words, figures_in_words, points
 
@@ -56,7 +57,22 @@ def against_baseline(run: RunView) -> Iterator[BaselineLine]:
         elif verdict := baseline.verdicts.get(name):
             words = verdict_wording.verdict_in_words(verdict, accepted=baseline.accept_changes)
             notes = tuple(_notes(baseline, verdict, None if run.imported else run.run))
-            yield BaselineLine(name, name if theirs == name else f"{theirs} → {name}", words, notes)
+            yield BaselineLine(name, _title(name, theirs), words, notes)
+        elif (stopping := run.until_decided) and (evidence := stopping.evidence.get(name)):
+            words = decision_in_words(evidence, stopping.margin)
+            yield BaselineLine(name, _title(name, theirs), words, tuple(evidence_notes(evidence)))
+
+
+def _title(name: str, in_baseline: str) -> str:
+    return name if in_baseline == name else f"{in_baseline} → {name}"
+
+
+def stopping_remarks(run: RunView) -> Iterator[str]:
+    """Yield what stopping early saved, or why a run that was to stop once decided has the usual verdict."""
+    if run.until_decided and run.status == "decided":
+        yield savings_in_words(run.until_decided, run.trials)
+    elif run.decision:
+        yield "Every case was run, so the usual verdict decides."
 
 
 def baseline_remarks(baseline: Baseline) -> Iterator[str]:

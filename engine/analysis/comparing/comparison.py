@@ -66,6 +66,8 @@ class Comparison(Grounds):
     """The names of the evaluators whose missing score left the result of an output unknown."""
     from_evaluate: bool = False
     """True if the second run has callables that were given to `evaluate`, so that no command can go on with it."""
+    decided_runs: list[int] = field(default_factory=list)
+    """Those of the two runs that stopped once decided. The intervals and p-values here don't allow for that."""
     slices: list[ComparedSlice] = field(default_factory=list)
     """The slices of the columns that were asked for with `by`, column by column and worst first."""
     slice_search: SliceSearch = field(default_factory=SliceSearch, repr=False)
@@ -112,7 +114,7 @@ def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
     metrics, unpaired_metrics = compare_metrics(project.log, first, second, inputs.matching.pairing)
     remeasured = inputs.scoring.remeasured
     for name, metric in metrics.items():
-        if "biased" in grounds.doubts:
+        if {"biased", "stopped"}.intersection(grounds.doubts):
             metrics[name] = replace(metric, verdict="inconclusive")
         elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
             metrics[name] = replace(metric, verdict="changed")
@@ -160,6 +162,7 @@ def build_comparison(inputs: VerdictInputs, grounds: Grounds) -> Comparison:
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
         lacking_scores=sorted(inputs.scoring.lacking),
         from_evaluate=second.from_evaluate,
+        decided_runs=sorted({side.run.number for side in (first, second) if side.record.is_decided}),
         _slicer=SliceComparer(inputs, grounds),
         **vars(grounds),
     )

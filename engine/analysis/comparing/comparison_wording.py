@@ -151,6 +151,8 @@ def verdict_notes(comparison: Comparison) -> Iterator[str]:
             f"`{command}` gets those that today's suite can give."
         )
     yield from map(sentence, verdict_wording.outage_clauses(comparison, names, comparison.runs))
+    for run in comparison.decided_runs:
+        yield f"Run {run} stopped once decided. Its own summary has the interval that allows for that."
     if comparison.accept_changes:
         yield f"The gate of run {comparison.runs[1]} judged by its own rules and cases alone (--accept-changes)."
 

@@ -1,6 +1,7 @@
 """Gathers the evidence for a verdict on two sides, and passes it to the domain's `decide`."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 
 from evaltrail.domain.results.verdicts import (
@@ -10,6 +11,7 @@ from evaltrail.domain.results.verdicts import (
     SameRules,
     TargetChange,
     decide,
+    holds_after_stopping,
     shift_of,
 )
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
@@ -52,6 +54,9 @@ class VerdictInputs:
         if accept_changes and self.scoring.sides[1].target.kind == Pytest.kind:
             change = None  # An edited test can never score the old outputs, so its cases could never be accepted.
         basis, doubts = decide([comparisons[at] for at in owners], matching.selection(), at_worst=bool(change))
+        favoured = {"worse": 0, "better": 1}.get(basis.verdict)
+        if favoured is not None and self.scoring.sides[favoured].record.is_decided and not holds_after_stopping(basis):
+            basis, doubts = replace(basis, verdict="inconclusive"), ("stopped",)
         old, new = (
             sum(n for results, n in self._table.items() if any("outage" in results[at][side] for at in owners))
             for side in (0, 1)

@@ -46,6 +46,8 @@ class Arguments(TypedDict, total=False):
     vary: Sequence[str] | None
     baseline: RunRef | RunView | PathLike[str] | None
     accept_changes: bool
+    until_decided: bool
+    margin: float | None
     resume: RunRef | RunView | None
     errors: bool
     no_max_cost: bool

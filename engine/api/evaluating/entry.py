@@ -34,7 +34,8 @@ def evaluate(suite: str, *, target: Part | Mapping[str, Part], **arguments: Unpa
 
     The run:
         iterations, concurrency, timeout, reuse, baseline, accept_changes, max_cost, tags, vary, cluster, message,
-        force, only_targets, only_cases, where, failed_in, sample, seed: As for `evaltrail run start`.
+        force, only_targets, only_cases, where, failed_in, sample, seed, until_decided, margin: As for
+            `evaltrail run start`.
         resume, rescore: An earlier run to finish (with `errors`, also retrying those) or to score again.
         folder: Where the project is looked for, and where paths start. Default: the working folder.
         progress: Whether to show a progress bar. Default: on a terminal and in a notebook.

@@ -106,7 +106,7 @@ def _classification_html(name: str, found: Classification) -> Iterator[str]:
 
 
 def how_to_resume(run: RunView) -> str:
-    return f"To finish it, repeat the call with `resume={run.run}` added."
+    return f"To {'run the rest' if run.has_verdict else 'finish it'}, repeat the call with `resume={run.run}` added."
 
 
 def _heading(run: RunView) -> str:

@@ -10,6 +10,7 @@ from evaltrail.domain.events.evolve import evolve
 from evaltrail.domain.events.preferences import PairEvent, PairJudged, PreferenceAsked
 from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.domain.events.runs import (
+    EvidenceCounted,
     RunCopied,
     RunEnded,
     RunPruned,
@@ -19,6 +20,7 @@ from evaltrail.domain.events.runs import (
     TrialExecuted,
 )
 from evaltrail.domain.results.baselines import BaselineVerdict
+from evaltrail.domain.results.decisions import Evidence
 from evaltrail.domain.suite.model import Suite
 from evaltrail.engine.export.bundles.decoding import InvalidEvent, check_fields, event_error, read_events
 from evaltrail.eventstore.bundle_file import BundleFile, damaged
@@ -39,6 +41,7 @@ ORDER: tuple[tuple[type[Event], ...], ...] = (
     (PreferenceAsked,),
     (TrialEvent,),
     (RunResumed,),
+    (EvidenceCounted,),
     (RunEnded,),
     (RunPruned,),
     (CaseRedacted,),
@@ -58,6 +61,7 @@ class ValidatedBundle:
         self._run: RunStarted | None = None
         self._trial: TrialExecuted | None = None
         self._key = -1, 0, 0
+        self._evidence: list[Evidence] = []
         self._judgings: dict[str, PreferenceAsked] = {}
         self.places: dict[str, int] = {}
         self.redacted: set[str] = set()
@@ -114,6 +118,8 @@ class ValidatedBundle:
             self._check_judging(event)
         if isinstance(event, PairEvent):
             self._check_answer(event)
+        if isinstance(event, EvidenceCounted):
+            self._check_evidence(event)
         if isinstance(event, RunEnded):
             self._check_verdicts(event)
         if isinstance(event, RunCopied):
@@ -151,7 +157,16 @@ class ValidatedBundle:
         _require(0 < run.iterations < 2**31, "has an impossible number of iterations")
         self._run = run
 
+    def _check_evidence(self, counted: EvidenceCounted) -> None:
+        _require(self.run.margin and counted.targets.keys() == set(self.run.targets), "is no evidence of this run")
+        try:
+            self._evidence = list(map(Evidence.from_json, counted.targets.values()))
+        except ValueError:
+            raise InvalidEvent("has malformed evidence") from None
+
     def _check_verdicts(self, ended: RunEnded) -> None:
+        is_settled = self._evidence and all(each.settled for each in self._evidence)
+        _require(ended.status != "decided" or is_settled, "has a decision without evidence")
         expected = (self.run.baseline_targets or {}) if ended.status == "completed" else {}
         _require((ended.verdicts or {}).keys() == expected.keys(), "has other verdicts than its baseline calls for")
         try:

@@ -77,7 +77,7 @@ def import_run(project: Project, path: str, message: str | None) -> Import:
     else:
         summary = f"This is run {run.run} of {run.suite}, which is here already. Nothing changed."
     unfinished = f"The run did not finish: {run.scored:,} of its {run.trials:,} trials are scored."
-    warnings = [*edit.warnings, *([unfinished] if edit.changed and run.status != "completed" else [])]
+    warnings = [*edit.warnings, *([unfinished] if edit.changed and not run.has_verdict else [])]
     return Import(run.run, run.suite, edit.changed, edit.operation, summary, warnings)
 
 

@@ -16,7 +16,7 @@ from evaltrail.engine.project.ids import new_id, now
 from evaltrail.engine.project.run_refs import find_run
 from evaltrail.eventstore.bundle_file import write_bundle
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import bundling, operations
+from evaltrail.eventstore.queries import bundling, operations, runs
 from evaltrail.eventstore.queries.runs import RunRecord
 
 
@@ -49,7 +49,7 @@ def _events(report: Report) -> Iterator[Event]:
     yield started.replace(number=origin.number, position=len(opening) + started.case_count, variants=None)
     yield from bundling.judgings(log, started)
     yield from bundling.trial_events(log, started)
-    yield from filter(None, (record.resumed, record.ended))
+    yield from filter(None, (record.resumed, *runs.evidence(log, started), record.ended))
     yield from (stored.event for stored in log.stream(started.stream) if isinstance(stored.event, RunPruned))
     yield from redactions
     yield origin

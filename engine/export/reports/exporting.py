@@ -40,7 +40,7 @@ def export_run(project: Project, run: RunRef, path: str, *, replace: bool, basel
         with atomic_write(file) as draft:
             left_out = format.writer().write(report, draft)
     view, warnings = report.run, [left_out] if left_out else []
-    if view.status != "completed":
+    if not view.has_verdict:
         state = "is still going" if view.status == "running" else "did not finish"
         warnings.insert(0, f"Run {view.run} {state}: {view.scored:,} of its {view.trials:,} trials are scored.")
     return Export(view.run, str(file), format.name, warnings)

@@ -8,7 +8,6 @@ from xml.sax.saxutils import quoteattr
 
 from evaltrail.domain.results.figures import measured
 from evaltrail.domain.text.control_characters import visible
-from evaltrail.engine.analysis.comparing.baseline_wording import baseline_remarks
 from evaltrail.engine.export.reports import plain_text
 from evaltrail.engine.export.reports.report import Entry, Report
 
@@ -84,7 +83,7 @@ def _gate_tests(report: Report) -> Iterator[Element]:
     """Yield JUnit tests for the gate, which can fail though no trial does. An unfinished run gets one error instead."""
     run, gate = report.run, report.suite.gate
     group = f"{run.suite} gate"
-    if run.status != "completed":
+    if not run.has_verdict:
         test, sentence = _test_element(group, "the run finishes"), plain_text.verdict_on(run).sentence
         _add_result(test, "error", sentence, visible(run.reason or sentence))
         yield test
@@ -100,5 +99,5 @@ def _gate_tests(report: Report) -> Iterator[Element]:
                 _add_result(test, "skipped", "No case passed or failed.", "")
             if run.baseline:
                 notes = (note for name, note in plain_text.baseline_notes(run) if name == target.name)
-                SubElement(test, "system-out").text = "\n".join([*baseline_remarks(run.baseline), *notes])
+                SubElement(test, "system-out").text = "\n".join([*plain_text.remarks_on(run), *notes])
             yield test

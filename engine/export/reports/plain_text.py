@@ -11,7 +11,7 @@ from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, as_text
-from evaltrail.engine.analysis.comparing.baseline_wording import against_baseline, baseline_remarks
+from evaltrail.engine.analysis.comparing.baseline_wording import against_baseline, baseline_remarks, stopping_remarks
 from evaltrail.engine.export.reports.report import Entry
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.results.trial_parts import TrialParts
@@ -27,14 +27,14 @@ class Verdict(NamedTuple):
 
 
 def verdict_on(run: RunView) -> Verdict:
-    if run.status != "completed":
+    if not run.has_verdict:
         word = "Still going" if run.status == "running" else "Unfinished"
         scored = f"{run.scored:,} of {counted(run.trials, 'trial')} scored"
         state = "is going" if run.status == "running" else "failed" if run.status == "failed" else f"was {run.status}"
         return Verdict("error", word, f"The run {state}, with {scored}, so the gate has no verdict.")
     if run.passed is None:
         return Verdict("unscored", "Unscored", run.unscored_sentence)
-    remarks = "".join(f" {each}" for each in baseline_remarks(run.baseline)) if run.baseline else ""
+    remarks = "".join(f" {each}" for each in remarks_on(run))
     if run.passed:
         return Verdict("passed", "Passed", f"The gate holds.{remarks}")
     failing = sum(target.gate is False for target in run.targets)
@@ -42,9 +42,13 @@ def verdict_on(run: RunView) -> Verdict:
     return Verdict("failed", "Failed", f"The gate fails{whose}.{remarks}")
 
 
+def remarks_on(run: RunView) -> list[str]:
+    return [*baseline_remarks(run.baseline), *stopping_remarks(run)] if run.baseline else []
+
+
 def gate_of(run: RunView, target: TargetSummary) -> bool | None:
     """Return whether the target passed the gate, or None if the run is incomplete or the gate had nothing to check."""
-    return target.gate if run.status == "completed" else None
+    return target.gate if run.has_verdict else None
 
 
 def baseline_notes(run: RunView) -> Iterator[tuple[str, str]]:
@@ -71,7 +75,9 @@ def facts(run: RunView) -> Iterator[tuple[str, str]]:
     yield "Started", utc_time(run.started)
     if run.chosen:
         yield "Only", run.chosen_in_words
-    yield "Trials", f"{run.trials:,}"
+    yield "Trials", f"{run.scored:,} of {run.trials:,}" if run.status == "decided" else f"{run.trials:,}"
+    if run.until_decided:
+        yield "Seed", str(run.until_decided.seed)
     if run.iterations > 1:
         yield "Iterations", f"{run.iterations:,}"
     if run.baseline:

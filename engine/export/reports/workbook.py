@@ -97,7 +97,7 @@ def _facts(run: RunView) -> Iterator[Line]:
     yield [(f"Run {run.run} of {run.suite}", "title")]
     facts: list[tuple[str, Value, str]] = [
         ("Suite", run.suite, "plain"),
-        ("Status", run.status, "plain" if run.status == "completed" else "error"),
+        ("Status", run.status, "plain" if run.has_verdict else "error"),
         ("Reason", run.reason, "plain"),
         ("Gate", *_GATES[run.passed]),
         *(("Warning", warning, "plain") for warning in run.warnings),
@@ -119,7 +119,7 @@ def _header(words: str, figures: str) -> Line:
 
 
 def _rates(run: RunView) -> Iterator[Line]:
-    final = run.status == "completed"
+    final = run.has_verdict
     yield _header("Target,Gate", "Pass rate,95% low,95% high,Cases,Passed,Failed,Erred,Unscored")
     for each in run.targets:
         rates = [(rate, "percent") for rate in (each.pass_rate, each.low, each.high)]

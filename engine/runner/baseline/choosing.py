@@ -49,6 +49,12 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
         ref, passed_over = _resolve_latest(log, ours[0], baseline)
         sides, names_target = resolve_side(log, ref)
         first, number = sides[0], sides[0].run.number
+        if first.record.is_decided:
+            raise Refused(
+                f"Run {number} stopped once it was decided, so it lacks cases.",
+                f"Choose a complete run, or finish this one with `evaltrail run resume {number}`.",
+                tui_hint="Choose a complete run, or resume this one.",
+            )
         if not (ended := first.record.ended) or ended.status != "completed":
             raise Refused(
                 f"Run {number} is not complete.",
@@ -106,9 +112,9 @@ def baseline_sides(log: Log, run: RunStarted) -> Iterator[tuple[Side, Side]]:
                 yield theirs[name], side
 
 
-def planned_pairing(log: Log, baseline: Side, side: Side) -> Pairing:
-    """Return how the cases of `side`, whose run has not begun, would pair with the baseline's."""
-    ids = list(chosen_cases(log, side.run))
+def planned_pairing(log: Log, baseline: Side, side: Side, ids: list[str] | None = None) -> Pairing:
+    """Return how all the cases of `side` would pair with the baseline's. `ids` gives them in the run's order."""
+    ids = ids or list(chosen_cases(log, side.run))
     outcomes: Outcomes = tuple("unscored" for _ in range(side.run.iterations))
     planned = SideResults(list(range(len(ids))), ids, [outcomes] * len(ids))
     return pair_results(log, CaseValues(log, baseline, side), read_results(log, baseline), planned)
@@ -135,7 +141,8 @@ def _resolve_latest(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, l
         return baseline, []
     passed_over: list[int] = []
     for number in runs.endings(log, ours.suite.id):
-        if (record := runs.by_number(log, number)) and not is_narrower(log, record, ours.run):
+        record = runs.by_number(log, number)
+        if record and not (record.is_decided or is_narrower(log, record, ours.run)):
             return (record.started.stream, target or None), passed_over
         passed_over.append(number)
     if passed_over:

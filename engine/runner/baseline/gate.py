@@ -7,7 +7,7 @@ counted as failed.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evaltrail.domain.results.class_gate import thresholds
@@ -20,6 +20,7 @@ from evaltrail.domain.suite.measures import is_measure, k_of
 from evaltrail.domain.suite.model import Gate, Suite
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.text.wording import counted
+from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring
 from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
@@ -54,7 +55,22 @@ def unmet_conditions(
             # `unchecked` has only cases that passed as a whole, but any attempt that passed adds to pass^k and pass@k.
             if at_worst and (unchecked or (_is_on_attempts(gate) and inputs.target_change)):
                 failures += at_worst
-    return [f"by the baseline's gate and rules, {each}" for each in (*failures, *_must_pass_failures(log, inputs))]
+    return list(map(by_baseline, (*failures, *must_pass_failures(log, inputs.scoring, lambda: inputs.target_change))))
+
+
+def by_baseline(failure: str) -> str:
+    return f"by the baseline's gate and rules, {failure}"
+
+
+def least_pass_rate(gate: Gate) -> float:
+    """Return the lowest pass rate that a gate without thresholds on metrics allows. By default, no case may fail."""
+    return 1.0 if gate.min_pass_rate is None else gate.min_pass_rate
+
+
+def least_pass_rate_met(log: Log, baseline: Side) -> float | None:
+    """Return the `least_pass_rate` of a baseline's gate, or None if the baseline itself missed it."""
+    gate, tally = baseline.suite.gate, runs.tallies(log, baseline.run)[baseline.target.id]
+    return None if _failures(baseline, Gate(gate.min_pass_rate), tally) else least_pass_rate(gate)
 
 
 def _single_conditions(suite: Suite) -> Iterator[Gate]:
@@ -188,23 +204,22 @@ def _as_trials(outcomes: Sequence[Outcome]) -> list[FinishedTrial]:
     return [FinishedTrial(outcome, erred=False, metrics={}, lapses={}) for outcome in outcomes]
 
 
-def _must_pass_failures(log: Log, inputs: VerdictInputs) -> Iterator[str]:
-    matching, (baseline, _) = inputs.matching, inputs.scoring.sides
+def must_pass_failures(log: Log, scoring: CrossScoring, target_change: Callable[[], object]) -> Iterator[str]:
+    matching, (baseline, _) = scoring.matching, scoring.sides
     places, results = set(comparing.must_pass_places(log, baseline.run, baseline.target.id)), matching.pairing.first
     met = {index for index, place in enumerate(results.places) if place in places and matching.count_passed([index])}
-    now = _results(inputs, met)
+    now = _results(scoring, met)
     unchecked = len(met.intersection(matching.removed)) + list(now.values()).count("unknown")
     if missed := sum(result not in ("passed", "unknown") for result in now.values()):
         yield f"{counted(missed, 'must-pass case')} did not pass"
-    if unchecked and inputs.target_change:
+    if unchecked and target_change():
         yield f"{counted(unchecked, 'must-pass case')} could not be checked, being removed or without a score"
 
 
-def _results(inputs: VerdictInputs, indexes: Collection[int]) -> Mapping[int, Result]:
+def _results(scoring: CrossScoring, indexes: Collection[int]) -> Mapping[int, Result]:
     """Score the run's outputs for these cases by the baseline's rules, except its own failed `must_pass` cases."""
-    scoring, found = inputs.scoring, {}
-    outcomes = inputs.matching.pairing.second.outcomes
-    for (a, b), trials in scoring.trials([pair for pair in inputs.matching.pairs if pair[0] in indexes]):
+    found, outcomes = {}, scoring.matching.pairing.second.outcomes
+    for (a, b), trials in scoring.trials([pair for pair in scoring.matching.pairs if pair[0] in indexes]):
         if not trials[0].stored[1].must_pass or combine_results(filter(None, outcomes[b])) == "passed":
             found[a] = combine_results(scoring.apply(trial, scoring.rules_for(trial, 0))[1] for trial in trials)
     return found

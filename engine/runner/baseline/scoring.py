@@ -1,12 +1,12 @@
 """Has the judges and Python evaluators of a run and of its baseline score each other's outputs, for the verdict."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.exchanges import pack_calls
-from evaltrail.domain.events.runs import Owner, RunStarted, TrialCrossScored, lapse_of
+from evaltrail.domain.events.runs import OWNERS, RunStarted, TrialCrossScored, lapse_of
 from evaltrail.domain.results.fingerprints import join_digests, same_code
 from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.imported_ids import origin_id
@@ -26,8 +26,6 @@ from evaltrail.engine.runner.baseline.evaluators import runnable
 from evaltrail.engine.runner.pipeline.outbox import Outbox, Work
 from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 
-_OWNERS: tuple[Owner, Owner] = "baseline", "run"
-
 
 class MissingScore(NamedTuple):
     scoring: CrossScoring
@@ -38,13 +36,19 @@ class MissingScore(NamedTuple):
     scope: Scope
 
 
-def missing_scores(project: Project, run: RunStarted) -> Iterator[MissingScore]:
-    """Yield each score that the baseline verdict still lacks and that needs a call to a judge or the user's code."""
-    log, owners = project.log, (1,) if run.accept_changes else (1, 0)
+def baseline_scorings(project: Project, run: RunStarted) -> Iterator[CrossScoring]:
+    """Yield the scoring of each compared target of a run. The log is read on the thread that iterates."""
+    log = project.log
     for baseline, side in baseline_sides(log, run):
-        scoring = CrossScoring(log, CaseMatching(log, project.root, pair_cases(log, baseline, side)))
+        yield CrossScoring(log, CaseMatching(log, project.root, pair_cases(log, baseline, side)))
+
+
+def missing_scores(run: RunStarted, scorings: Iterable[CrossScoring]) -> Iterator[MissingScore]:
+    """Yield each score that the baseline verdict still lacks and that needs a call to a judge or the user's code."""
+    owners = (1,) if run.accept_changes else (1, 0)
+    for scoring in scorings:
         rules = (rule.own for owner in owners for rule in scoring.rules[owner])
-        has_checks = baseline.suite.check_groups or side.suite.check_groups
+        has_checks = any(side.suite.check_groups for side in scoring.sides)
         if has_checks or any(rule.kind.needs_io and rule.affects_verdict for rule in rules):
             for _, trials in scoring.trials(scoring.needing_scores()):
                 for trial in trials:
@@ -73,9 +77,11 @@ def _missing_in(scoring: CrossScoring, trial: PairedTrial, owners: tuple[int, ..
 class BaselineScoring:
     """Runs judges and Python evaluators for the scores that a baseline verdict lacks, after the run's own trials."""
 
-    def __init__(self, project: Project, run: RunStarted, services: Services, outbox: Outbox, stop: StopSignal) -> None:
+    def __init__(
+        self, run: RunStarted, scorings: Iterable[CrossScoring], services: Services, outbox: Outbox, stop: StopSignal
+    ) -> None:
         self._run, self._services, self._outbox, self._stop = run, services, outbox, stop
-        self._missing = missing_scores(project, run)
+        self._missing = missing_scores(run, scorings)
         self._scorers: dict[Rule, asyncio.Task[OpenScorer | None]] = {}
         self.finished = False
         """True once every obtainable score has been queued for writing to the log."""
@@ -131,8 +137,8 @@ class BaselineScoring:
             case,
             ours.execution,
             against=theirs.execution,
-            rules=_OWNERS[rule.owner],
-            output=_OWNERS[side],
+            rules=OWNERS[rule.owner],
+            output=OWNERS[side],
             evaluator=rule.own.id,
             metrics=evaluation.metrics,
             lapse=lapse_of(evaluation),

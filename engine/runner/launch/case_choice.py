@@ -28,7 +28,7 @@ def choose_cases(log: Log, suite: Suite, targets: Sequence[Target], options: Run
     """Return the cases that meet all of the options, or a sample of those. Refuses a choice that leaves no case."""
     if not cases.count(log, suite.id):
         raise Refused(f"The suite {suite.name!r} has no cases.", "Add one, or import a file.")
-    if options.seed is not None and options.sample is None:
+    if options.seed is not None and options.sample is None and not options.until_decided:
         raise Refused("A seed chooses a sample, and no sample is asked for.", "Give its size too.", field="seed")
     by_name = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
     if not (options.where or options.failed_in or options.sample):

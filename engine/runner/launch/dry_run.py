@@ -16,6 +16,7 @@ from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.unread_columns import unread_column_warnings
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
+from evaltrail.engine.runner.baseline.stopping_options import with_stopping
 from evaltrail.engine.runner.cost.baseline_estimate import baseline_forecasts
 from evaltrail.engine.runner.cost.conversation_calls import ConversationCalls
 from evaltrail.engine.runner.cost.estimate import Estimate, Forecast
@@ -36,6 +37,7 @@ from evaltrail.eventstore.queries import runs, suites
 _SAMPLE = 200
 """The most cases whose prompts a dry run measures to estimate the cost. They are spread evenly over its cases."""
 _EARLIER_RUNS = 20
+_AT_MOST = "The estimate is for all the cases. A run that is decided early makes fewer calls."
 
 
 def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bool = False) -> Estimate:
@@ -57,8 +59,9 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
                     run, of_cases = planned_run(project, applied, chosen, pipelines, options, GitState(None, {}))
                     run = with_checks(log, run, run_loop, pipelines)
                     run = with_baseline(log, run, baseline, accept_changes=options.accept_changes)
+                    run, of_stopping = with_stopping(project, run, options)
                     varied = suites.of_run(log, run)
-                    warnings += of_cases
+                    warnings += (*of_cases, *of_stopping, *([_AT_MOST] if run.margin else []))
                     warnings += (*unread_column_warnings(log, varied, run), *attempt_warnings(log, varied, run))
                     return replace(_estimate(project, varied, pipelines, run), warnings=warnings)
 

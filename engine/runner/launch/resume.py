@@ -1,8 +1,9 @@
 """`run resume`: finishes a run's remaining calls and scoring, using the suite as it was when the run started."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from evaltrail.domain.errors import Refused
@@ -92,7 +93,11 @@ def resume_run(
             editor.append([resumed])
             held.enter_context(holding_run_lock(project, started.stream))
         supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress, operation=editor.operation)
-        return supervisor.run(pipelines, _remaining(project, find_run(project.log, started.stream), pipelines))
+        remaining = partial(_remaining, project, find_run(project.log, started.stream), pipelines)
+        # A run that has had its answer is resumed in order to run the rest of its cases.
+        if started.margin and not runs.has_had_verdict(project.log, started):
+            return supervisor.run_until_decided(pipelines, remaining)
+        return supervisor.run(pipelines, remaining())
 
 
 def _resumable(project: Project, run: RunRef) -> RunRecord:
@@ -139,12 +144,14 @@ def _check_code(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) 
             )
 
 
-def _remaining(project: Project, record: RunRecord, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
+def _remaining(
+    project: Project, record: RunRecord, pipelines: Sequence[TargetPipeline], places: Mapping[str, int] | None = None
+) -> Iterator[Trial]:
     """Yield the trials of a resumed run that are unfinished or are to be retried, in the run's order."""
     log, started, retrying = project.log, record.started, record.retrying or 0
     logged = resuming.trial_progress(log, started, retrying)
     progress = next(logged, None)
-    for trial in planned_trials(project, started, pipelines):
+    for trial in planned_trials(project, started, pipelines, places):
         key = trial.place, started.targets.index(trial.pipeline.target.id), trial.iteration
         while progress and progress.key < key:
             progress = next(logged, None)

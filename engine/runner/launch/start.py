@@ -1,8 +1,9 @@
 """`run start`: checks everything, commits the suite's changes with the run's first event, and runs the trials."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS, noun
@@ -21,6 +22,7 @@ from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
+from evaltrail.engine.runner.baseline.stopping_options import with_stopping
 from evaltrail.engine.runner.cost.budget import check_priced
 from evaltrail.engine.runner.launch.case_choice import choose_cases
 from evaltrail.engine.runner.launch.checks import with_checks
@@ -87,13 +89,16 @@ def start_run(
                     started, of_cases = planned_run(project, applied, chosen, pipelines, options, git)
                     started = with_checks(log, started.replace(file=file), run_loop, pipelines)
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
+                    started, of_stopping = with_stopping(project, started, options)
                     record_start(project, started, Editor(log, "run start", actor, message), held)
-            warnings = [*of_cases, *start_warnings(pipelines, run_loop.services, options.concurrency)]
+            warnings = [*of_cases, *of_stopping, *start_warnings(pipelines, run_loop.services, options.concurrency)]
             warnings += attempt_warnings(project.log, with_variants(applied, chosen.variants), started)
             edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *chosen.warnings, *warnings))))
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
             supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress, writer=writer)
+            if started.margin:
+                return supervisor.run_until_decided(pipelines, partial(planned_trials, project, started, pipelines))
             return supervisor.run(pipelines, planned_trials(project, started, pipelines))
 
     return retry_if_stale(attempt)
@@ -189,9 +194,15 @@ def planned_cases(log: Log, run: RunStarted) -> Iterable[Case]:
     return cases.chosen(log, run.suite, run.cases, run.position)
 
 
-def planned_trials(project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
-    """Yield the run's trials in order. The log is read lazily, through the connection of the thread that iterates."""
-    for place, case in enumerate(planned_cases(project.log, run)):
+def planned_trials(
+    project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline], places: Mapping[str, int] | None = None
+) -> Iterator[Trial]:
+    """Yield the run's trials in order, or only those of the cases in `places`, which maps their ids to their places.
+
+    The log is read lazily, through the connection of the thread that iterates.
+    """
+    for at, case in enumerate(cases.chosen(project.log, run.suite, places or run.cases, run.position)):
+        place = places[case.id] if places else at
         for pipeline in [each.for_case(case) for each in pipelines]:
             for iteration in range(1, run.iterations + 1):
                 yield Trial(run.stream, new_id(), place, case, pipeline, iteration)

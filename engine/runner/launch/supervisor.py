@@ -2,13 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from evaltrail.domain.errors import EvaltrailError, Unfinished
 from evaltrail.domain.events.runs import Ending, RunEnded
+from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring
 from evaltrail.engine.calls.run_loop import RunLoop
 from evaltrail.engine.export.outputs.adding import add_to_output
 from evaltrail.engine.project.fault_log import describe_fault, log_fault
@@ -17,7 +19,8 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_locks import keep_unlogged_failure, write_notice
 from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import Interrupted, RunView, view_run
-from evaltrail.engine.runner.baseline.scoring import BaselineScoring
+from evaltrail.engine.runner.baseline.rounds import Rounds
+from evaltrail.engine.runner.baseline.scoring import BaselineScoring, baseline_scorings, missing_scores
 from evaltrail.engine.runner.baseline.verdicts import completed_event
 from evaltrail.engine.runner.cost.budget import Budget
 from evaltrail.engine.runner.launch.signals import SignalCounter
@@ -81,14 +84,21 @@ class Supervisor:
         If the trials are known not to be all that there should be, `ending` is the run's status and its reason.
         """
         self._given_ending = ending
+        if self._record.started.parent:
+            trials = with_parent_outputs(self._project, self._record.started, trials)
+        return self._carry_out(partial(self._run_to_end, pipelines, trials))
+
+    def run_until_decided(
+        self, pipelines: Sequence[TargetPipeline], trials_of: Callable[[Mapping[str, int]], Iterator[Trial]]
+    ) -> RunView:
+        """Do as `run` does, but stop once decided. `trials_of` gets the places of some cases, by the cases' ids."""
+        return self._carry_out(partial(self._run_rounds, pipelines, trials_of))
+
+    def _carry_out(self, work: Callable[[], RunEnded]) -> RunView:
         started, services = self._record.started, self._run_loop.services
-        if started.parent:
-            trials = with_parent_outputs(self._project, started, trials)
-        reuse = Reuse(self._project, started, pipelines) if started.reuse else None
-        runner = TrialRunner(trials, self._outbox, self._stop, concurrency=services.concurrency, reuse=reuse)
         with self._project.keeping_log(), self._signals.catching(), self._hinting_at_resume():
             with self._recording_failure():
-                ended = self._run_to_end(runner, pipelines)
+                ended = work()
                 self._committer.commit([ended.replace(warnings=list(services.warnings.values()) or None)])
             if ended.status == "completed" and (suite := suites.of_run(self._project.log, started)).output:
                 self._committer.commit([add_to_output(self._project, self._run, suite)[0]])
@@ -97,13 +107,51 @@ class Supervisor:
             raise Interrupted(view)
         return view
 
-    def _run_to_end(self, runner: TrialRunner, pipelines: Sequence[TargetPipeline]) -> RunEnded:
-        """Do the run's work and commit its results. Return the event that says how it ended."""
-        started = self._record.started
-        self._supervise(runner.run())
-        for errors in page_errors(self._project.log, started, pipelines):
+    def _run_to_end(self, pipelines: Sequence[TargetPipeline], trials: Iterator[Trial]) -> RunEnded:
+        self._run_trials(pipelines, trials, self._reuse(pipelines))
+        return self._conclude()
+
+    def _run_rounds(
+        self, pipelines: Sequence[TargetPipeline], trials_of: Callable[[Mapping[str, int]], Iterator[Trial]]
+    ) -> RunEnded:
+        started, reuse = self._record.started, self._reuse(pipelines)
+        rounds = Rounds(self._project, started)
+        for places in rounds:
+            if self._run_trials(pipelines, trials_of({rounds.ids[place]: place for place in places}), reuse):
+                places = [*rounds.forget(), *places]
+            if self._ending() or rounds.is_last(places):
+                break
+            is_missing = next(missing_scores(started, rounds.scorings(places)), None)
+            if is_missing and not self._score_for_baseline(rounds.scorings(places)):
+                break
+            rounds.count(places)
+            evidence, decided = rounds.events()
+            self._committer.commit([evidence])
+            if decided:
+                return decided
+        return self._conclude()
+
+    def _reuse(self, pipelines: Sequence[TargetPipeline]) -> Reuse | None:
+        return Reuse(self._project, self._record.started, pipelines) if self._record.started.reuse else None
+
+    def _run_trials(self, pipelines: Sequence[TargetPipeline], trials: Iterator[Trial], reuse: Reuse | None) -> bool:
+        """Run trials and commit their results. Return True if stray web pages then replaced outcomes with errors."""
+        concurrency, changed = self._run_loop.services.concurrency, False
+        self._supervise(TrialRunner(trials, self._outbox, self._stop, concurrency=concurrency, reuse=reuse).run())
+        for errors in page_errors(self._project.log, self._record.started, pipelines):
             self._committer.commit(errors)
-        view = self._view()
+            changed = True
+        return changed
+
+    def _score_for_baseline(self, scorings: Iterable[CrossScoring]) -> bool:
+        """Get the scores that the comparison with the baseline lacks. Return False if the run stopped first."""
+        scoring = BaselineScoring(self._record.started, scorings, self._run_loop.services, self._outbox, self._stop)
+        self._supervise(scoring.run())
+        return scoring.finished
+
+    def _conclude(self) -> RunEnded:
+        """Do any scoring that the baseline needs after the last trial. Return the event that says how the run ended."""
+        started, view = self._record.started, self._view()
         if view.scored < view.trials and not self._ending():
             raise Unfinished(
                 f"The log holds only {view.scored:,} of the run's {view.trials:,} trials, though all were done.",
@@ -111,9 +159,7 @@ class Supervisor:
             )
         unfinished = view.scored < view.trials or bool(self._record.retrying or self._given_ending)
         if started.baseline and not (self._ending() and unfinished):
-            scoring = BaselineScoring(self._project, started, self._run_loop.services, self._outbox, self._stop)
-            self._supervise(scoring.run())
-            unfinished = not scoring.finished
+            unfinished = not self._score_for_baseline(baseline_scorings(self._project, started))
         if unfinished and (ending := self._ending()):
             return RunEnded(self._run, ending[0], now(), ending[1], retry_errors=self._stop.retry_errors or None)
         return completed_event(self._project, started)

@@ -1,0 +1,44 @@
+"""Draws how the interval of a run that stops once decided has narrowed, against zero and the margin."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine.frontend import interval_in_words, margin_in_words
+
+_MAX_AXIS = 61
+_FIGURES_WIDTH = 33
+_LEAST_REACH = 0.15
+
+
+def decision_chart(
+    intervals: Sequence[tuple[int, float, float]], margin: float, width: int, rows: int
+) -> Iterator[Text]:
+    """Yield up to `rows` of the intervals, ending with the latest, and a line that labels the axis."""
+    last = len(intervals) - 1
+    shown = [intervals[at] for at in dict.fromkeys(last * row // rows for row in range(1, rows + 1))]
+    half = max(min(width - _FIGURES_WIDTH, _MAX_AXIS) // 2, 6)
+    # The axis fits the latest interval with room to spare, and the ends of earlier ones may lie beyond it.
+    reach = min(max(abs(shown[-1][1]) * 1.5, abs(shown[-1][2]) * 1.5, margin / 50, _LEAST_REACH), 1)
+    limit = min(round(-margin / 100 * half / reach), -1)
+    for cases, low, high in shown:
+        style = "cyan" if cases == shown[-1][0] else "dim"
+        bar = _bar(round(low * half / reach), round(high * half / reach), half, limit, style)
+        yield Text.assemble((f"{counted(cases, 'case'):>13} ", "dim"), bar, (f" {interval_in_words(low, high)}", style))
+    yield Text(f"{'':14}╎ is a drop of {margin_in_words(margin)}, and ┼ is no change", "dim")
+
+
+def _bar(start: int, end: int, half: int, limit: int, style: str) -> Text:
+    line = Text()
+    for place in range(-half, half + 1):
+        inside = start <= place <= end
+        if place == limit:
+            line.append("╎", "yellow")
+        elif inside and abs(place) == half and (start < place if place < 0 else end > place):
+            line.append("◂" if place < 0 else "▸", style)
+        elif inside:
+            line.append("━" if place else "┿", style)
+        else:
+            line.append("┄" if place else "┼", "dim")
+    return line
