@@ -5,6 +5,7 @@ Usage: PYTHONPATH=tests python scripts/format_fixtures.py NAME
 The files go to tests/formats/NAME/, which must not exist, because a release's fixtures are never regenerated.
 """
 
+import json
 import os
 import shlex
 import shutil
@@ -88,6 +89,18 @@ sources: [{name: rows, path: early.csv, key: id}]
 evaluators: [{name: same, kind: string_match, inputs: {expected: case.expected}}]
 gate: {min_pass_rate: 0}
 """
+LONG = """
+name: long
+connections: [{name: local, base_url: "{env.MODEL_URL}"}]
+targets: [{name: bot, kind: chat, options: {connection: local, model: small, prompt: "Notes: {notes}"}}]
+sources: [{name: rows, path: long.jsonl, key: id}]
+evaluators:
+  - name: polite
+    kind: judge
+    options: {connection: local, model: small, condition: It is polite.}
+    inputs: {question: case.notes}
+"""
+NOTES = [" ".join(f'Größe "{case}-{line}" is {line**5}.\n' for line in range(50)) for case in range(3)]
 AGENT = """
 from opentelemetry import trace
 
@@ -102,6 +115,8 @@ FILES = {
     "routes.csv": "id,status,queue,answer\n1,ok,bug,bug\n2,ok,bug,sale\n3,ok,sale,sale\n4,ok,sale,sale\n5,no,bug,bug\n",
     "early.yaml": EARLY,
     "early.csv": "id,expected,answer\n" + "".join(f"{number},right,wrong\n" for number in range(12)),
+    "long.yaml": LONG,
+    "long.jsonl": "".join(json.dumps({"id": f"n{at}", "notes": [text]}) + "\n" for at, text in enumerate(NOTES)),
     "agent.py": AGENT,
     "checked.yaml": CHECKED,
     "suite.yaml": SUITE,
@@ -194,6 +209,11 @@ apply checked.yaml
 1 run start routes.yaml
 run start early.yaml --target old
 1 run start early --target new --baseline latest:old --until-decided --seed 1 --concurrency 4
+run start long.yaml --concurrency 1
+run start long --reuse --concurrency 1
+run start long --reuse --concurrency 1
+run prune --suite long --keep 2 --outputs --yes
+redact long n0 --yes
 redact-text --env ERASED_TEXT --yes
 backup log.db
 """
@@ -209,6 +229,8 @@ class MockModel:
         if "<response-1-" in request.prompt:
             winner = 1 if "größe" in request.prompt.partition("<response-2-")[2] else 2
             return f'{{"reason": "The other one is German.", "winner": "{winner}"}}'
+        if request.prompt.startswith("Notes: "):
+            return "Thank you for the notes."
         if "colour" in request.prompt and not self.stopped:
             self.stopped = True
             with Workspace(self.folder, search=False) as workspace:

@@ -1,0 +1,54 @@
+"""What was stored with packed traces: three runs of which two reused the first, after a pruning and a redaction."""
+
+import json
+import shutil
+
+import pytest
+
+from evaltrail.engine import Workspace
+from support.formats import FORMATS
+from support.histories import sql
+from support.long_traces import requests_in, shown
+
+
+@pytest.fixture
+def stored(tmp_path):
+    (tmp_path / ".evaltrail").mkdir()
+    shutil.copy(FORMATS / "2" / "log.db", tmp_path / ".evaltrail")
+    with Workspace(tmp_path, search=False) as workspace:
+        workspace.rebuild()
+        yield workspace
+
+
+def check_requests(workspace, run):
+    traces = shown(workspace, run)
+    for case in (1, 2):
+        notes = " ".join(f'Größe "{case}-{line}" is {line**5}.\n' for line in range(50))
+        as_json = json.dumps([notes], ensure_ascii=False)
+        asked, judged = (request["messages"][-1]["content"] for request in requests_in(traces[f"n{case}"]))
+        assert asked == f"Notes: {as_json}"
+        assert as_json in judged
+    assert workspace.verify().ok
+
+
+def test_the_log_has_every_form_of_reference(stored):
+    query = """select distinct json_extract(value, '$[1]') from events, json_each(trace, '$[1]')
+        where json_type(trace) = 'array' order by 1"""
+    assert sql(stored, query) == [("content",), ("escaped",), ("trace",)]
+    assert sql(stored, "pragma user_version") == [(2,)]
+
+
+def test_its_packed_traces_read_whole_and_outlast_the_trace_that_they_refer_to(stored):
+    last, middle, first = (run.run for run in stored.runs.list("long"))
+    assert not [text for text in shown(stored, first).values() if requests_in(text)]
+    check_requests(stored, middle)
+    stored.runs.prune(middle, outputs=True)
+    check_requests(stored, last)
+
+
+def test_the_bundle_imports_with_its_judges_exchanges(tmp_path):
+    with Workspace(tmp_path, search=False) as workspace:
+        run = workspace.runs.import_bundle(FORMATS / "2" / "run.evaltrail").run
+        _, judged = requests_in(shown(workspace, run)["refund"])
+        assert "30 days" in judged["messages"][-1]["content"]
+        assert workspace.verify().ok
