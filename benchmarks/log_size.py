@@ -18,7 +18,8 @@ from markdown import print_table
 from processes import Cost, finish, measure
 
 MAX_BYTES_PER_CASE, MAX_REUSED_BYTES_PER_CASE = 13_000, 9_000
-MAX_MEMORY_RATIO = 1.15
+MAX_MORE_MB = 25
+"""A small suite fills neither SQLite's page cache of 16 MB nor a page of cases. Nothing else may take more memory."""
 _CONTEXT_SIZE, _PASSAGES = 20_000, 10
 _SYSTEM = "You answer customers' questions from the context alone. If it has no answer, say so and stop. " * 5
 
@@ -131,8 +132,8 @@ def main() -> None:
     for fresh, reused in (text, listed):
         if fresh.growth > MAX_BYTES_PER_CASE * args.cases or reused.growth > MAX_REUSED_BYTES_PER_CASE * args.cases:
             sys.exit(f"Over a limit: {MAX_BYTES_PER_CASE:,} bytes a case, or {MAX_REUSED_BYTES_PER_CASE:,} if reused.")
-    if text[1].cost.peak_mb > MAX_MEMORY_RATIO * small[1].cost.peak_mb:
-        sys.exit(f"Ten times the cases took more than {MAX_MEMORY_RATIO} times the memory.")
+    if text[1].cost.peak_mb > small[1].cost.peak_mb + MAX_MORE_MB:
+        sys.exit(f"Ten times the cases took over {MAX_MORE_MB} MB more memory.")
 
 
 if __name__ == "__main__":
