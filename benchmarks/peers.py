@@ -24,6 +24,9 @@ from processes import Cost, finish
 PEER = "pydantic-evals==2.82.0"
 HERE = Path(__file__).resolve().parent
 MAX_MB = 250
+DEFAULT_CONCURRENCY = 10
+CALLS_AT_DEFAULT = 300
+"""At the default concurrency, 2,000 calls take 40 s. This many take about as long as 2,000 do at 64."""
 
 
 class Row(NamedTuple):
@@ -35,12 +38,13 @@ class Row(NamedTuple):
     calls_server: bool = False
     length_check: str | None = None
     """If set, the row runs a script that calls `evaluate`, with this sort of evaluator for the output's length."""
+    max_rounds: int | None = None
 
 
 ROWS = {
     "10k": Row("10,000 cases", 3, 10_000),
     "evaluate": Row("10,000 cases with `evaluate`", 3, 10_000, length_check="built-in"),
-    "callable": Row("The same, with a callable evaluator", None, 10_000, length_check="callable"),
+    "callable": Row("`evaluate` with a callable evaluator", None, 10_000, length_check="callable"),
     "100k": Row("100,000 cases", 3, 100_000),
     "64": Row("2,000 calls, 64 at a time", 1, 2000, 64, calls_server=True),
     "256": Row("2,000 calls, 256 at a time", 1.3, 2000, 256, calls_server=True),
@@ -127,10 +131,25 @@ def run_both(row: Row, environments: Environments) -> tuple[Cost, Cost]:
     return ours, theirs
 
 
+def with_default_concurrency(rows: Sequence[Row]) -> Iterator[Row]:
+    """Yield each row, and after it the same work at the default concurrency, which has no goal for speed."""
+    last_of_calls = next((row for row in reversed(rows) if row.calls_server), None)
+    for row in rows:
+        yield row
+        default = row._replace(goal=None, concurrency=DEFAULT_CONCURRENCY)
+        at_default = f"{DEFAULT_CONCURRENCY} at a time (the default)"
+        if row is last_of_calls:
+            yield default._replace(workload=f"{CALLS_AT_DEFAULT} calls, {at_default}", cases=CALLS_AT_DEFAULT)
+        elif row.cases and not row.calls_server and row.concurrency != DEFAULT_CONCURRENCY:
+            # A round of 100,000 cases takes two minutes.
+            yield default._replace(workload=f"The same, {at_default}", max_rounds=1 if row.cases > 10_000 else None)
+
+
 def compare(row: Row, environments: Environments, rounds: int) -> tuple[list[str], bool]:
     """Return a row's cells for the table, and whether it met its goal."""
     print(f"{row.workload}…", file=sys.stderr)
     run_both(row._replace(cases=min(row.cases, 20)), environments)  # A warm-up compiles the bytecode.
+    rounds = min(rounds, row.max_rounds or rounds)
     costs = zip(*(run_both(row, environments) for _ in range(rounds if row.cases else 7 * rounds)), strict=True)
     ours, theirs = (Cost(*map(median, zip(*side, strict=True))) for side in costs)
     speed_up = theirs.seconds / ours.seconds
@@ -156,7 +175,7 @@ def main() -> int:
         rows = [row if row.calls_server else row._replace(concurrency=args.concurrency) for row in rows]
     cache = args.keep.absolute()
     environments = Environments(install(cache / "ours", "--editable", str(HERE.parent)), install(cache / "peer", PEER))
-    results = [compare(row, environments, args.rounds) for row in rows]
+    results = [compare(row, environments, args.rounds) for row in with_default_concurrency(rows)]
     times, memory = ["evaltrail time", "pydantic-evals time"], ["evaltrail memory", "pydantic-evals memory"]
     print_table(["Workload", *times, "Speed-up", "Speed-up goal", *memory], (cells for cells, _ in results))
     print("\nTimes and speed-ups are for wall time, with CPU time in brackets.")
