@@ -37,8 +37,8 @@ _TIMEOUT_SECONDS = 60
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
     "cli.main",
-    "cli.run.commands",
-    "cli.run.summary",
+    "cli.run.launch",
+    "engine.calls.targets.python_calls",
     "engine.api.runs",
     "engine.runner.launch.resume",
     "engine.api.workspace",

@@ -4,10 +4,10 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -19,10 +19,10 @@ from evaltrail.cli.options import open_workspace
 from evaltrail.cli.typer_internals import fix_zsh_script
 from evaltrail.domain.errors import Refused
 
-# name: (module, attribute, help). The attribute is a Typer for a command group, or a function for a single command.
+# name: (module, attribute, help). The attribute is a command's function, or a group's Typer or table of commands.
 COMMANDS = {
     "demo": ("demo", "demo", "Make a sample project and run it, with no key or network."),
-    "run": ("run.commands", "app", "Run a suite, and read the results."),
+    "run": ("run", "COMMANDS", "Run a suite, and read the results."),
     "review": ("review", "app", "Label outputs, and see whether the evaluators agree."),
     "rag": ("rag", "rag", "Judge a table of RAG answers, and write an Excel report."),
     "apply": ("apply", "apply", "Apply a suite file's changes to its suite."),
@@ -49,15 +49,40 @@ COMMANDS = {
 
 def load_command(name: str) -> Any:
     module, attribute, summary = COMMANDS[name]
-    found = getattr(import_module(f"evaltrail.cli.{module}"), attribute)
-    if isinstance(found, typer.Typer):
-        command: Any = get_group(found)
-    else:
-        single = typer.Typer(add_completion=False, rich_markup_mode=None)
-        single.command(name)(found)
-        command = get_command(single)
-    command.name, command.help = name, command.help or summary
+    command = _load(name, module, attribute)
+    command.help = command.help or summary
     return command
+
+
+def _load(name: str, module: str, attribute: str) -> Any:
+    found = getattr(import_module(f"evaltrail.cli.{module}"), attribute)
+    if isinstance(found, dict):
+        return TyperGroup(
+            name=name, commands=cast(Any, _LazyCommands(found)), no_args_is_help=True, rich_markup_mode=None
+        )
+    if isinstance(found, typer.Typer):
+        group = get_group(found)
+        group.name = name
+        return group
+    single = typer.Typer(add_completion=False, rich_markup_mode=None)
+    single.command(name)(found)
+    return get_command(single)
+
+
+class _LazyCommands(Mapping[str, Any]):
+    """A group's commands by name. Each is imported and built only when it is asked for."""
+
+    def __init__(self, table: Mapping[str, tuple[str, str]]) -> None:
+        self._table = table
+
+    def __getitem__(self, name: str) -> Any:
+        return _load(name, *self._table[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._table)
+
+    def __len__(self) -> int:
+        return len(self._table)
 
 
 class _LazyGroup(TyperGroup):

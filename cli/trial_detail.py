@@ -1,11 +1,11 @@
-"""Prints trials, either as one table row each or in full."""
+"""Prints a trial in full."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
 from rich.text import Text
 
 from evaltrail.cli.printing import output_width, say
-from evaltrail.cli.tables import Cell, print_table
+from evaltrail.cli.trial_list import trial_title
 from evaltrail.domain.messages.labelling import conversation_in, steps
 from evaltrail.domain.results.figures import SYMBOLS, duration, measured, spent
 from evaltrail.domain.results.span_wording import tree_summary
@@ -29,30 +29,8 @@ from evaltrail.presentation.trial_wording import (
 
 _INLINE_LENGTH = 60
 """The longest single-line value, in characters, that is printed beside its field name instead of below it."""
-_CELL_WIDTH = 200
+_WRITTEN_WIDTH = 200
 _MOST_SPANS = 200
-
-
-def trial_title(trial: TrialView, *, with_target: bool, with_iteration: bool) -> Text:
-    outcome = trial.outcome or "pending"
-    target = f" · {one_line(trial.target)}" if with_target else ""
-    iteration = f" · iteration {trial.iteration}" if with_iteration else ""
-    return Text.assemble((SYMBOLS[outcome], STYLES[outcome]), " ", (one_line(trial.case), "bold"), target, iteration)
-
-
-def print_trials(trials: Iterable[TrialView], *, with_target: bool, with_iteration: bool) -> None:
-    def row(trial: TrialView) -> list[Cell]:
-        outcome = trial.outcome or "pending"
-        return [
-            Text.assemble((outcome, STYLES[outcome]), f" (label: {trial.label.verdict})" if trial.label else ""),
-            trial.case,
-            *([trial.target] if with_target else []),
-            *([str(trial.iteration)] if with_iteration else []),
-            one_line(trial.reason or as_text(trial.output), _CELL_WIDTH),
-        ]
-
-    optional = [*(["Target"] if with_target else []), *(["#"] if with_iteration else [])]
-    print_table(["Outcome", "Case", *optional, "Reason, or output"], map(row, trials), whole=[0], wrap=True)
 
 
 def trial_json(detail: TrialDetail) -> Json:
@@ -120,7 +98,7 @@ def _print_chat(chat: Chat, trace: Mapping[str, Json]) -> None:
         for check, written in chat.checks_of(turn):
             if check.outcome == "passed" and not check.notes:
                 say(
-                    _check_title(check).append(f" · {one_line(written, _CELL_WIDTH)}" if written else "", "dim"),
+                    _check_title(check).append(f" · {one_line(written, _WRITTEN_WIDTH)}" if written else "", "dim"),
                     indent=2,
                 )
             else:

@@ -10,7 +10,6 @@ from evaltrail.domain.results.figures import spent
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine.frontend import named_checks
 
 if TYPE_CHECKING:  # These bring in every kind, which `case list` and `case show` don't need.
     from evaltrail.engine import Check, TrialDetail
@@ -44,6 +43,8 @@ def _is_stretch(value: Value, *, of: list[Json]) -> bool:
 
 def written_checks(detail: TrialDetail) -> dict[str, str]:
     """Return each of the case's own checks as it is written, by the name of its result. Those results come last."""
+    from evaltrail.engine.frontend import named_checks
+
     lines = named_checks(detail.case.checks).values()
     results = [check for check in detail.checks if check.turn is None]
     return {check.evaluator: line for check, line in zip(reversed(results), reversed(lines), strict=False)}

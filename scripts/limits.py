@@ -64,7 +64,10 @@ LIMITS = {
         Limit("A `--vary` grid", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),
         Limit("A project that is sent to a cluster", "engine.runner.cluster.packaging:MAX_PROJECT_MB", "MB"),
         Limit(
-            "An `http` target's reply, or a command's stdout", "engine.calls.targets.base:MAX_OUTPUT_MB", "MB", _ERROR
+            "An `http` target's reply, or a command's stdout",
+            "engine.calls.workers.runtime.results:MAX_OUTPUT_MB",
+            "MB",
+            _ERROR,
         ),
         Limit("What a function returns or yields", "engine.calls.workers.runtime.results:MAX_OUTPUT_MB", "MB", _ERROR),
         Limit("A model's reply", "engine.calls.models.sdk:MAX_REPLY_MB", "MB", _ERROR),

@@ -12,10 +12,10 @@ from evaltrail.cli.declarations import argument, option
 from evaltrail.cli.options import AsJson, Message, Run, Where, open_workspace, parse_pairs
 from evaltrail.cli.printing import discard, note, note_edit, print_error, print_json, say, warn
 from evaltrail.cli.run.progress import showing_progress
+from evaltrail.cli.run.show import run_json
 from evaltrail.cli.run.summary import print_summary
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.domain.results.figures import dollars
-from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import (
     Estimate,
@@ -52,11 +52,6 @@ def _with_progress(execute: Callable[..., RunView]) -> tuple[RunView, int]:
         return run, exits.code_for_run(run)
     except Interrupted as interrupted:
         return interrupted.run, exits.INTERRUPTED
-
-
-def run_json(workspace: Workspace, run: RunView) -> Json:
-    ranking = workspace.runs.rank(run)
-    return run.as_json() | ({"ranking": ranking.as_json()} if ranking else {})
 
 
 def _print_and_exit(workspace: Workspace, run: RunView, code: int, as_json: bool) -> NoReturn:

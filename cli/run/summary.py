@@ -1,7 +1,7 @@
-"""Prints the list of runs, and one run's summary: each target's metrics and gate, then the first failures."""
+"""Prints one run's summary: each target's metrics and gate, then the first failures."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 
@@ -10,10 +10,9 @@ from rich.text import Text
 from evaltrail.cli.printing import say, warn
 from evaltrail.cli.run.classification import print_classification
 from evaltrail.cli.tables import Cell, print_table
-from evaltrail.cli.trial_detail import trial_title
+from evaltrail.cli.trial_list import trial_title
 from evaltrail.domain.results.figures import (
     ATTEMPT_HEADINGS,
-    DASH,
     attempt_figures,
     attempts_note,
     case_counts,
@@ -23,7 +22,6 @@ from evaltrail.domain.results.figures import (
     metric_figures,
     percent,
     spending_of,
-    total_cost,
 )
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import as_text
@@ -58,27 +56,6 @@ _REASON_WIDTH = 220
 _OUTPUT_WIDTH = 66
 _NAME_WIDTH = 20
 """The width that an 80-column terminal leaves for a metric's name."""
-
-
-def print_runs(runs: Iterable[RunView], *, past: bool) -> None:
-    def row(run: RunView) -> list[Cell]:
-        gate = {True: Text("holds", STYLES["passed"]), False: Text("fails", STYLES["failed"]), None: Text(DASH)}
-        rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
-        rates += f" · cost {cost}" if (cost := total_cost(run.targets)) else ""
-        rates += f" · {run.chosen_in_words}" if run.chosen else ""
-        rates += f" · after {run.scored:,} of {run.trials:,} trials" if run.status == "decided" else ""
-        suite = f"{run.suite} (imported)" if run.imported else run.suite
-        rates += " · changes accepted" if run.accepts_changes else ""
-        return [str(run.run), suite, local_time(run.started), run.status, gate[run.passed], rates]
-
-    print_table(
-        ["#", "Suite", "Started", "Status", "Gate", "Pass rates"],
-        map(row, runs),
-        right=[0],
-        whole=[2, 3],
-        wrap=True,
-        empty="No run had begun by then." if past else "There are no runs yet. Start one with `evaltrail run start`.",
-    )
 
 
 def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltrail") -> None:

@@ -1,6 +1,6 @@
 """`Workspace.runs`, which starts, reads, compares, exports and erases runs.
 
-The runner and the analysis code are imported inside methods. Importing them here would take 22% of `run list`'s time.
+Only the code that reads a run is imported here, and the rest inside methods, so that `run list` starts quickly.
 """
 
 from __future__ import annotations
@@ -14,16 +14,11 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from evaltrail.domain.events.runs import RunDeleted, RunStopRequested
-from evaltrail.engine.editing.editor import Edit, editing
-from evaltrail.engine.erasure.pruning import Pruning, RunSelection, prune
-from evaltrail.engine.export.reports.exporting import Export, export_run
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, operation_at
 from evaltrail.engine.project.run_locks import any_running, is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView, view_run
-from evaltrail.engine.runner.launch import detached
-from evaltrail.engine.runner.options import RescoreOptions, ResumeOptions, RunOptions
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import runs, suites
 
@@ -35,9 +30,14 @@ if TYPE_CHECKING:
     from evaltrail.engine.analysis.comparing.default_sides import RunAndTarget
     from evaltrail.engine.analysis.comparing.sides import SideRef
     from evaltrail.engine.analysis.comparing.step_comparison import StepComparison
+    from evaltrail.engine.editing.editor import Edit
+    from evaltrail.engine.erasure.pruning import Pruning
     from evaltrail.engine.export.bundles.importing import Import
     from evaltrail.engine.export.reports.comparison_file import ComparisonExport
+    from evaltrail.engine.export.reports.exporting import Export
     from evaltrail.engine.runner.cost.estimate import Estimate
+    from evaltrail.engine.runner.launch import detached
+    from evaltrail.engine.runner.options import RescoreOptions, ResumeOptions, RunOptions
 
 _STOP_WAIT_SECONDS = 15
 
@@ -64,6 +64,7 @@ class Runs:
         raises `Interrupted`. With `force`, the file wins where it and the stored suite changed the same setting.
         """
         from evaltrail.engine.runner.launch.start import start_run
+        from evaltrail.engine.runner.options import RunOptions
 
         options = options or RunOptions.parse({})
         return start_run(
@@ -75,6 +76,7 @@ class Runs:
     ) -> Estimate:
         """Validate a run without starting it, and estimate its calls and their cost. Nothing is written or called."""
         from evaltrail.engine.runner.launch.dry_run import estimate_run
+        from evaltrail.engine.runner.options import RunOptions
 
         return estimate_run(self._project, str(suite), options or RunOptions.parse({}), force=force)
 
@@ -87,6 +89,8 @@ class Runs:
         on_warnings: detached.OnWarnings | None = None,
     ) -> int:
         """Start a run in a detached process, and return its number once it has begun."""
+        from evaltrail.engine.runner.launch import detached
+
         request = detached.Request(suite, options.model_dump() if options else {}, message)
         return detached.spawn(
             self._project, detached.start_job, request, title=f"run start {suite}", on_warnings=on_warnings
@@ -94,6 +98,8 @@ class Runs:
 
     def failure_options(self, run: RunRef) -> RunOptions:
         """Return the options that run a run's failures again, with its targets, iterations and limits."""
+        from evaltrail.engine.runner.options import RunOptions
+
         log = self._project.log
         record = find_run(log, run)
         started, limits = record.started, record.resumed or record.started
@@ -117,12 +123,15 @@ class Runs:
     ) -> RunView:
         """Finish an incomplete run in this process. `options.errors` also retries errors, even in a complete run."""
         from evaltrail.engine.runner.launch.resume import resume_run
+        from evaltrail.engine.runner.options import ResumeOptions
 
         options = options or ResumeOptions.parse({})
         return resume_run(self._project, run, options, message=message, on_progress=on_progress)
 
     def spawn_resume(self, run: RunRef, options: ResumeOptions | None = None, *, message: str | None = None) -> int:
         """Resume a run in a detached process, and return its number once it is running."""
+        from evaltrail.engine.runner.launch import detached
+
         request = detached.Request(str(run), options.model_dump() if options else {}, message)
         return detached.spawn(self._project, detached.resume_job, request, title=f"run resume {run}")
 
@@ -137,6 +146,7 @@ class Runs:
     ) -> RunView:
         """Score a run's outputs with the suite's current evaluators and expected values, as a new run."""
         from evaltrail.engine.runner.launch.rescore import rescore_run
+        from evaltrail.engine.runner.options import RescoreOptions
 
         options = options or RescoreOptions.parse({})
         return rescore_run(self._project, run, options, message=message, on_edit=on_edit, on_progress=on_progress)
@@ -150,6 +160,8 @@ class Runs:
         on_warnings: detached.OnWarnings | None = None,
     ) -> int:
         """Rescore a run in a detached process, and return the new run's number once it has begun."""
+        from evaltrail.engine.runner.launch import detached
+
         request = detached.Request(str(run), options.model_dump() if options else {}, message)
         return detached.spawn(
             self._project, detached.rescore_job, request, title=f"run rescore {run}", on_warnings=on_warnings
@@ -269,6 +281,8 @@ class Runs:
         Without `replace`, an existing file raises `FileExistsError`. Markdown and HTML compare the run with `baseline`,
         or else with its own baseline.
         """
+        from evaltrail.engine.export.reports.exporting import export_run
+
         return export_run(self._project, run, os.fspath(file), replace=replace, baseline=baseline)
 
     def import_bundle(self, file: str | PathLike[str], *, message: str | None = None) -> Import:
@@ -288,6 +302,8 @@ class Runs:
 
     def stop(self, run: RunRef, *, wait: bool = True, message: str | None = None) -> Edit:
         """Ask a run to stop, if it is running. Calls in flight get a few seconds to finish."""
+        from evaltrail.engine.editing.editor import editing
+
         id = find_run(self._project.log, run).started.stream
         with editing(self._project, operation_kinds.RUN_STOP, message) as editor:
             record = find_run(editor.log, id)
@@ -312,11 +328,15 @@ class Runs:
 
         With `outputs`, erase their outputs, errors and notes too. The result's `unfinished` says if any text remains.
         """
+        from evaltrail.engine.erasure.pruning import RunSelection, prune
+
         selection = RunSelection(runs, suite, keep, before)
         return prune(self._project, selection, outputs=outputs, message=message, dry_run=dry_run)
 
     def delete(self, run: RunRef, *, message: str | None = None) -> Edit:
         """Stop a run and hide it. Its events stay in the log."""
+        from evaltrail.engine.editing.editor import editing
+
         id = find_run(self._project.log, run).started.stream
         with editing(self._project, operation_kinds.RUN_DELETE, message) as editor:
             editor.append([RunDeleted(find_run(editor.log, id).started.stream)])

@@ -1,13 +1,18 @@
 """`Workspace.trials`, which reads a run's trials and tries a target on a single case."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from evaltrail.engine.project.run_refs import RunRef, find_run
-from evaltrail.engine.project.specs import ConnectionSpec, EvaluatorSpec, TargetSpec
-from evaltrail.engine.results.matrix import Matrix
 from evaltrail.engine.results.run_view import view_run
 from evaltrail.engine.results.trial_view import TrialDetail
 from evaltrail.engine.results.trials import TrialFilter, TrialReader
+
+if TYPE_CHECKING:
+    from evaltrail.engine.project.specs import ConnectionSpec, EvaluatorSpec, TargetSpec
+    from evaltrail.engine.results.matrix import Matrix
 
 
 class Trials(TrialReader):
@@ -27,6 +32,8 @@ class Trials(TrialReader):
         `disagree` keeps the cases where those targets' outcomes differ. `text` and `where` work as in `TrialFilter`,
         and keep a case if any of its trials matches.
         """
+        from evaltrail.engine.results.matrix import Matrix
+
         view = view_run(self._project, find_run(self._project.log, run))
         names, conditions = ((each,) if isinstance(each, str) else tuple(each) for each in (targets, where))
         suite, selection = self._select(view.id, TrialFilter(text=text, where=conditions), failures_first=False)

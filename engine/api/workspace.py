@@ -14,7 +14,6 @@ from evaltrail.domain.errors import Refused
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.log import Advance
 from evaltrail.eventstore.sqlite_errors import Unreadable
-from evaltrail.eventstore.verification import Verification, verify, verify_unreadable
 
 if TYPE_CHECKING:
     from evaltrail.engine.api.cases import Cases
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.api.trials import Trials
     from evaltrail.engine.project import specs
     from evaltrail.engine.project.backup import Backup
+    from evaltrail.eventstore.verification import Verification
 
 
 def _lazy(module: str, class_name: str, **options: str) -> Any:
@@ -95,6 +95,8 @@ class Workspace:
 
     def verify(self, head: str | None = None, *, on_progress: Advance | None = None) -> Verification:
         """Check the log's hash chain and derived tables. If given, the hash `head` must be in the chain."""
+        from evaltrail.eventstore.verification import verify, verify_unreadable
+
         if head is not None and not re.fullmatch(r"[0-9a-f]{8,64}", head := head.strip().lower()):
             hint = "Give the hash that `verify` printed, or 8 or more of its digits."
             raise Refused(f"{head!r} is not a head.", hint)

@@ -15,11 +15,9 @@ from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.calls.targets.registry import stored_target_kind
-from evaltrail.engine.editing.output_setting import output_in_words
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_locks import is_running, read_notice, unlogged_failure
-from evaltrail.engine.project.specs import OutputSpec
 from evaltrail.engine.results.classification import classifications, stored_figures
 from evaltrail.engine.results.early_stopping import decided_failures, decision_of, read_stopping, with_savings
 from evaltrail.engine.results.run_warnings import run_warnings
@@ -306,5 +304,8 @@ def _output(record: RunRecord, suite: Suite, running: bool) -> RunOutput | None:
         return RunOutput(tried.place, "failed" if tried.error else "added", tried.error)
     if not suite.output:
         return None
+    from evaltrail.engine.editing.output_setting import output_in_words  # Few suites have an output.
+    from evaltrail.engine.project.specs import OutputSpec
+
     place = output_in_words(OutputSpec.model_validate(suite.output))
     return RunOutput(place, "adding") if running else RunOutput(place, "failed", "The run's process ended first.")

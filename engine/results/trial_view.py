@@ -28,7 +28,6 @@ from evaltrail.domain.suite.trace_fields import with_messages
 from evaltrail.domain.text.frames import is_data_stream, is_json_lines, is_sse
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, decode, plain
-from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.results.case_view import CaseView
 from evaltrail.eventstore.queries.labels import LabelRecord
@@ -229,6 +228,8 @@ def _looks_like_frames(target: Target, output: Json) -> bool:
 
 
 def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: bool = False) -> TrialDetail:
+    from evaltrail.engine.editing.turn_checks import trial_checks  # It loads the code that edits suites.
+
     executed, scored = record.executed, record.scored
     target = next(target for target in suite.targets if target.id == executed.target)
     scope = fill_scope(Scope(suite.columns_by_id(), case.values), target, executed)

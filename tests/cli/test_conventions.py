@@ -11,7 +11,7 @@ import pytest
 
 from evaltrail.cli.main import COMMANDS, load_command
 from support.cli import cli, cli_process, finish, ok, start_cli
-from support.projects import until
+from support.projects import MATCH, run_suite, until, write_suite
 
 HOSTILE = "[bold]x[/] :smile: \x1b[2J\x9b\u202e"
 
@@ -64,6 +64,27 @@ def test_headless_commands_never_import_textual_or_openai(tmp_path):
         *(f"{name} --help" for name in COMMANDS),
     ]
     assert not imported_by(tmp_path, *map(str.split, commands)) & {"textual", "openai"}
+
+
+def test_reading_runs_imports_no_code_that_edits_calls_or_compares(tmp_path):
+    cases = [{"expected": "a"}, {"expected": "b"}]
+    with write_suite(tmp_path, "def answer(): return 'a'", cases=cases, evaluators=[MATCH]) as workspace:
+        run_suite(workspace)
+    commands = ["run list", "run list --json", "run show", "run show --json"]
+    imported = {name.removeprefix("evaltrail.") for name in imported_by(tmp_path, *map(str.split, commands))}
+    libraries = {"asyncio", "numpy", "sqlite_utils", "rapidfuzz", "rich.console"}
+    ours = {"cli.run.launch", "engine.runner", "engine.export", "engine.editing", "engine.calls.services"}
+    ours |= {"engine.project.specs", "engine.calls.targets.chat", "domain.scoring.evaluators.judges"}
+    assert {"engine.calls.targets.python", "domain.scoring.evaluators.matches", "cli.run.summary"} <= imported
+    assert not imported & (libraries | ours | {"engine.analysis.comparing.comparison"})
+
+
+def test_looking_up_a_target_kind_imports_no_code_that_makes_calls():
+    script = "import sys; from evaltrail.engine.calls.targets.registry import TARGET_KINDS as kinds; kinds.built_in\n"
+    script += "print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split()
+    assert "evaltrail.engine.calls.targets.chat" in imported
+    assert "evaltrail.engine.calls.services" not in imported
 
 
 @pytest.mark.parametrize(

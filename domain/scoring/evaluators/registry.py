@@ -1,7 +1,5 @@
-"""Every evaluator kind, by name. Any class in this package that sets `kind` is found automatically."""
+"""Every evaluator kind, by name. A kind's module is imported when the kind is first used."""
 
-from importlib import import_module
-from pkgutil import walk_packages
 from typing import ClassVar
 
 from evaltrail.domain.scoring import evaluators
@@ -9,18 +7,52 @@ from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.kind_registry import KindRegistry
 from evaltrail.domain.scoring.kinds import stand_in
 
-
-def _find_kinds() -> list[type[EvaluatorKind]]:
-    kinds: dict[str, type[EvaluatorKind]] = {}
-    for module in walk_packages(evaluators.__path__, f"{evaluators.__name__}."):
-        for found in vars(import_module(module.name)).values():
-            is_kind = isinstance(found, type) and issubclass(found, EvaluatorKind) and "kind" in vars(found)
-            if is_kind and kinds.setdefault(found.kind, found) is not found:
-                raise TypeError(f"{found} and {kinds[found.kind]} are both the evaluator kind {found.kind!r}")
-    return sorted(kinds.values(), key=lambda kind: (kind.paid, kind.kind))
-
-
-KINDS = KindRegistry("evaluator", _find_kinds())
+_MODULES = {
+    "assertions": "assertions",
+    "bleu": "translation",
+    "boolean_array_match": "matches",
+    "boolean_match": "matches",
+    "chrf": "translation",
+    "classification": "classification",
+    "cost": "expense",
+    "datetime_match": "matches",
+    "datetime_range": "ranges",
+    "exact_match": "matches",
+    "float_range": "ranges",
+    "integer_range": "ranges",
+    "json_match": "json_match",
+    "json_schema": "json_schema",
+    "keywords": "keywords",
+    "last_number": "last_number",
+    "latency": "expense",
+    "levenshtein": "texts",
+    "number_array_match": "matches",
+    "number_match": "matches",
+    "object_match": "matches",
+    "object_set_contains": "matches",
+    "object_set_size": "ranges",
+    "python": "python",
+    "regex_match": "texts",
+    "retrieval": "retrieval",
+    "rouge": "rouge",
+    "span": "span",
+    "starts_with": "starts_with",
+    "string_array_match": "matches",
+    "string_length": "ranges",
+    "string_match": "matches",
+    "tool_calls": "tool_calls",
+    "answer_correctness": "judges.scales",
+    "answer_relevance": "judges.scales",
+    "custom_judge": "judges.custom",
+    "faithfulness": "judges.faithfulness",
+    "instruction_following": "judges.scales",
+    "judge": "judges.condition",
+    "rag": "judges.rag",
+    "safety": "judges.scales",
+    "semantic_similarity": "judges.similarity",
+    "trajectory": "judges.scales",
+}
+KINDS: KindRegistry[EvaluatorKind] = KindRegistry("evaluator", evaluators.__name__, _MODULES)
 """The evaluator kinds by name, in alphabetical order, but with those that call a model and then plug-ins last."""
 
 

@@ -18,12 +18,13 @@ def same_output_groups(log: Log, pairing: Pairing, pairs: Sequence[Pair]) -> dic
     that was edited, or for an evaluator that reads the trace, which the caller must rule out.
     """
     old, new = pairing.results
-    sides = [(side.run, side.target.id) for side in pairing.values.sides]
+    first, second = ((side.run, side.target.id) for side in pairing.values.sides)
     found = {}
     for chunk in chunks(pairs, _GROUPED_AT_ONCE):
         places = dict(zip(pairing.places(0, chunk), pairing.places(1, chunk), strict=True))
         firsts: dict[Hashable, Pair] = {}
-        for pair, results in zip(chunk, comparing.results_of_same_outputs(log, *sides, places), strict=True):
+        stored = comparing.results_of_same_outputs(log, first, second, places)
+        for pair, results in zip(chunk, stored, strict=True):
             if results:
                 found[pair] = firsts.setdefault((old.outcomes[pair[0]], new.outcomes[pair[1]], results), pair)
     return found

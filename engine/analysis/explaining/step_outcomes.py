@@ -23,7 +23,7 @@ from evaltrail.domain.suite.checks import as_evaluator
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, loads, same_in_order
-from evaltrail.engine.analysis.comparing.pairing import Outcomes, pair_cases, shared_outcomes
+from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, pair_cases, shared_outcomes
 from evaltrail.engine.analysis.comparing.rules import rule_of
 from evaltrail.engine.analysis.comparing.same_outputs import same_output_groups
 from evaltrail.engine.analysis.comparing.scores import same_output
@@ -49,7 +49,8 @@ class StepOutcomes:
         """`reverse_of` is the same analysis from the second run to the first, whose pairs and groups are reused."""
         self._log, self._changes = log, changes
         first, second = self._sides = changes.first, changes.second
-        self.pairing = pairing = reverse_of.pairing.swapped() if reverse_of else pair_cases(log, first, second)
+        pairing = reverse_of.pairing.swapped() if reverse_of else pair_cases(log, first, second)
+        self.pairing: Pairing = pairing
         self._scorer = CounterfactualScorer(log, changes, pairing)
         self.cases_by_steps: defaultdict[CaseSteps, list[Pair]] = defaultdict(list)
         self.edited: dict[Pair, frozenset[str]] = {}

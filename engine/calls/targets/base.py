@@ -1,10 +1,12 @@
 """The base classes of targets. A new kind is one subclass of TargetKind, listed in `registry`."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path as FilePath
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from evaltrail.domain.events.runs import ReplyForm
 from evaltrail.domain.scoring.kinds import Kind
@@ -12,11 +14,9 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.workers.runtime import results
 
-MAX_OUTPUT_MB = results.MAX_OUTPUT_MB
-"""The largest reply of an `http` target, and the largest stdout of a `command` target."""
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
 
 
 @dataclass(slots=True)
@@ -65,7 +65,7 @@ class Caller(ABC):
         also becomes the trial's error.
         """
 
-    async def in_session(self, talk: Callable[["Caller"], Awaitable[Reply]]) -> Reply:
+    async def in_session(self, talk: Callable[[Caller], Awaitable[Reply]]) -> Reply:
         """Run `talk`, which holds one whole conversation with the caller that it is given.
 
         A target that has several processes gives it a caller whose calls all reach one of them. If that process is

@@ -1,7 +1,9 @@
 """The `chat` target, which sends a prompt to a model, and can answer its tool calls."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -10,12 +12,14 @@ from evaltrail.domain.scoring.kinds import Templated
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
-from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
 from evaltrail.engine.calls.targets.structures import ParsedStructure
 from evaltrail.engine.calls.tools.answering import Tools
 from evaltrail.engine.calls.tools.functions import check_location, open_functions
 from evaltrail.engine.calls.tools.results import read_results
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
 
 
 class Chat(TargetKind):

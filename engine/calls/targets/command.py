@@ -1,5 +1,7 @@
 """The `command` target, which runs a program for each trial."""
 
+from __future__ import annotations
+
 import asyncio
 import hashlib
 import os
@@ -22,14 +24,15 @@ from evaltrail.domain.suite.paths import Scope, parse_path
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, digest, dumps, loads
 from evaltrail.domain.values.typed import Value, files_in, map_files, plain, quoted
-from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Caller, Reply, TargetKind
+from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
 from evaltrail.engine.calls.targets.command_process import CommandProcess
 from evaltrail.engine.calls.targets.span_options import Port, check_span_options
 from evaltrail.engine.calls.targets.structures import TextItems
+from evaltrail.engine.calls.workers.runtime.results import MAX_OUTPUT_MB
 from evaltrail.engine.project.file_values import checked_path
 
 if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
     from evaltrail.engine.calls.targets.span_recorder import Recording, SpanRecorder
 
 _KEPT_IN_TRACE = 20_000
@@ -94,7 +97,7 @@ def _check_program(program: str, services: Services) -> None:
 
 
 class _CommandCaller(Caller):
-    def __init__(self, argv: list[str], target: Target, recorder: "SpanRecorder | None", services: Services) -> None:
+    def __init__(self, argv: list[str], target: Target, recorder: SpanRecorder | None, services: Services) -> None:
         self._recorder = recorder
         self._argv = [parse_template(argument) for argument in argv]
         self._services = services
@@ -123,7 +126,7 @@ class _CommandCaller(Caller):
         run = partial(self._run, argv, stdin)
         return await (self._recorder.record(run) if self._recorder else run(None))
 
-    async def _run(self, argv: list[str], stdin: bytes, recording: "Recording | None") -> Reply:
+    async def _run(self, argv: list[str], stdin: bytes, recording: Recording | None) -> Reply:
         services = self._services
         inbox = recording.begin() if recording else None
         environ = recording.variables(services.environ) if recording else services.environ

@@ -1,7 +1,9 @@
 """The `http` target, which sends a request to the user's service."""
 
+from __future__ import annotations
+
 import re
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -11,11 +13,13 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.models.endpoint import check_header_name
-from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
 from evaltrail.engine.calls.targets.span_options import OTLP_PORT, Port, check_span_options
 from evaltrail.engine.calls.targets.stream_option import Stream
 from evaltrail.engine.calls.targets.structures import ParsedStructure, TextItems, parse_structure
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
 
 _WITH_VARIABLES = Templated(extra=("env",))
 _Method = Annotated[

@@ -1,8 +1,14 @@
 """The `pytest` target, which stands for whatever a suite's marked tests call."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from evaltrail.domain.suite.model import Target
-from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
 
 
 class Pytest(TargetKind):

@@ -1,7 +1,9 @@
 """The `recorded` target, which takes its output from a column."""
 
+from __future__ import annotations
+
 from contextlib import suppress
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
@@ -14,8 +16,10 @@ from evaltrail.domain.suite.paths import Scope, json_in, parse_path
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, encode, map_files, plain, quoted
-from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
 
 
 class Recorded(TargetKind):

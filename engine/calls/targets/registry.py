@@ -1,4 +1,11 @@
-"""Looks up target kinds by name, and validates and opens targets."""
+"""Looks up target kinds by name, and validates and opens targets.
+
+Reading a run looks up its targets' kinds, so the code that makes calls is imported only as a target is opened.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.history.erased_text import refuse_erased_text
@@ -6,18 +13,13 @@ from evaltrail.domain.scoring.kind_registry import KindRegistry
 from evaltrail.domain.scoring.kinds import option_values, stand_in
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.values.typed import decode
-from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
-from evaltrail.engine.calls.targets.chat import Chat
-from evaltrail.engine.calls.targets.command import Command
-from evaltrail.engine.calls.targets.conversations.caller import open_conversation, with_turn_inputs
-from evaltrail.engine.calls.targets.http import Http
-from evaltrail.engine.calls.targets.plugin import open_plugin_target
-from evaltrail.engine.calls.targets.pytest_tests import Pytest
-from evaltrail.engine.calls.targets.python import Python
-from evaltrail.engine.calls.targets.recorded import Recorded
 
-TARGET_KINDS: KindRegistry[TargetKind] = KindRegistry("target", (Python, Chat, Http, Command, Recorded, Pytest))
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
+
+_MODULES = {name: name for name in ("python", "chat", "http", "command", "recorded")} | {"pytest": "pytest_tests"}
+TARGET_KINDS: KindRegistry[TargetKind] = KindRegistry("target", "evaltrail.engine.calls.targets", _MODULES)
 
 
 def stored_target_kind(name: str) -> type[TargetKind]:
@@ -35,6 +37,8 @@ async def open_target(target: Target, services: Services) -> Caller:
     configured = check_target(target)
     if not target.conversation:
         return await _open_kind(configured, target, services)
+    from evaltrail.engine.calls.targets.conversations.caller import open_conversation, with_turn_inputs
+
     refuse_erased_text(target.conversation)
     caller = await _open_kind(configured, with_turn_inputs(target, type(configured)), services)
     return await open_conversation(target, type(configured), caller, services)
@@ -42,12 +46,16 @@ async def open_target(target: Target, services: Services) -> Caller:
 
 async def _open_kind(configured: TargetKind, target: Target, services: Services) -> Caller:
     if configured.plugin:
+        from evaltrail.engine.calls.targets.plugin import open_plugin_target
+
         return await open_plugin_target(configured, target, services)
     return await configured.open(target, services)
 
 
 def check_target(target: Target) -> TargetKind:
     """Return a target's validated options, or raise Refused. No file, variable or server is looked at."""
+    from evaltrail.engine.calls.targets.conversations.caller import with_turn_inputs
+
     kind = target_kind(target.kind)
     options = option_values(target.options)
     for name in options:

@@ -1,18 +1,22 @@
 """Decides what answers each tool call: a result that the case or the suite gives, a function, or an error."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.messages.calls import parsed
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import Value, decode, plain, quoted
-from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.tools.functions import FIELD, ToolFunctions, in_users_words
 from evaltrail.engine.calls.tools.results import GivenResult, choose_result, read_results, result_text
-from evaltrail.engine.calls.workers.functions import SessionCall
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
+    from evaltrail.engine.calls.workers.functions import SessionCall
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,20 @@
 """Opens the Python file whose functions are a `chat` target's tools."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.workers.functions import FunctionPool
 from evaltrail.engine.calls.workers.runtime.toolbox import TOOLBOX
 from evaltrail.engine.calls.workers.signature import function_location
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
+    from evaltrail.engine.calls.workers.functions import FunctionPool
 
 FIELD = "options.tool_functions"
 

@@ -16,7 +16,8 @@ from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.suite.trace_fields import with_messages
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import as_text, decode, plain
-from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Reply, TargetKind
+from evaltrail.engine.calls.targets.base import Reply, TargetKind
+from evaltrail.engine.calls.workers.runtime.results import MAX_OUTPUT_MB
 
 _TOOL_CALLS = Path("trace", None, ("tool_calls",))
 _TOO_LARGE = f"The conversation's replies and steps come to more than {MAX_OUTPUT_MB} MB."
