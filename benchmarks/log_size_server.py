@@ -5,11 +5,11 @@ import json
 import random
 import re
 import string
-from contextlib import closing, suppress
 from typing import Any
 
+from peers_server import serve
+
 OUTPUT_SIZE = 5000
-_LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 _BLOCK = re.compile(r"<(document|response)-[\w-]+>\n(.*?)\n</", re.DOTALL)
 
 
@@ -36,7 +36,7 @@ def _content(request: dict[str, Any]) -> str:
 def _reply(request: bytes) -> bytes:
     fields = json.loads(request)
     message = {"role": "assistant", "content": _content(fields)}
-    body = json.dumps(
+    return json.dumps(
         {
             "id": f"chatcmpl-{random.getrandbits(96):024x}",
             "object": "chat.completion",
@@ -50,20 +50,7 @@ def _reply(request: bytes) -> bytes:
             },
         }
     ).encode()
-    return b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
-
-
-async def _handle_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
-        while length := _LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
-            writer.write(_reply(await reader.readexactly(int(length[1]))))
-
-
-async def _serve() -> None:
-    server = await asyncio.start_server(_handle_connection, "127.0.0.1", 0, backlog=1024)
-    print(server.sockets[0].getsockname()[1], flush=True)
-    await server.serve_forever()
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve())
+    asyncio.run(serve(_reply, delay=0))

@@ -250,10 +250,10 @@ class Log:
 
     def traced_event(self, columns: Sequence[Any]) -> Event:
         """Decode the columns of `event_columns(trace=True)`. Call this in the transaction that selected them."""
-        if not self.db.in_transaction:
+        stream, type, version, permanent, content, trace = columns
+        if trace and not self.db.in_transaction:
             raise RuntimeError("Traces are read inside `reading()`.")
-        *others, trace = columns
-        return to_event(*others, trace and TraceReader(self.db).whole(trace))  # type: ignore[call-arg]
+        return to_event(stream, type, version, permanent, content, trace and TraceReader(self.db).whole(trace))
 
     def stream(self, id: str) -> list[Stored]:
         return self._stored("stream = ? order by version", id)

@@ -1,15 +1,14 @@
 """Queries for a run's trials."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
-from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.text.jsontext import Json, dumps
-from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
+from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.provenance import lender_redacted
 from evaltrail.eventstore.queries import cases, labels, runs
@@ -104,10 +103,6 @@ class Selection:
         return f"from trials {index} where {' and '.join(clauses)}", parameters
 
 
-def _decoder(log: Log, *, trace: bool) -> Callable[[Sequence[Json]], Event]:
-    return log.traced_event if trace else lambda columns: to_event(*columns)
-
-
 def _select(log: Log, selection: Selection, rest: str, *more: object, trace: bool = False) -> list[TrialRecord]:
     source, parameters = selection.sql()
     # Keys are chosen first, so that skipping to a far page reads no rows.
@@ -115,10 +110,10 @@ def _select(log: Log, selection: Selection, rest: str, *more: object, trace: boo
         from (select run, {_KEY} {source} {rest}) cross join trials using (run, {_KEY})
         cross join events as first on first.position = executed left join events as last on last.position = scored
         order by {selection.order}"""
-    records, decode = [], _decoder(log, trace=trace)
+    records = []
     for place, target, iteration, name, *events in log.rows(query, *parameters, *more):
-        executed = cast(TrialExecuted, decode(events[:EVENT_WIDTH]))
-        scored = cast(TrialScored, decode(events[EVENT_WIDTH:])) if events[EVENT_WIDTH] else None
+        executed = cast(TrialExecuted, log.traced_event(events[:EVENT_WIDTH]))
+        scored = cast(TrialScored, log.traced_event(events[EVENT_WIDTH:])) if events[EVENT_WIDTH] else None
         lost = bool(executed.lenders and not executed.inputs_digest and lender_redacted(log.db, executed.lenders))
         key = TrialKey(place, target, iteration)
         records.append(TrialRecord(key, name or ERASED, executed, scored, lender_redacted=lost))
@@ -134,9 +129,8 @@ def _with_judged(log: Log, records: list[TrialRecord], *, trace: bool) -> list[T
     query = f"""select {event_columns(trace=trace)} from json_each(?) as wanted cross join events
         on stream = wanted.value where +events.type = 'TrialJudged' order by position"""
     by_stream: dict[str, list[TrialJudged]] = {}
-    decode = _decoder(log, trace=trace)
     for row in log.rows(query, dumps(streams)):
-        by_stream.setdefault(row[0], []).append(cast(TrialJudged, decode(row)))
+        by_stream.setdefault(row[0], []).append(cast(TrialJudged, log.traced_event(row)))
     return [record.with_judged(by_stream.get(record.executed.stream, ())) for record in records]
 
 
