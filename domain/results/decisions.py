@@ -31,6 +31,8 @@ class Evidence:
     """The number of cases with a missing score or an infrastructure error. The interval allows for any outcome."""
     removed: int = 0
     """The number of cases that passed in the baseline and were removed. `low` takes them all as regressed."""
+    must_pass_changed: int = 0
+    """The number of `must_pass` cases whose outcome changed, or may have. They can only widen the interval."""
     delta: float | None = None
     low: float | None = None
     high: float | None = None
@@ -55,4 +57,6 @@ class EarlyStopping:
     calls_saved: int = 0
     """The number of trials that a decided run left out, each of which is one call to a target."""
     cost_saved: float | None = None
-    """What those trials and their judges would have cost at the run's average, or None if its cost is unknown."""
+    """What those trials and their judges would have cost at the run's average, or None if it has no known cost."""
+    cost_saved_at_least: float | None = None
+    """The same for the known part of the cost. It is None unless only a part is known."""

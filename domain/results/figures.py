@@ -157,22 +157,14 @@ def total_cost(targets: Sequence[TargetSummary], limit: float | None = None) -> 
     if not usages and limit is None:
         return ""
     known = sum(each.known_cost for each in usages)
-    if _has_unreported_calls(targets) or any(each.cost is None for each in usages):
-        cost = f"at least {dollars(known)}" if known else "unknown"
-    else:
-        cost = dollars(known)
+    cost = dollars(known) if is_cost_known(targets) else f"at least {dollars(known)}" if known else "unknown"
     return cost if limit is None else f"{cost} (limit {dollars(limit)})"
 
 
-def whole_cost(targets: Sequence[TargetSummary]) -> float | None:
-    """Return the total cost in US dollars, or None unless some call had a cost and every call's is known."""
-    usages = [each for target in targets for each in target.spendings]
-    is_known = usages and not _has_unreported_calls(targets) and all(each.cost is not None for each in usages)
-    return sum(each.known_cost for each in usages) if is_known else None
-
-
-def _has_unreported_calls(targets: Sequence[TargetSummary]) -> bool:
-    return any(each.latency and each.latency.calls > each.reused and not each.usage for each in targets)
+def is_cost_known(targets: Sequence[TargetSummary]) -> bool:
+    """True if every call reported its usage, and every reply has a price."""
+    unreported = any(each.latency and each.latency.calls > each.reused and not each.usage for each in targets)
+    return not unreported and all(each.cost is not None for target in targets for each in target.spendings)
 
 
 def left_out_in_words(left_out: Mapping[str, int]) -> str:

@@ -32,39 +32,50 @@ def _scaled(change: float) -> float:
 
 
 class ChangeTest:
-    """Tests the change in the pass rate under one run's rules."""
+    """Tests the change in the pass rate under one run's rules.
+
+    Removed and `must_pass` cases are not drawn at random, so they are no evidence. They can only stand in the way of a
+    decision, which must hold both for the drawn cases and for the whole suite.
+    """
 
     def __init__(self, margin: float, *, drawable: int, removed: int) -> None:
         """`drawable` cases can be compared, and `removed` more passed in the baseline but are gone."""
-        self._removed = removed
-        self._kept_share = drawable / (drawable + removed) if drawable else 0
-        # Removed cases count as regressed, so the others must do that much better for the whole to be in the margin.
-        self._least = _scaled(-margin) / self._kept_share if drawable else 1
+        self._margin, self._drawable, self._removed = margin, drawable, removed
         self._best: Counter[float] = Counter()
         self._worst: Counter[float] = Counter()
         self._known: Counter[int] = Counter()
-        self._unknown = 0
+        self._unknown = self._must_pass_changed = 0
+        self._fixed_cases, self._fixed_worst, self._fixed_best = removed, -removed, 0
+        """The number of cases that are not drawn, and the sum of their changes at worst and at best."""
 
-    def add(self, results: CaseResults) -> None:
+    def add(self, results: CaseResults, *, drawn: bool = True) -> None:
         plain, erring = shift_of(results), shift_of(outages_as_errors(results))
         # A case without an outcome must not count as unchanged, since many of them would fake a narrow interval.
+        if not (erring.passed or erring.unchecked):
+            return
+        if not drawn:
+            self._fixed_cases += 1
+            self._fixed_worst += erring.worst
+            self._fixed_best += plain.best
+            self._must_pass_changed += bool(erring.worst or plain.best)
+            return
+        self._worst[_scaled(erring.worst)] += 1
         if plain.passed or plain.unchecked:
             self._best[_scaled(plain.best)] += 1
-        if erring.passed or erring.unchecked:
-            self._worst[_scaled(erring.worst)] += 1
         if plain.passed:
             self._known[plain.best] += 1
         self._unknown += plain.unchecked or plain != erring
 
     def is_worse(self, selection: Selection) -> bool:
-        is_below = shown_below(self._best, _scaled(0))
+        is_below = shown_below(self._best, _scaled(min(0, self._for_drawn(0, self._fixed_best))))
         return is_below and not selection.biases("worse", self._best[_scaled(-1)], self._best[_scaled(1)])
 
     def is_within_margin(self) -> bool:
-        return shown_above(self._worst, self._least)
+        return shown_above(self._worst, _scaled(max(-self._margin, self._for_drawn(-self._margin, self._fixed_worst))))
 
     def with_figures(self, evidence: Evidence) -> Evidence:
         paired, regressed, improved = self._known.total(), self._known[-1], self._known[1]
+        low, high = 2 * lower_bound(self._worst) - 1, 2 * upper_bound(self._best) - 1
         return replace(
             evidence,
             paired=paired,
@@ -72,10 +83,19 @@ class ChangeTest:
             improved=improved,
             unknown=self._unknown,
             removed=self._removed,
+            must_pass_changed=self._must_pass_changed,
             delta=(improved - regressed) / paired if paired else None,
-            low=2 * lower_bound(self._worst) * self._kept_share - 1,
-            high=2 * upper_bound(self._best) - 1,
+            low=min(low, self._for_whole(low, self._fixed_worst)),
+            high=max(high, self._for_whole(high, self._fixed_best)),
         )
+
+    def _for_whole(self, change: float, fixed: int) -> float:
+        """Return the whole suite's change, if the drawable cases change by this much."""
+        return (change * self._drawable + fixed) / (self._drawable + self._fixed_cases or 1)
+
+    def _for_drawn(self, change: float, fixed: int) -> float:
+        """Return the change of the drawable cases at which the whole suite changes by this much."""
+        return (change * (self._drawable + self._fixed_cases) - fixed) / (self._drawable or 1)
 
 
 class PassRateTest:

@@ -37,11 +37,15 @@ def decision_in_words(evidence: Evidence, margin: float) -> str:
     return f"{found}{_RULES[evidence.rules] if evidence.decision == 'worse' else ''}, decided after {cases}"
 
 
-def evidence_notes(evidence: Evidence) -> Iterator[str]:
+def evidence_notes(evidence: Evidence, cases_run: int) -> Iterator[str]:
     if evidence.paired:
         bounds = f"{CONFIDENCE:.1%} interval {interval_in_words(evidence.low, evidence.high)}, valid after stopping"
         yield f"the change is {points(evidence.delta)} points ({bounds})"
         yield counts_in_words(evidence) + _RULES[evidence.rules]
+    if evidence.settled and (others := cases_run - evidence.cases):
+        yield f"not counted, since they are must-pass or came after the decision: {counted(others, 'more case')}"
+    if evidence.must_pass_changed:
+        yield f"the interval allows for the change in {counted(evidence.must_pass_changed, 'must-pass case')}"
     if evidence.unknown:
         cases = counted(evidence.unknown, "case")
         yield f"the interval allows for {cases} with a missing score or an infrastructure error"
@@ -51,4 +55,8 @@ def evidence_notes(evidence: Evidence) -> Iterator[str]:
 
 def savings_in_words(stopping: EarlyStopping, trials: int) -> str:
     saved = f"{stopping.calls_saved:,} of {counted(trials, 'call')} ({stopping.calls_saved * 100 // trials}%)"
-    return f"Stopping early saved {saved}" + (f", or about {dollars(cost)}." if (cost := stopping.cost_saved) else ".")
+    if stopping.cost_saved:
+        saved += f", or about {dollars(stopping.cost_saved)}"
+    elif stopping.cost_saved_at_least:
+        saved += f", or about {dollars(stopping.cost_saved_at_least)} of the costs that are known"
+    return f"Stopping early saved {saved}."

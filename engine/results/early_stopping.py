@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.results.decisions import Decision, EarlyStopping, Evidence
-from evaltrail.domain.results.figures import whole_cost
+from evaltrail.domain.results.figures import is_cost_known
 from evaltrail.domain.results.summary import TargetSummary, summarize
 from evaltrail.domain.results.tally import Tally
 from evaltrail.domain.suite.model import Gate, Suite, Target
@@ -27,10 +27,12 @@ def read_stopping(log: Log, run: RunStarted, suite: Suite) -> EarlyStopping:
 
 
 def with_savings(stopping: EarlyStopping, targets: Sequence[TargetSummary], scored: int, trials: int) -> EarlyStopping:
-    cost, saved = whole_cost(targets), trials - scored
-    return replace(
-        stopping, calls_saved=saved, cost_saved=cost * saved / scored if cost is not None and scored else None
-    )
+    stopping = replace(stopping, calls_saved=trials - scored)
+    known = sum(each.known_cost for target in targets for each in target.spendings)
+    if not (known and scored):
+        return stopping
+    cost = known * stopping.calls_saved / scored
+    return replace(stopping, cost_saved=cost) if is_cost_known(targets) else replace(stopping, cost_saved_at_least=cost)
 
 
 def decision_of(stopping: EarlyStopping, status: str) -> Decision | None:

@@ -33,7 +33,7 @@ async def test_the_interval_narrows_until_the_run_is_decided_and_the_rest_can_be
         await tui.sees("A margin is only for")
         tui.fields["until_decided"].control.value = "yes"
         await tui.press("ctrl+s")
-        await tui.sees("undecided after 40 cases", "−11.0 to +12.9", "╎ is a drop of 6 points")
+        await tui.sees("undecided after 40 cases", "−11.0 to +12.9", "╎ −6 points")
         (tmp_path / "go").touch()
         await tui.sees("decided · ✓ gate holds · 80 of 200 trials", "decided after 76", "saved 120 of 200 calls")
         await tui.press("c")

@@ -23,10 +23,11 @@ def runs_among(workspace: Workspace, numbers: Iterable[int], at: int | None) -> 
 
 
 def latest_sides(workspace: Workspace, suite: str, at: int | None) -> Sides | None:
-    """Choose the two sides for comparing a suite's latest complete run. Prefer a local run to an imported one."""
-    complete = _complete(workspace, workspace.runs.endings(suite), at)
-    run = min(complete, key=lambda run: bool(run.imported), default=None)
-    return _pair_run(workspace, run, complete) if run else None
+    """Choose the two sides for comparing a suite's latest complete or decided run, preferring a local one."""
+    numbers = workspace.runs.endings(suite)
+    judged = islice((run for run in runs_among(workspace, numbers, at) if run.has_verdict), _MAX_CANDIDATES)
+    run = min(judged, key=lambda run: bool(run.imported), default=None)
+    return _pair_run(workspace, run, _complete(workspace, numbers, at)) if run else None
 
 
 def sides_of_run(workspace: Workspace, suite: str, run: RunView) -> Sides | None:

@@ -24,9 +24,12 @@ def decision_chart(
     limit = min(round(-margin / 100 * half / reach), -1)
     for cases, low, high in shown:
         style = "cyan" if cases == shown[-1][0] else "dim"
-        bar = _bar(round(low * half / reach), round(high * half / reach), half, limit, style)
+        # An interval that lies below zero, or above the margin, must not be rounded onto that mark.
+        start = max(round(low * half / reach), limit + 1 if low > -margin / 100 else -half - 1)
+        end = min(round(high * half / reach), -1 if high < 0 else half + 1)
+        bar = _bar(start, end, half, limit, style)
         yield Text.assemble((f"{counted(cases, 'case'):>13} ", "dim"), bar, (f" {interval_in_words(low, high)}", style))
-    yield Text(f"{'':14}╎ is a drop of {margin_in_words(margin)}, and ┼ is no change", "dim")
+    yield Text(f"{'':14}╎ −{margin_in_words(margin)}  ┼ no change", "dim")
 
 
 def _bar(start: int, end: int, half: int, limit: int, style: str) -> Text:

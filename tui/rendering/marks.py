@@ -43,7 +43,6 @@ def result(run: RunView) -> Text:
     rates = [target.pass_rate for target in run.targets if target.pass_rate is not None]
     words = percent(pass_rate(run)) if rates else "unscored" if run.status == "completed" else DASH
     words += f" of {run.chosen[0]:,} chosen" if run.chosen and rates else ""
-    words += f" of {run.targets[0].cases:,} run" if run.status == "decided" and not run.chosen and rates else ""
     if run.passed is None:
         return outcome_mark("pending" if run.status == "running" else "unscored", words)
     return outcome_mark("passed" if run.passed else "failed", words)

@@ -51,7 +51,7 @@ def against_baseline(run: RunView) -> Iterator[BaselineLine]:
     """Yield each target's verdict against the baseline, if it has one yet, or that the baseline lacks the target."""
     if not (baseline := run.baseline):
         return
-    for name in (target.name for target in run.targets):
+    for name, cases in ((target.name, target.cases) for target in run.targets):
         if (theirs := baseline.targets.get(name)) is None:
             yield BaselineLine(name, name, "not compared, since the baseline has no such target")
         elif verdict := baseline.verdicts.get(name):
@@ -60,7 +60,7 @@ def against_baseline(run: RunView) -> Iterator[BaselineLine]:
             yield BaselineLine(name, _title(name, theirs), words, notes)
         elif (stopping := run.until_decided) and (evidence := stopping.evidence.get(name)):
             words = decision_in_words(evidence, stopping.margin)
-            yield BaselineLine(name, _title(name, theirs), words, tuple(evidence_notes(evidence)))
+            yield BaselineLine(name, _title(name, theirs), words, tuple(evidence_notes(evidence, cases)))
 
 
 def _title(name: str, in_baseline: str) -> str:

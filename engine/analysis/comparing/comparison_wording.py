@@ -152,7 +152,10 @@ def verdict_notes(comparison: Comparison) -> Iterator[str]:
         )
     yield from map(sentence, verdict_wording.outage_clauses(comparison, names, comparison.runs))
     for run in comparison.decided_runs:
-        yield f"Run {run} stopped once decided. Its own summary has the interval that allows for that."
+        yield (
+            f"Run {run} stopped once decided, and its gate may pass a drop that is smaller than its margin. "
+            "Only the interval in its own summary allows for the early stop."
+        )
     if comparison.accept_changes:
         yield f"The gate of run {comparison.runs[1]} judged by its own rules and cases alone (--accept-changes)."
 
@@ -183,8 +186,10 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         return " and ".join(f"{counted(n, noun)} {word} {name}" for n, name in zip(counts, names, strict=True) if n)
 
     yield from verdict_notes(comparison)
-    if any(comparison.unfinished):
-        yield f"Unfinished: {by_side(comparison.unfinished, 'trial', 'not yet scored in')}."
+    pending = zip(comparison.runs, comparison.unfinished, strict=True)
+    first, second = (0 if run in comparison.decided_runs else count for run, count in pending)
+    if first or second:
+        yield f"Unfinished: {by_side((first, second), 'trial', 'not yet scored in')}."
     if any(comparison.unpaired):
         yield f"Unpaired, and left out: {by_side(comparison.unpaired, 'case', 'only in')}."
     if comparison.unscored:

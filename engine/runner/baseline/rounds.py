@@ -148,8 +148,8 @@ class Rounds:
 
 
 def _add_comparison(rule: StoppingRule, found: RuleResults, before: Outcomes, *, drawn: bool) -> None:
-    for owner, test in rule.changes.items() if drawn else ():
-        test.add(found[OWNERS.index(owner)])
+    for owner, test in rule.changes.items():
+        test.add(found[OWNERS.index(owner)], drawn=drawn)
     if rule.baseline_pass_rate:
         # The iterations that only the baseline has keep its results.
         _, new = found.first

@@ -15,6 +15,7 @@ from evaltrail.engine.runner.options import DEFAULT_MARGIN, RunOptions
 
 _SEEDS = 1_000_000
 """A seed that is drawn has at most six digits, so that it is easy to type again."""
+_SMALL_MARGIN = 0.5
 _FIELD = "until_decided"
 _NO_FAILURE = "allows no failure, so the run can stop early only if a case fails."
 
@@ -30,12 +31,13 @@ def with_stopping(project: Project, run: RunStarted, options: RunOptions) -> tup
             )
         return run, ()
     if not run.baseline:
-        raise Refused("A run can only be decided against a baseline.", "Name a baseline.", field=_FIELD)
+        message = "A run can only be decided against a baseline."
+        raise Refused(message, "Name one with --baseline.", field=_FIELD, tui_hint="Name one in Baseline.")
     log, warnings = project.log, set[str]()
     for baseline, side in baseline_sides(log, run):
         _refuse_metrics(side.suite, "The gate", "Run all the cases, or take that out of the gate.")
         if not run.accept_changes:
-            _refuse_metrics(baseline.suite, "The baseline's gate", "Run all the cases, or accept the changes.")
+            _refuse_metrics(baseline.suite, "The baseline's gate", "Run all the cases, or use --accept-changes.")
         selection = CaseMatching(log, project.root, planned_pairing(log, baseline, side)).selection()
         if selection.biases("inconclusive", 0, 0):
             message = "The chosen cases did worse in the baseline than its other cases, so they can't decide anything."
@@ -44,9 +46,12 @@ def with_stopping(project: Project, run: RunStarted, options: RunOptions) -> tup
             warnings.add(f"The gate {_NO_FAILURE} Set a lower min_pass_rate.")
         elif not run.accept_changes and least_pass_rate_met(log, baseline) == 1:
             warnings.add(f"The baseline's gate {_NO_FAILURE}")
+    if options.margin and options.margin < _SMALL_MARGIN:
+        warnings.add(f"The margin is in percentage points, and {options.margin:g} is seldom decided early.")
     # With one fixed order, mending the first failures that a run shows would pass the next run.
-    seed = secrets.randbelow(_SEEDS) if options.seed is None else options.seed
-    return run.replace(margin=options.margin or DEFAULT_MARGIN, seed=seed), tuple(warnings)
+    is_fixed = options.seed is not None or options.sample
+    seed = (options.seed or 0) if is_fixed else secrets.randbelow(_SEEDS)
+    return run.replace(margin=options.margin or DEFAULT_MARGIN, seed=seed), tuple(sorted(warnings))
 
 
 def _refuse_metrics(suite: Suite, whose: str, hint: str) -> None:

@@ -181,7 +181,7 @@ def _to_execute(trial: Trial) -> Trial:
     if not _is_redacted(trial):
         return trial
     which = trial.place, trial.pipeline.target.id, trial.iteration, trial.attempt
-    executed = TrialExecuted(
-        trial.stream, trial.run, trial.case.id, new_id(), *which, erred=True, must_pass=trial.case.must_pass or None
-    )
+    ids = trial.stream, trial.run, trial.case.id, new_id()
+    # The error says nothing about the target, so a verdict must not count it as a regression.
+    executed = TrialExecuted(*ids, *which, erred=True, outage=True, must_pass=trial.case.must_pass or None)
     return replace(trial, executed=executed)

@@ -113,6 +113,38 @@ def test_must_pass_cases_come_first_and_are_no_evidence(tmp_path):
     assert decide(repo, "--accept-changes")[0] == 0
 
 
+def test_marking_cases_must_pass_neither_hides_their_regressions_nor_their_improvements(tmp_path):
+    repo = Repo(tmp_path, CASES)
+    repo.say("wrong", range(90))
+    repo.run()
+    for each in repo.suite["cases"][:90]:
+        each["must_pass"] = True
+    repo.say(RIGHT, range(90))
+    repo.say("wrong", range(260, CASES))
+    assert decide(repo)[1]["decision"] != "worse"
+    repo.answers = {}
+    repo.say("wrong", range(150))
+    repo.edit(range(150), expected="wrong")
+    for each in repo.suite["cases"][:150]:
+        each["must_pass"] = True
+    code, run, evidence = decide(repo)
+    assert (code, run["decision"], evidence["must_pass_changed"]) == (1, "undecided", 60)
+
+
+def test_the_seed_that_is_shown_repeats_a_sample_too(repo):
+    options = "--baseline", 1, "--until-decided", "--margin", 40, "--sample", 100, "--json"
+    repo.run(*options, "--seed", repo.run(*options).json["until_decided"]["seed"])
+    assert cases_run(repo, 2) == cases_run(repo, 3)
+
+
+@pytest.mark.slow
+def test_cases_that_are_redacted_before_they_run_are_no_regressions(repo):
+    decide(repo)
+    ok(repo.folder, "redact", "s", *(f"c{number}" for number in ORDER[-8:]), "--yes")
+    verdict = cli(repo.folder, "run", "resume", 2, "--json").json["baseline"]["verdicts"]["bot"]
+    assert (verdict["verdict"], verdict["basis"]["regressed"]) == ("inconclusive", 0)
+
+
 def test_a_loosened_test_hides_no_drop(repo):
     repo.say("wrong", range(0, CASES, 3))
     repo.suite["evaluators"] = [ANYTHING]
