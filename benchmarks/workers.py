@@ -18,21 +18,14 @@ EVALUATORS = ("is_text", "is_short", "is_upper")
 MAX_IMPORT_TIMES = 1.25
 MAX_ALIVE = 3
 _BOT = """\
-import os, pathlib, time
-
-def _is_alive(pid):
-    try:
-        os.kill(int(pid), 0)
-    except ProcessLookupError:
-        return False
-    return True
+import os, pathlib, psutil, time
 
 with open("started", "a") as started:
     print(os.getpid(), file=started)
 with open("alive", "a") as alive:
-    print(sum(map(_is_alive, pathlib.Path("started").read_text().split())), file=alive)
+    print(sum(psutil.pid_exists(int(pid)) for pid in pathlib.Path("started").read_text().split()), file=alive)
 while time.process_time() < SECONDS:
-    pass
+    sum(range(10_000))
 
 def answer(question):
     time.sleep(0.1)
