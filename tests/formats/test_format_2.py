@@ -1,4 +1,4 @@
-"""What was stored with packed traces: three runs of which two reused the first, after a pruning and a redaction."""
+"""What was stored with packed traces, after two reuses, a pruning and a redaction, and with a decided run."""
 
 import json
 import shutil
@@ -52,3 +52,16 @@ def test_the_bundle_imports_with_its_judges_exchanges(tmp_path):
         _, judged = requests_in(shown(workspace, run)["refund"])
         assert "30 days" in judged["messages"][-1]["content"]
         assert workspace.verify().ok
+
+
+def check_decision(run):
+    evidence = run.until_decided.evidence["new"]
+    assert (run.status, run.decision, run.passed, run.scored) == ("decided", "worse", False, 8)
+    assert (evidence.regressed, run.until_decided.calls_saved) == (evidence.cases, 4)
+    assert evidence.high < 0
+
+
+def test_a_decided_run_keeps_its_decision_in_the_log_and_in_its_bundle(stored, tmp_path_factory):
+    check_decision(stored.runs.get("early@latest"))
+    with Workspace(tmp_path_factory.mktemp("other"), search=False) as workspace:
+        check_decision(workspace.runs.get(workspace.runs.import_bundle(FORMATS / "2" / "early.evaltrail").run))
