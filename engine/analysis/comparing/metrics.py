@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import count
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.results.tally import Tally
@@ -13,7 +13,7 @@ from evaltrail.domain.stats.paired import Verdict, mean_shift, share_shift, verd
 from evaltrail.domain.suite.checks import group_of, is_check
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Direction
-from evaltrail.engine.analysis.comparing.pairing import Pairing, SideResults, shared_outcomes
+from evaltrail.engine.analysis.comparing.pairing import Pairing, SideResults
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, runs
@@ -104,15 +104,17 @@ def _value(metrics: dict[str, dict[str, float]], evaluator: str, name: str) -> f
 
 def _shared_trials(pairing: Pairing) -> list[list[tuple[int, int]]]:
     """For each paired case, return a (first side, second side) pair of trial indexes per iteration that both scored."""
-    olds, news = pairing.first.outcomes, pairing.second.outcomes
-    old_starts, new_starts = ([0, *accumulate(len(each) - each.count(None) for each in side)] for side in (olds, news))
+    olds, news = map(_trial_indexes, pairing.results)
     return [
-        [
-            (old_starts[a] + at - 1 - olds[a][:at].count(None), new_starts[b] + at - 1 - news[b][:at].count(None))
-            for at in shared_outcomes(olds[a], news[b]).iterations
-        ]
+        [(old, new) for old, new in zip(olds[a], news[b], strict=False) if old is not None and new is not None]
         for a, b in pairing.pairs
     ]
+
+
+def _trial_indexes(results: SideResults) -> list[list[int | None]]:
+    """For each case and iteration, return the trial's index among the side's scored trials, or None if it isn't one."""
+    indexes = count()
+    return [[next(indexes) if outcome else None for outcome in outcomes] for outcomes in results.outcomes]
 
 
 def _paired_values(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
@@ -64,7 +63,6 @@ class SharedOutcomes(NamedTuple):
     iterations: tuple[int, ...]
 
 
-@lru_cache(maxsize=256)
 def shared_outcomes(first: Outcomes, second: Outcomes) -> SharedOutcomes:
     """Return a case's worst outcome on each side. For fairness, only the iterations that both sides scored count."""
     both = [(at, old, new) for at, (old, new) in enumerate(zip(first, second, strict=False), 1) if old and new]

@@ -92,6 +92,7 @@ class TargetPipeline:
         self._may_repeat = not target.options.get("isolated")
         self._calls_model = target_kind(target.kind).calls_model
         self._columns = services.suite.columns_by_id()
+        self._last_read: tuple[Case, dict[str, Value], str] | None = None
         self._services = services
         self._secrets = services.secrets
         self._set_scorers(scorers)
@@ -134,7 +135,21 @@ class TargetPipeline:
 
     def inputs_digest(self, case: Case) -> str | None:
         """Return the digest of the inputs that this case gives the target, or None if one can't be read."""
-        return digest_inputs(self.caller.reads, Scope(self._columns, case.values))
+        try:
+            return self._read_inputs(case, Scope(self._columns, case.values))[1]
+        except Missing:
+            return None
+
+    def _read_inputs(self, case: Case, scope: Scope) -> tuple[dict[str, Value], str]:
+        """Return a case's inputs and their digest. Raises Missing if one can't be read."""
+        if self._last_read and self._last_read[0] is case:
+            return self._last_read[1:]
+        inputs = {name: path.read(scope) for name, path in self.caller.reads.items()}
+        inputs_digest = _digest_of(inputs)
+        # A recorded input may hold every iteration's output. Other targets get values of their own, to change at will.
+        if not self.calls_out:
+            self._last_read = case, inputs, inputs_digest
+        return inputs, inputs_digest
 
     def scope(self, trial: Trial, executed: TrialExecuted) -> Scope:
         """Return what the evaluators read: the case, and what the target said with its secrets in place."""
@@ -157,8 +172,7 @@ class TargetPipeline:
         clock = awake_clock() if self.calls_out else None
         sleeps = clock and clock.sleeps
         try:
-            inputs = {name: path.read(scope) for name, path in self.caller.reads.items()}
-            inputs_digest = _digest_of(inputs)
+            inputs, inputs_digest = self._read_inputs(trial.case, scope)
             call = partial(self.caller.call, inputs, scope)
             reply = await (clock.repeat_after_sleep(call) if clock and self._may_repeat else call())
             if reply.secrets:
