@@ -26,7 +26,7 @@ sizes it uses a few hundred megabytes of memory at most. To keep a large suite f
 
 - Store cases as CSV, TSV, JSON Lines or Parquet, which are streamed. JSON, YAML and sheets are loaded whole.
 - Raise `--concurrency` for a fast target. A higher concurrency also lets evaltrail commit results in larger batches.
-- Expect `run compare` and `run explain` to take several times longer if an evaluator changed between the runs.
+- Expect `run compare` and `run explain` to take several times longer if both an evaluator and most outputs changed.
 - Expect filters and histograms in the TUI to take a moment, because they read every row. Keys still work meanwhile.
 
 A run adds its outputs and its judges' replies to the log, since its traces [refer to](log-format.md#packed-traces)
