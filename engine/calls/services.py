@@ -103,8 +103,20 @@ class Services:
             shared = key._replace(code=function_location(function)) if role == "evaluator" else key
             async with self._opening[shared]:
                 if key not in self._functions:
-                    self._functions[key] = await WorkerFunction(function, self._workers(shared, function)).open()
+                    self._functions[key] = await self._open_function(function, shared)
         return self._functions[key]
+
+    async def _open_function(self, function: str, key: _PoolKey) -> FunctionPool:
+        workers = self._workers(key, function)
+        try:
+            return await WorkerFunction(function, workers).open()
+        except Refused:
+            # Imports that build a file, such as an index, may clash. If another process could import it, try again.
+            others = [each for each in self._pools.values() if each.place == workers.place and each is not workers]
+            if not (workers.import_failure and any([await each.imports() for each in others])):
+                raise
+        del self._pools[key]
+        return await WorkerFunction(function, self._workers(key, function)).open()
 
     def _workers(self, key: _PoolKey, function: str) -> WorkerPool:
         """Return a pool that has made no call, since calls could change the digest of a function's definitions."""
@@ -112,7 +124,13 @@ class Services:
             place, interpreter = function_location(function), find_interpreter(self.root, key.python, self.environ)
             warn = partial(self._warn_of_stray_spans, function)
             settings = WorkerSettings(place, interpreter, self.root, self.environ, self.timeout, key.spans, warn)
-            self._pools[key] = WorkerPool(settings, self.scrub, concurrency=self.concurrency, isolated=key.isolated)
+            self._pools[key] = WorkerPool(
+                settings,
+                self.scrub,
+                partial(self._warn_of_restart, key),
+                concurrency=self.concurrency,
+                isolated=key.isolated,
+            )
             self.at_end(self._pools[key].close)
         return self._pools[key]
 
@@ -137,6 +155,14 @@ class Services:
             self._callables[function, spans] = pool
             self.at_end(pool.close)
         return self._callables[function, spans]
+
+    def _warn_of_restart(self, key: _PoolKey) -> None:
+        # One evaluator's crash also resets the others in its file, whose own results show nothing of it.
+        if key.role == "evaluator":
+            self.warnings[key.code, "restart"] = (
+                f"The process of the evaluators in {key.code} crashed or hung, and was replaced. "
+                "If one of them keeps state between calls, its later scores may be wrong."
+            )
 
     def _warn_of_stray_spans(self, function: str) -> None:
         self.warnings[function, "stray spans"] = (

@@ -120,7 +120,7 @@ def test_a_failed_import_is_reported_once_and_not_repeated(tmp_path, targets, pl
 @pytest.mark.parametrize("fault", ["crash", pytest.param("hang", marks=pytest.mark.slow)])
 def test_two_faults_at_concurrency_ten_leave_at_most_three_workers_and_blame_only_their_cases(tmp_path, fault):
     questions = [fault if number in (5, 35) else "a" for number in range(1, 51)]
-    workspace = project(tmp_path, questions)
+    workspace = project(tmp_path, questions, more_code="time.sleep(0.1)")
     assert errors(workspace, run_suite(workspace, concurrency=10, timeout=1)) == {"c5", "c35"}
     imports = take_imports(tmp_path)
     assert imports.most_alive <= 3
@@ -142,6 +142,20 @@ def test_an_evaluator_that_crashes_costs_no_score_of_the_others_in_its_file(tmp_
     assert errors(workspace, run) == {"c5"}
     scored = {name: metric.scored for name, metric in run.targets[0].metrics.items()}
     assert scored == {"first.match": 10, "second.match": 9, "third.match": 10}
+    assert [warning for warning in run.warnings if "evaluators in bot.py crashed or hung, and was replaced" in warning]
+
+
+@pytest.mark.slow
+def test_calls_that_timed_out_are_retried_at_once_if_the_import_is_quick(tmp_path):
+    workspace = project(tmp_path, ["hang"] * 4, evaluators=())
+    assert len(errors(workspace, run_suite(workspace, timeout=5))) == 4
+    assert take_imports(tmp_path).most_alive >= 4
+
+
+def test_an_import_that_clashes_with_the_other_process_is_tried_again(tmp_path):
+    build = 'if not os.path.exists("index"): _wait_for_imports(2); time.sleep(0.2); os.mkdir("index")'
+    run = run_suite(project(tmp_path, more_code=build))
+    assert (run.passed, run.warnings) == (True, [])
 
 
 async def test_an_evaluators_digest_depends_neither_on_its_neighbours_nor_on_their_earlier_calls(tmp_path):
