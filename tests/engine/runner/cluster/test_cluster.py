@@ -203,7 +203,7 @@ async def test_the_start_form_runs_on_a_cluster(cluster, tmp_path):
     workspace.suites.apply("suite.json")
     async with open_tui(workspace) as tui:
         tui.app.run_worker(start_run(tui.app, "s"))
-        await tui.sees("this machine")
+        await tui.sees("Iterations")
         field = next(field for field in tui.app.screen.query("TextField") if field.key == "cluster")
         field.query_one("Input").value = cluster.address
         await tui.press("ctrl+s")
