@@ -210,7 +210,9 @@ def list_(
         print_json_list(case.as_json() for case in cases)
         return
     columns = workspace.columns.list(suite, at=revision)
-    has_checks = workspace.cases.has_checks(suite, at=revision)
+    # Searching a large suite for checks takes far longer than listing a few of its cases.
+    listed = list(cases) if limit else None
+    has_checks = workspace.cases.has_checks(suite, at=revision) if listed is None else any(one.checks for one in listed)
 
     def row(case: CaseView) -> list[str]:
         cells = [case.name, *(as_text(case.values.get(column.name)) for column in columns)]
@@ -218,7 +220,7 @@ def list_(
 
     print_table(
         ["Case", *(column.name for column in columns), *(["Checks"] if has_checks else [])],
-        map(row, cases),
+        map(row, listed or cases),
         right=[place for place, column in enumerate(columns, 1) if column.type in ("integer", "float")],
         empty=_no_cases(search, where),
     )
