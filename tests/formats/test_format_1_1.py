@@ -1,19 +1,14 @@
 """What was stored with version 2 of the run events, with git commits and with scores for a baseline gate."""
 
-import shutil
-
 import pytest
 
-from evaltrail.engine import Workspace
 from support.cli import ok
-from support.formats import FORMATS
+from support.formats import FORMATS, stored_log
 
 
 @pytest.fixture(params=["as stored", "rebuilt"])
 def project(request, tmp_path):
-    (tmp_path / ".evaltrail").mkdir()
-    shutil.copy(FORMATS / "1.1" / "log.db", tmp_path / ".evaltrail")
-    with Workspace(tmp_path, search=False) as workspace:
+    with stored_log(tmp_path, "1.1") as workspace:
         if request.param == "rebuilt":
             workspace.rebuild()
         yield workspace

@@ -1,9 +1,7 @@
 """What was stored with checks on cases, a default judge and a target's `answer`."""
 
-import shutil
-
 from evaltrail.engine import Workspace
-from support.formats import FORMATS
+from support.formats import FORMATS, stored_log
 
 MEANS = {"keywords.match": 0.5, "judge.match": 1, "python.score": 1}
 
@@ -13,9 +11,7 @@ def means(run):
 
 
 def test_the_log_keeps_its_checks_and_their_results(tmp_path):
-    (tmp_path / ".evaltrail").mkdir()
-    shutil.copy(FORMATS / "1.2" / "log.db", tmp_path / ".evaltrail")
-    with Workspace(tmp_path, search=False) as workspace:
+    with stored_log(tmp_path, "1.2") as workspace:
         assert workspace.verify().ok
         workspace.rebuild()
         suite = workspace.suites.get("checked")

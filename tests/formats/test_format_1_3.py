@@ -1,9 +1,7 @@
 """What was stored with spans, conversations and a simulated user."""
 
-import shutil
-
 from evaltrail.engine import Workspace
-from support.formats import FORMATS
+from support.formats import FORMATS, stored_log
 
 
 def check_run(workspace, run):
@@ -18,9 +16,7 @@ def check_run(workspace, run):
 
 
 def test_the_log_keeps_its_conversations_and_spans(tmp_path):
-    (tmp_path / ".evaltrail").mkdir()
-    shutil.copy(FORMATS / "1.3" / "log.db", tmp_path / ".evaltrail")
-    with Workspace(tmp_path, search=False) as workspace:
+    with stored_log(tmp_path, "1.3") as workspace:
         workspace.rebuild()
         assert workspace.targets.get("talks", "agent").conversation.user.goal == "Get a refund."
         check_run(workspace, "talks@latest")

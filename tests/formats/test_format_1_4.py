@@ -1,19 +1,15 @@
 """What was stored with classifications, pairwise judging, and a source's conditions and sample."""
 
-import shutil
-
 import pytest
 
 from evaltrail.engine import Workspace
-from support.formats import FORMATS
+from support.formats import FORMATS, stored_log
 from support.histories import sql
 
 
 @pytest.fixture
 def stored(tmp_path):
-    (tmp_path / ".evaltrail").mkdir()
-    shutil.copy(FORMATS / "1.4" / "log.db", tmp_path / ".evaltrail")
-    with Workspace(tmp_path, search=False) as workspace:
+    with stored_log(tmp_path, "1.4") as workspace:
         workspace.rebuild()
         yield workspace
 

@@ -1,21 +1,18 @@
 """What was stored with packed traces, after two reuses, a pruning and a redaction, and with a decided run."""
 
 import json
-import shutil
 
 import pytest
 
 from evaltrail.engine import Workspace
-from support.formats import FORMATS
+from support.formats import FORMATS, stored_log
 from support.histories import sql
 from support.long_traces import requests_in, shown
 
 
 @pytest.fixture
 def stored(tmp_path):
-    (tmp_path / ".evaltrail").mkdir()
-    shutil.copy(FORMATS / "2" / "log.db", tmp_path / ".evaltrail")
-    with Workspace(tmp_path, search=False) as workspace:
+    with stored_log(tmp_path, "2") as workspace:
         workspace.rebuild()
         yield workspace
 

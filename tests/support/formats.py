@@ -9,7 +9,11 @@ FORMATS = Path(__file__).parents[1] / "formats"
 FIRST_BUNDLE = FORMATS / "1" / "run.evaltrail"
 
 
-def first_log(folder):
+def stored_log(folder, name):
     (folder / ".evaltrail").mkdir()
-    shutil.copy(FORMATS / "1" / "log.db", folder / ".evaltrail")
+    shutil.copy(FORMATS / name / "log.db", folder / ".evaltrail")
     return Workspace(folder, search=False)
+
+
+def first_log(folder):
+    return stored_log(folder, "1")
