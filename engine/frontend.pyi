@@ -60,11 +60,11 @@ from evaltrail.engine.results import matrix_wording as matrix_wording
 from evaltrail.engine.results.chat import Chat as Chat
 from evaltrail.engine.results.chat import ChatLine as ChatLine
 from evaltrail.engine.results.chat import ChatTurn as ChatTurn
-from evaltrail.engine.results.decision_wording import interval_in_words as interval_in_words
 from evaltrail.engine.results.decision_wording import margin_in_words as margin_in_words
 from evaltrail.engine.results.trial_parts import TrialParts as TrialParts
 from evaltrail.engine.results.trial_parts import parts_of as parts_of
 from evaltrail.engine.results.trial_parts import went_wrong as went_wrong
+from evaltrail.engine.results.verdict_wording import interval_in_words as interval_in_words
 from evaltrail.engine.results.verdict_wording import membership_in_words as membership_in_words
 from evaltrail.engine.results.verdict_wording import points as points
 from evaltrail.engine.results.verdict_wording import sentence as sentence

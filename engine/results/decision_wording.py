@@ -6,17 +6,13 @@ from evaltrail.domain.results.decisions import EarlyStopping, Evidence
 from evaltrail.domain.results.figures import dollars
 from evaltrail.domain.stats.betting import CONFIDENCE
 from evaltrail.domain.text.wording import counted
-from evaltrail.engine.results.verdict_wording import counts_in_words, points
+from evaltrail.engine.results.verdict_wording import counts_in_words, interval_in_words, points
 
 _RULES = {"baseline": ", under the rules of the baseline", "run": ", under the rules of this run", None: ""}
 
 
 def margin_in_words(margin: float) -> str:
     return f"{margin:g} point{'' if margin == 1 else 's'}"
-
-
-def interval_in_words(low: float | None, high: float | None) -> str:
-    return f"{points(low)} to {points(high)}"
 
 
 def missed_pass_rate(least: float) -> str:

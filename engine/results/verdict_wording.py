@@ -97,6 +97,10 @@ def points(delta: float | None) -> str:
     return ("+" if delta > 0 else "−") + (f"{size:.1f}" if size >= 0.1 else f"{size:.1g}")
 
 
+def interval_in_words(low: float | None, high: float | None) -> str:
+    return f"{points(low)} to {points(high)}"
+
+
 def p_figure(p_value: float) -> str:
     if p_value < _SMALLEST_P:
         return f"< {_SMALLEST_P}"

@@ -11,7 +11,7 @@ from evaltrail.domain.results.figures import percent
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Comparison, RateComparison
 from evaltrail.engine.frontend import comparison_wording as wording
-from evaltrail.engine.frontend import passed_over_in_words, points, slice_wording
+from evaltrail.engine.frontend import interval_in_words, passed_over_in_words, points, slice_wording
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.compare.marks import change_mark, signed_figure, style_of
 from evaltrail.tui.rendering.interval_line import change_line
@@ -41,7 +41,7 @@ class VerdictSummary:
         yield Text.assemble(mark, literal(f": {wording.verdict_reason(comparison)}"))
         (_, basis), *others = wording.rule_sets(comparison)
         if basis.paired:
-            bounds = f"{points(basis.low)} to {points(basis.high)}"
+            bounds = interval_in_words(basis.low, basis.high)
             yield from _wrap_parts([_rates(basis, "bold"), Text(f"95% interval {bounds}", "dim")], width)
             if self.with_chart:
                 yield _interval_chart(basis, width)

@@ -9,7 +9,15 @@ from evaltrail.domain.results.figures import DASH, SYMBOLS, number, percent
 from evaltrail.domain.stats.paired import SIGNIFICANCE
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.results import verdict_wording
-from evaltrail.engine.results.verdict_wording import LabelledRates, p_figure, p_in_words, points, sentence, signed
+from evaltrail.engine.results.verdict_wording import (
+    LabelledRates,
+    interval_in_words,
+    p_figure,
+    p_in_words,
+    points,
+    sentence,
+    signed,
+)
 
 if TYPE_CHECKING:
     from evaltrail.domain.results.baselines import BaselineVerdict
@@ -99,7 +107,7 @@ def verdict_reason(comparison: Comparison) -> str:
 
 
 def _rate_change(rates: RateComparison | Comparison) -> str:
-    bounds = f"{points(rates.low)} to {points(rates.high)}"
+    bounds = interval_in_words(rates.low, rates.high)
     return f"{' → '.join(map(percent, rates.pass_rates))}: {points(rates.delta)} points (95% interval {bounds})"
 
 

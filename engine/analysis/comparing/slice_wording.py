@@ -12,7 +12,7 @@ from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text, quoted
 from evaltrail.engine.analysis.comparing.slices import SliceSearch
 from evaltrail.engine.results.run_view import RunView
-from evaltrail.engine.results.verdict_wording import BASELINE_SIDES, p_figure, p_in_words, points
+from evaltrail.engine.results.verdict_wording import BASELINE_SIDES, interval_in_words, p_figure, p_in_words, points
 
 S = TypeVar("S", bound=SliceName)
 Quote: TypeAlias = Callable[[str], str]
@@ -62,7 +62,7 @@ def _change_figures(each: ComparedSlice) -> dict[str, str]:
     return {
         "Verdict": each.verdict,
         "Change": points(each.delta),
-        "95% interval": DASH if each.low is None else f"{points(each.low)} to {points(each.high)}",
+        "95% interval": DASH if each.low is None else interval_in_words(each.low, each.high),
         "Cases": f"{each.cases:,}",
         "Pass rates": " → ".join(map(percent, each.pass_rates)) if each.paired else DASH,
         "Regressed": f"{each.regressed:,}",

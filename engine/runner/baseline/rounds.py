@@ -43,7 +43,9 @@ class Rounds:
         self._must_pass = first
         # Names decide, since they are the same in every clone of a project, and ids are not.
         self._drawn = sample(others, len(others), run.seed or 0, lambda place: chosen[place][1])
-        self._sides = sides_of(log, runs.existing(log, run.stream))
+        record = runs.existing(log, run.stream)
+        self._sides = sides_of(log, record)
+        self._cases_at_once = max((record.resumed or run).concurrency // (len(run.targets) * run.iterations), 1)
         self._counted: list[int] = []
         self._rules = self._new_rules()
 
@@ -51,9 +53,7 @@ class Rounds:
         """Yield the cases of each round. The first has the `must_pass` cases, if there are any."""
         if self._must_pass:
             yield sorted(self._must_pass)
-        record = runs.existing(self._project.log, self._run.stream)
-        at_once = (record.resumed or self._run).concurrency // (len(self._run.targets) * self._run.iterations)
-        yield from (self._drawn[start:end] for start, end in round_bounds(len(self._drawn), max(at_once, 1)))
+        yield from (self._drawn[start:end] for start, end in round_bounds(len(self._drawn), self._cases_at_once))
 
     def is_last(self, places: Sequence[int]) -> bool:
         return len(self._counted) + len(places) == len(self.ids)

@@ -4,10 +4,10 @@ import secrets
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.suite.measures import is_measure
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
+from evaltrail.engine.editing.to_spec import gate_to_spec
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.baseline.choosing import baseline_sides, planned_pairing
 from evaltrail.engine.runner.baseline.gate import least_pass_rate, least_pass_rate_met
@@ -55,8 +55,6 @@ def with_stopping(project: Project, run: RunStarted, options: RunOptions) -> tup
 
 
 def _refuse_metrics(suite: Suite, whose: str, hint: str) -> None:
-    names = suite.names()
-    keys = ((key, *key.partition(".")[::2]) for key in suite.gate.metrics)
-    if conditions := [key if is_measure(key) else f"{names[id]}.{metric}" for key, id, metric in keys]:
+    if conditions := list(gate_to_spec(suite).metrics):
         message = f"{whose} has a threshold on {listed(conditions)}, which needs every case."
         raise Refused(message, hint, field=_FIELD)
