@@ -40,7 +40,7 @@ LIMITS = {
         Limit("The file of a `file` value", "engine.project.file_values:MAX_FILE_MB", "MB"),
         Limit(
             "Text repeated by YAML aliases, counting 200 extra characters per item",
-            "engine.sources.formats.yaml_tree:MAX_REPEATED",
+            "engine.project.yaml_parsing.yaml_tree:MAX_REPEATED",
             "characters",
         ),
         Limit("A label's reason", "engine.analysis.reviews.labelling:MAX_REASON", "characters"),

@@ -9,9 +9,9 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json, loads, same
 from evaltrail.domain.values.column_types import convert
 from evaltrail.domain.values.typed import Value, as_text, decode, encode
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import BadYaml, Map, Seq, as_written
+from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 from evaltrail.engine.sources.formats.check_cells import read_cell
-from evaltrail.engine.sources.formats.yaml_nodes import BadYaml, Map, Seq, as_written
-from evaltrail.engine.sources.formats.yaml_tree import parse_yaml
 from evaltrail.engine.suitefile.check_text import checks_text
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
 

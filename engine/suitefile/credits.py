@@ -14,7 +14,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import decode, plain
 from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
 from evaltrail.engine.editing.checks import parse_check
-from evaltrail.engine.sources.formats.yaml_nodes import as_written
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import as_written
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.inline_cases import case_names, undeclared_types
 

@@ -22,8 +22,8 @@ from evaltrail.engine.editing.locations import rebase_checks, rebase_spec
 from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import BadYaml, Map, Seq, as_written
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
-from evaltrail.engine.sources.formats.yaml_nodes import BadYaml, Map, Seq, as_written
 from evaltrail.engine.sources.formats.yaml_settings import read_checks, read_listed_turns, read_options
 
 S = TypeVar("S", bound=specs.Spec)
@@ -58,7 +58,7 @@ class ListedCase(NamedTuple):
 class Document:
     def __init__(self, file: Path, shown: str, root: Path, text: str | None = None) -> None:
         """Parse `file`, or `text` if that is given. `shown` is the file's name as messages show it."""
-        from evaltrail.engine.sources.formats.yaml_tree import parse_yaml  # Python data needs no parser.
+        from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml  # Python data needs no parser.
 
         refuse_table(shown)
         self.shown, self.folder = shown, file.parent.resolve()

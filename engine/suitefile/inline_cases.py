@@ -24,7 +24,7 @@ from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, without_file_hashes
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import new_id
-from evaltrail.engine.sources.formats.yaml_nodes import Map, as_written
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import Map, as_written
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases

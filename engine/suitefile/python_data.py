@@ -15,7 +15,7 @@ from evaltrail.domain.values.column_types import EXACT_TYPES, as_entered
 from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import Value, decode, encode, quoted
 from evaltrail.engine.calls.workers.runtime.results import Converter, Unstorable
-from evaltrail.engine.sources.formats.yaml_nodes import Map, Seq
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import Map, Seq
 from evaltrail.engine.suitefile.document import Document, ListedCase, parse_case
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases

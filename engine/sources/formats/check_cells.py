@@ -8,7 +8,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, valid_text
 from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.typed import encode
-from evaltrail.engine.sources.formats.yaml_nodes import BadYaml, Map, Seq, all_as_written
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import BadYaml, Map, Seq, all_as_written
 from evaltrail.engine.sources.formats.yaml_settings import read_checks
 
 _NOT_A_NUMBER = encode(float("nan"))
@@ -37,7 +37,7 @@ def _parse(text: str) -> Json:
         with suppress(ValueError):
             if items := parse_list(text if text.startswith("[") else f"[{text}]"):
                 return _as_tree(encode(items))
-    from evaltrail.engine.sources.formats.yaml_tree import parse_yaml
+    from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 
     try:
         tree = parse_yaml(text)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import Map, Seq
 from evaltrail.engine.sources.formats.document_rows import find_rows
 from evaltrail.engine.sources.formats.reading import Reading
-from evaltrail.engine.sources.formats.yaml_nodes import Map, Seq
 
 _JSON_TOKEN = re.compile(r'"(?>[^"\\]++|\\.)*+"|[{\[]|[^\s,:{}\[\]"]++')
 """Matches a key, a plain value or an opening bracket, so there is one match for each key and value in a document."""
@@ -27,7 +27,7 @@ def line_of_item(reading: Reading, item: int, *, is_yaml: bool) -> int | None:
     """Return the line of the row numbered `item`. If the table is stored by column, its first cell counts."""
     text = "".join(reading.lines(limit=reading.file.stat().st_size))
     if is_yaml:
-        from evaltrail.engine.sources.formats.yaml_tree import parse_yaml
+        from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 
         document = _from_yaml(parse_yaml(text), 1)
     else:

@@ -12,8 +12,8 @@ MAX_YAML = 20_000_000
 
 
 def _read(reading: Reading) -> Iterator[Record]:
-    from evaltrail.engine.sources.formats.yaml_nodes import BadYaml, all_as_written
-    from evaltrail.engine.sources.formats.yaml_tree import parse_yaml
+    from evaltrail.engine.project.yaml_parsing.yaml_nodes import BadYaml, all_as_written
+    from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 
     document_rows.check_size(reading, MAX_YAML)
     try:

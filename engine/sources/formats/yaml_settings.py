@@ -3,7 +3,7 @@
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.scoring.kinds import Kind
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.sources.formats.yaml_nodes import Map, Seq, as_written
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import Map, Seq, as_written
 
 
 def read_options(kind: type[Kind], given: Map) -> dict[str, Json]:

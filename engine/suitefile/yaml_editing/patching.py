@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from evaltrail.domain.text.jsontext import Json, same_in_order
-from evaltrail.engine.sources.formats.yaml_tree import parse_yaml
+from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 from evaltrail.engine.suitefile.yaml_editing.layout import (
     Replacement,
     Written,

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from ruamel.yaml import events
 
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.sources.formats.yaml_tree import TreeBuilder, parse_yaml
+from evaltrail.engine.project.yaml_parsing.yaml_tree import TreeBuilder, parse_yaml
 
 NodeStyle: TypeAlias = Literal["plain", "'", '"', "|", ">", "alias", "block", "flow", "pair"]
 """A "pair" is a map without braces inside a flow list, as in `[judge: It is polite]`."""

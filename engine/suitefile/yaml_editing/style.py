@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.sources.formats.yaml_nodes import BadYaml
-from evaltrail.engine.sources.formats.yaml_tree import parse_yaml
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import BadYaml
+from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 from evaltrail.engine.suitefile.check_text import json_as_yaml
 from evaltrail.engine.suitefile.yaml_editing.spans import Entry, Node, Text
 

@@ -9,8 +9,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, valid_text
 from evaltrail.domain.values.typed import MAX_DIGITS
-from evaltrail.engine.sources.formats.yaml_nodes import BadYaml, Map, Seq
-from evaltrail.engine.sources.formats.yaml_runs import RunReader, RunScanner
+from evaltrail.engine.project.yaml_parsing.yaml_nodes import BadYaml, Map, Seq
+from evaltrail.engine.project.yaml_parsing.yaml_runs import RunReader, RunScanner
 
 MAX_REPEATED = 200_000_000
 """The most characters that expanding YAML aliases may add to a file. Each item counts as `_ITEM_WEIGHT` more."""

@@ -3,7 +3,7 @@ import random
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from evaltrail.engine.sources.formats.yaml_runs import RunReader, RunScanner
+from evaltrail.engine.project.yaml_parsing.yaml_runs import RunReader, RunScanner
 
 PIECES = [*[" ", " some words", "é1"] * 8, *"\t\n\r:#,?[]{}'\"-\ufeff\x85", "\n  ", "\r\n  ", "\\n", "\\", "---", ": "]
 FRAMES = ["k: a%s\nz: 1", 'k: "%s"\nz: 1', "k: '%s'", "{k: a%s, z: 1}", "k: |\n  %s\nz: 1", "a%s"]

@@ -1,0 +1,1 @@
+"""Parses YAML, for suite files, sources and prompts alike."""
