@@ -4,7 +4,7 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -19,32 +19,44 @@ from evaltrail.cli.options import open_workspace
 from evaltrail.cli.typer_internals import fix_zsh_script
 from evaltrail.domain.errors import Refused
 
-# name: (module, attribute, help). The attribute is a command's function, or a group's Typer or table of commands.
-COMMANDS = {
-    "demo": ("demo", "demo", "Make a sample project and run it, with no key or network."),
-    "run": ("run", "COMMANDS", "Run a suite, and read the results."),
-    "review": ("review", "app", "Label outputs, and see whether the evaluators agree."),
-    "rag": ("rag", "rag", "Judge a table of RAG answers, and write an Excel report."),
-    "apply": ("apply", "apply", "Apply a suite file's changes to its suite."),
-    "suite": ("suite", "app", "Create, show and export suites, and set their gates."),
-    "column": ("column", "app", "Manage the typed fields of a suite's cases."),
-    "case": ("case", "app", "Manage the examples that a suite tests."),
-    "source": ("source", "app", "Manage files and queries whose rows are synced as cases."),
-    "connection": ("connection", "app", "Manage the endpoints that serve models."),
-    "target": ("target", "app", "Manage the functions, models or outputs under test."),
-    "evaluator": ("evaluator", "app", "Manage the evaluators that score outputs."),
-    "history": ("history", "history", "List who changed what, newest first."),
-    "show": ("history", "show", "Show what one operation did."),
-    "diff": ("history", "diff", "Show how a suite differs between two points in its history."),
-    "blame": ("history", "blame", "Show who last changed each setting, or each value of a case."),
-    "undo": ("undo", "undo", "Undo your latest edit, or any other."),
-    "redo": ("undo", "redo", "Redo the edit that you last undid."),
-    "redact": ("erasure", "redact", "Permanently erase cases' text from the whole log."),
-    "redact-text": ("erasure", "redact_text", "Permanently erase a text, such as a key, from the whole log."),
-    "verify": ("log", "verify", "Check that the log has not been damaged or altered."),
-    "backup": ("log", "backup", "Copy the log to one file, even while a run is writing."),
-    "rebuild": ("log", "rebuild", "Rebuild the log's derived tables from its events."),
+# The headings of the help page, each with its commands as name: (module, attribute, help).
+# The attribute is a command's function, or a group's Typer or sections of commands.
+SECTIONS = {
+    "Get started": {
+        "demo": ("demo", "demo", "Make a sample project and run it, with no key or network."),
+        "rag": ("rag", "rag", "Judge a table of RAG answers, and write an Excel report."),
+    },
+    "Run and review": {
+        "run": ("run", "SECTIONS", "Run a suite, and read the results."),
+        "review": ("review", "app", "Label outputs, and see whether the evaluators agree."),
+    },
+    "Build a suite": {
+        "apply": ("apply", "apply", "Apply a suite file's changes to its suite."),
+        "suite": ("suite", "app", "Create, show and export suites, and set their gates."),
+        "column": ("column", "app", "Manage the typed fields of a suite's cases."),
+        "case": ("case", "app", "Manage the examples that a suite tests."),
+        "source": ("source", "app", "Manage files and queries whose rows are synced as cases."),
+        "connection": ("connection", "app", "Manage the endpoints that serve models."),
+        "target": ("target", "app", "Manage the functions, models or outputs under test."),
+        "evaluator": ("evaluator", "app", "Manage the evaluators that score outputs."),
+    },
+    "See and undo changes": {
+        "history": ("history", "history", "List who changed what, newest first."),
+        "show": ("history", "show", "Show what one operation did."),
+        "diff": ("history", "diff", "Show how a suite differs between two points in its history."),
+        "blame": ("history", "blame", "Show who last changed each setting, or each value of a case."),
+        "undo": ("undo", "undo", "Undo your latest edit, or any other."),
+        "redo": ("undo", "redo", "Redo the edit that you last undid."),
+    },
+    "Maintain the log": {
+        "verify": ("log", "verify", "Check that the log has not been damaged or altered."),
+        "backup": ("log", "backup", "Copy the log to one file, even while a run is writing."),
+        "rebuild": ("log", "rebuild", "Rebuild the log's derived tables from its events."),
+        "redact": ("erasure", "redact", "Permanently erase cases' text from the whole log."),
+        "redact-text": ("erasure", "redact_text", "Permanently erase a text, such as a key, from the whole log."),
+    },
 }
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
 
 
 def load_command(name: str) -> Any:
@@ -57,8 +69,9 @@ def load_command(name: str) -> Any:
 def _load(name: str, module: str, attribute: str) -> Any:
     found = getattr(import_module(f"evaltrail.cli.{module}"), attribute)
     if isinstance(found, dict):
-        return TyperGroup(
-            name=name, commands=cast(Any, _LazyCommands(found)), no_args_is_help=True, rich_markup_mode=None
+        commands = _LazyCommands({verb: entry for section in found.values() for verb, entry in section.items()})
+        return _SectionedGroup(
+            found, name=name, commands=cast(Any, commands), no_args_is_help=True, rich_markup_mode=None
         )
     if isinstance(found, typer.Typer):
         group = get_group(found)
@@ -85,11 +98,27 @@ class _LazyCommands(Mapping[str, Any]):
         return len(self._table)
 
 
-class _LazyGroup(TyperGroup):
+class _SectionedGroup(TyperGroup):
+    """A command group whose help lists its commands under several headings. Typer does that only with Rich."""
+
+    def __init__(self, sections: Mapping[str, Iterable[str]], **settings: Any) -> None:
+        super().__init__(**settings)
+        self._sections = sections
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, names in self._sections.items():
+            # A summary that is too long for its line wraps, where Typer would cut it.
+            rows = [(name.ljust(width), self.commands[name].get_short_help_str(limit=200)) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+class _LazyGroup(_SectionedGroup):
     """A command group that lists every command in `COMMANDS` but imports only the one that is called."""
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
+        super().__init__(SECTIONS, **settings)
         for name, (_, _, summary) in COMMANDS.items():
             self.add_command(TyperCommand(name, help=summary, short_help=summary))
 

@@ -1,22 +1,33 @@
 """`evaltrail run` and its subcommands."""
 
-# name: (module, function), in the order of the help page. Only the module of the one that is called is imported.
-COMMANDS = {
-    "start": ("run.launch", "start"),
-    "list": ("run.listing", "list_runs"),
-    "show": ("run.show", "show"),
-    "results": ("run.results", "results"),
-    "matrix": ("run.matrix", "matrix"),
-    "resume": ("run.launch", "resume"),
-    "rescore": ("run.launch", "rescore"),
-    "compare": ("run.compare", "compare"),
-    "explain": ("run.explain", "explain"),
-    "prefer": ("run.prefer", "prefer"),
-    "trend": ("run.trend", "trend"),
-    "export": ("run.commands", "export"),
-    "prune": ("erasure", "prune"),
-    "import": ("run.commands", "import_"),
-    "output": ("run.commands", "output"),
-    "stop": ("run.commands", "stop"),
-    "delete": ("run.commands", "delete"),
+# The headings of the help page, each with its commands as name: (module, function).
+# Only the module of the command that is called is imported.
+SECTIONS = {
+    "Start and stop": {
+        "start": ("run.launch", "start"),
+        "resume": ("run.launch", "resume"),
+        "rescore": ("run.launch", "rescore"),
+        "stop": ("run.commands", "stop"),
+    },
+    "Read the results": {
+        "list": ("run.listing", "list_runs"),
+        "show": ("run.show", "show"),
+        "results": ("run.results", "results"),
+        "matrix": ("run.matrix", "matrix"),
+    },
+    "Compare": {
+        "compare": ("run.compare", "compare"),
+        "explain": ("run.explain", "explain"),
+        "prefer": ("run.prefer", "prefer"),
+        "trend": ("run.trend", "trend"),
+    },
+    "Share": {
+        "export": ("run.commands", "export"),
+        "import": ("run.commands", "import_"),
+        "output": ("run.commands", "output"),
+    },
+    "Clean up": {
+        "delete": ("run.commands", "delete"),
+        "prune": ("erasure", "prune"),
+    },
 }

@@ -45,6 +45,18 @@ def test_every_command_takes_json_and_has_help(tmp_path):
         assert not re.search(r"\[\[|\.\.\.[]}]", usage), "Typer adds the brackets and dots itself"
 
 
+@pytest.mark.parametrize(("group", "heading", "command"), [("", "Get started", "demo"), ("run", "Compare", "explain")])
+def test_help_lists_each_command_once_under_a_heading_with_its_whole_summary(tmp_path, group, heading, command):
+    page = ok(tmp_path, *group.split(), "--help").out
+    sections = dict(re.findall(r"^(\w[\w ]+):\n((?:  .*\n)+)", page, re.M))
+    del sections["Options"]
+    listed = {title: re.findall(r"^  (\S+)", rows, re.M) for title, rows in sections.items()}
+    assert command in listed[heading]
+    expected = load_command(group).commands if group else COMMANDS
+    assert sorted(name for names in listed.values() for name in names) == sorted(expected)
+    assert "..." not in "".join(sections.values())
+
+
 def test_help_loads_no_engine_and_no_heavy_library(tmp_path):
     assert not imported_by(tmp_path, ["--help"]) & {"pydantic", "textual", "rich", "sqlite3", "evaltrail.engine"}
 

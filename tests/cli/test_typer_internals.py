@@ -13,10 +13,10 @@ from support.cli import cli, cli_process
 @pytest.mark.parametrize(
     ("words", "start", "hint"),
     [
-        ("run", "Usage: evaltrail run", "Commands:"),
+        ("run", "Usage: evaltrail run", "Start and stop:"),
         ("run results --failed", "Error: No such option", "run results --outcome failed"),
         ("run export out.csv", "Error: Missing option", "run export -o out.csv"),
-        ("run begin", "Error: No such command", "Choose from: start, list"),
+        ("run begin", "Error: No such command", "Choose from: start, resume"),
     ],
 )
 def test_usage_errors_are_told_apart(tmp_path, words, start, hint):
