@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.code import Code, Language, split_function
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.secrets import Secrets, secret_parts
 from evaltrail.engine.calls.models.endpoint import DEFAULT_KEY, VARIABLE, find_endpoint
 from evaltrail.engine.calls.shared_retries import SharedRetries
+from evaltrail.engine.calls.workers.code import OpenCode, find_node
 from evaltrail.engine.calls.workers.functions import FunctionPool, WorkerFunction
 from evaltrail.engine.calls.workers.pool import WorkerPool
 from evaltrail.engine.calls.workers.process import WorkerSettings
@@ -38,11 +40,12 @@ Role = Literal["target", "user", "evaluator"]
 
 class _PoolKey(NamedTuple):
     code: str
-    """A function, or the file whose evaluators share the pool."""
-    python: str | None
+    """A function, or the file whose evaluators share the pool. It is empty for inline Python and for JavaScript."""
+    interpreter: str | None
     isolated: bool
     spans: bool
     role: Role
+    language: Language = "python"
 
 
 @dataclass(eq=False, repr=False)
@@ -69,6 +72,7 @@ class Services:
         self.warnings: dict[tuple[str, str], str] = {}
         """Sentences that the run's results should carry, by target name and topic."""
         self._functions: dict[_PoolKey, FunctionPool] = {}
+        self._codes: dict[tuple[_PoolKey, Code, tuple[str, ...]], OpenCode] = {}
         self._pools: dict[_PoolKey, WorkerPool] = {}
         self._opening: defaultdict[_PoolKey, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._callables: dict[tuple[str, bool], FunctionPool] = {}
@@ -99,12 +103,31 @@ class Services:
         if is_callers(function):
             return self._callable(function, in_worker=bool(python) or isolated, spans=spans)
         if (key := _PoolKey(function, python, isolated, spans, role)) not in self._functions:
-            check_file(self.root, function)
+            check_file(self.root, function_location(function))
             shared = key._replace(code=function_location(function)) if role == "evaluator" else key
             async with self._opening[shared]:
                 if key not in self._functions:
                     self._functions[key] = await self._open_function(function, shared)
         return self._functions[key]
+
+    async def code(
+        self, code: Code, names: Sequence[str], *, interpreter: str | None = None, role: Role = "evaluator"
+    ) -> OpenCode:
+        """Return code that is ready to be called with the named arguments. Raises Refused if it can't be loaded.
+
+        For each role, all JavaScript shares its workers, and so does all inline Python. A Python function has those
+        of its file. `interpreter` is the user's choice of Python or of Node.js.
+        """
+        place = split_function(code.function)[1] if code.function else ""
+        shared = _PoolKey(place if code.language == "python" else "", interpreter, False, False, role, code.language)
+        if (key := (shared, code, tuple(names))) not in self._codes:
+            if place:
+                check_file(self.root, place, code.language_name)
+            async with self._opening[shared]:
+                if key not in self._codes:
+                    workers = self._pools.get(shared) or self._new_workers(shared, shared.code, code.label)
+                    self._codes[key] = await OpenCode(code, tuple(names), workers).described()
+        return self._codes[key]
 
     async def _open_function(self, function: str, key: _PoolKey) -> FunctionPool:
         workers = self._workers(key, function)
@@ -121,17 +144,21 @@ class Services:
     def _workers(self, key: _PoolKey, function: str) -> WorkerPool:
         """Return a pool that has made no call, since calls could change the digest of a function's definitions."""
         if key not in self._pools or self._pools[key].has_been_called:
-            place, interpreter = function_location(function), find_interpreter(self.root, key.python, self.environ)
-            warn = partial(self._warn_of_stray_spans, function)
-            settings = WorkerSettings(place, interpreter, self.root, self.environ, self.timeout, key.spans, warn)
-            self._pools[key] = WorkerPool(
-                settings,
-                self.scrub,
-                partial(self._warn_of_restart, key),
-                concurrency=self.concurrency,
-                isolated=key.isolated,
-            )
-            self.at_end(self._pools[key].close)
+            return self._new_workers(key, function_location(function), function)
+        return self._pools[key]
+
+    def _new_workers(self, key: _PoolKey, place: str, function: str) -> WorkerPool:
+        find = find_interpreter if key.language == "python" else find_node
+        program = find(self.root, key.interpreter, self.environ)
+        warn = partial(self._warn_of_stray_spans, function)
+        self._pools[key] = WorkerPool(
+            WorkerSettings(place, program, self.root, self.environ, self.timeout, key.spans, warn, key.language),
+            self.scrub,
+            partial(self._warn_of_restart, key),
+            concurrency=self.concurrency,
+            isolated=key.isolated,
+        )
+        self.at_end(self._pools[key].close)
         return self._pools[key]
 
     def _callable(self, function: str, *, in_worker: bool, spans: bool) -> FunctionPool:
@@ -158,7 +185,13 @@ class Services:
 
     def _warn_of_restart(self, key: _PoolKey) -> None:
         # One evaluator's crash also resets the others in its file, whose own results show nothing of it.
-        if key.role == "evaluator":
+        if key.role == "evaluator" and not key.code:
+            code = "inline Python" if key.language == "python" else "JavaScript"
+            self.warnings[code, "restart"] = (
+                f"The process that runs {code} crashed or hung, and was replaced. "
+                "If some of that code keeps state between calls, its later results may be wrong."
+            )
+        elif key.role == "evaluator":
             self.warnings[key.code, "restart"] = (
                 f"The process of the evaluators in {key.code} crashed or hung, and was replaced. "
                 "If one of them keeps state between calls, its later scores may be wrong."

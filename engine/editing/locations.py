@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from evaltrail.domain.scoring.code import function_file
 from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.targets.registry import target_kind
@@ -29,15 +30,27 @@ def rebase_options(kind: type[Kind], options: Mapping[str, Json], start: Path, e
         style = kind.path_options.get(name)
         if style == "arguments" and isinstance(value, list) and start != end:
             return [_rebase_argument(item, start, end, program=not place) for place, item in enumerate(value)]
+        if style == "named code" and isinstance(value, dict):
+            return {key: rebase_code(code, start, end) for key, code in value.items()}
+        if style in ("function", "code"):
+            return rebase_code(value, start, end)
         if not isinstance(value, str):
             return value
-        place, _, function = value.rpartition(":")
-        if style == "function" and place.endswith(".py"):
-            return f"{rebase_path(place, start, end)}:{function}"
         is_path = (style == "program" and "/" in value) or (style == "file" and value.endswith(".py"))
         return rebase_path(value, start, end) if is_path else value
 
     return {name: moved(name, value) for name, value in options.items()}
+
+
+def rebase_code(code: Json, start: Path, end: Path) -> Json:
+    """Rewrite the file of a function, of a `Code`, or of each in a list. What is invalid is left to be refused."""
+    if isinstance(code, list):
+        return [rebase_code(each, start, end) for each in code]
+    if isinstance(code, dict) and "function" in code:
+        return code | {"function": rebase_code(code["function"], start, end)}
+    if isinstance(code, str) and (file := function_file(code)):
+        return rebase_path(file, start, end) + code.removeprefix(file)
+    return code
 
 
 def _rebase_argument(argument: Json, start: Path, end: Path, *, program: bool) -> Json:

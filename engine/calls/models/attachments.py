@@ -49,17 +49,28 @@ def without_data(response: str) -> str:
     return _DATA.sub("…", response)
 
 
+def data_url(file: FileRef, data: bytes) -> str | None:
+    """Return an image or a PDF as a `data:` URL, or None for any other file."""
+    media = _MEDIA.get(PurePath(file.path).suffix.lower())
+    return media and f"data:{media};base64,{base64.b64encode(data).decode()}"
+
+
+def text_of(data: bytes) -> str | None:
+    """Return a file's content as text, or None if it is not UTF-8 text."""
+    try:
+        return None if b"\0" in data else data.decode("utf-8-sig")
+    except UnicodeError:
+        return None
+
+
 def _parts(file: FileRef, data: bytes) -> tuple[Json, Json]:
     mention = f"[file {file.path}, sha256 {(file.sha256 or '')[:12]}]"
     path = PurePath(file.path)
-    if media := _MEDIA.get(path.suffix.lower()):
-        url = f"data:{media};base64,{base64.b64encode(data).decode()}"
+    if url := data_url(file, data):
+        media = _MEDIA[path.suffix.lower()]
         return _media_part(media, path.name, url), _media_part(media, path.name, mention)
-    try:
-        if b"\0" not in data:
-            return data.decode("utf-8-sig"), mention
-    except UnicodeError:
-        pass
+    if (text := text_of(data)) is not None:
+        return text, mention
     hint = f"A model takes UTF-8 text and files that end in {', '.join(_MEDIA)}."
     raise Refused(f"The file {quoted(file.path, 300)} can't be sent.", hint)
 

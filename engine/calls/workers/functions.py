@@ -85,5 +85,4 @@ class WorkerFunction(FunctionPool):
         except Refused as error:
             raise CallFailed(str(error)) from None
         except WorkerLost as lost:
-            message = f"{self._function} {lost}. {lost.hint or ''}".rstrip()
-            raise CallFailed(message, lost.trace, outage=lost.timed_out) from None
+            raise lost.as_failure(self._function) from None

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from evaltrail.domain.scoring.code import Language
+from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.spans.model import LATE_SPANS_SECONDS
 from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.engine.calls.awake_clock import awake_clock
@@ -27,6 +29,8 @@ gc.freeze()
 gc.enable()
 main(*sys.argv[2:], preloaded)
 """
+# Node.js can't move its own descriptors, so a shell moves the pipes off stdin and stdout, out of the user's reach.
+_MOVE_PIPES = 'exec "$@" 3<&0 4>&1 </dev/null 1>&2'
 _GRACE = 1.0
 _MIN_IMPORT_SECONDS = 60
 EXPORT_SECONDS = 5
@@ -37,18 +41,26 @@ _KEPT_STDERR = 8192
 @dataclass(frozen=True)
 class WorkerSettings:
     place: str
-    """The file or module to import."""
+    """The Python file or module to import. It is empty in a worker for inline Python, or for JavaScript."""
     interpreter: str
     root: Path
     environ: Mapping[str, str]
     timeout: float
     spans: bool
     on_stray_span: Callable[[], None]
+    language: Language = "python"
+
+    def command(self, *, concurrent: bool) -> list[str]:
+        here = Path(__file__).parent
+        if self.language == "javascript":
+            return ["/bin/sh", "-c", _MOVE_PIPES, "sh", self.interpreter, str(here / "node/serve.cjs")]
+        mode, span_wait = "concurrent" if concurrent else "serial", str(LATE_SPANS_SECONDS) if self.spans else ""
+        return [self.interpreter, "-c", _BOOT, str(here / "runtime"), self.place, mode, span_wait]
 
 
 class Request(NamedTuple):
     name: str
-    """The function's name in the worker's file."""
+    """The function's name in the worker's file, or a JSON object that describes inline code."""
     arguments: Json
     """The encoded arguments, or None to have the function described and not called."""
     scoring: bool = False
@@ -78,6 +90,10 @@ class WorkerLost(Exception):
         self.timed_out = timed_out
         self.trace: dict[str, Json] = {"printed": stderr} if stderr else {}
 
+    def as_failure(self, code: str) -> CallFailed:
+        """Return the error of the trial whose call of the named code lost the worker."""
+        return CallFailed(f"{code} {self}. {self.hint or ''}".rstrip(), self.trace, outage=self.timed_out)
+
 
 class Worker(asyncio.SubprocessProtocol):
     def __init__(self, settings: WorkerSettings) -> None:
@@ -102,14 +118,11 @@ class Worker(asyncio.SubprocessProtocol):
 
     async def start(self, *, concurrent: bool) -> None:
         settings, timeout = self._settings, self._import_timeout
-        runtime = str(Path(__file__).with_name("runtime"))
         try:
             self._group = ProcessGroup()
             await self._loop.subprocess_exec(
                 lambda: self,
-                *(settings.interpreter, "-c", _BOOT, runtime, settings.place),
-                "concurrent" if concurrent else "serial",
-                str(LATE_SPANS_SECONDS) if settings.spans else "",
+                *settings.command(concurrent=concurrent),
                 cwd=settings.root,
                 env=settings.environ,
                 process_group=self._group.id,

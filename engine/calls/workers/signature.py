@@ -99,11 +99,11 @@ def function_location(function: str) -> str:
     return place
 
 
-def check_file(root: FilePath, function: str) -> None:
-    place = function_location(function)
-    if place.endswith(".py") and not os.path.isfile(root / place):
-        beside = [os.path.relpath(file, root) for file in (root / place).parent.glob("*.py")]
-        raise unknown("Python file", place, sorted(beside), field="options.function")
+def check_file(root: FilePath, place: str, language: str = "Python") -> None:
+    """Refuse a function's file that doesn't exist. A Python module is left for the worker to find."""
+    if (place.endswith(".py") or language != "Python") and not os.path.isfile(file := root / place):
+        beside = [os.path.relpath(each, root) for each in file.parent.glob(f"*{file.suffix}")]
+        raise unknown(f"{language} file", place, sorted(beside), field="options.function")
 
 
 def find_interpreter(root: FilePath, python: str | None, environ: Mapping[str, str]) -> str:

@@ -7,4 +7,7 @@ with the file's fingerprint or its import error. From then on each line is a bat
 thread]` items go in, and `[id, value, seconds, error, trace, outage]` items come out. If `arguments` is null, the value
 describes the function. If spans are recorded, their reports come out too, as `spans` describes, and `span_hooks`
 imports the OpenTelemetry SDK.
+
+For inline code, `name` is a JSON object with the code's `text`, the `file` and `name` of its function, the names of its
+`arguments`, and the `fingerprint` that its files had when it was described.
 """

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import ast
+import json
+import os
 from types import SimpleNamespace
 from typing import Any
 
 from .definitions import digest_definitions
 from .function import Function, describe_error
-from .project import Project
+from .inline import InlineFunction
+from .project import Project, digest_sources
 from .spans import Recorder
 from .toolbox import TOOLBOX, Toolbox
 
@@ -36,7 +40,9 @@ class LoadedFile:
         try:
             function = self._find(name)
         except _NoFunction as missing:
-            found = missing.problem
+            return [id, missing.problem, 0.0, None, {}, False]
+        if isinstance(function, InlineFunction):
+            found = self._describe_inline(function)
         else:
             definitions, files = digest_definitions(self._module, name, self._project, self.fingerprint)
             found = {
@@ -48,6 +54,12 @@ class LoadedFile:
             }
         return [id, found, 0.0, None, {}, False]
 
+    def _describe_inline(self, function: InlineFunction) -> dict[str, Any]:
+        imported = self._project.imported_by(ast.unparse(function.source))
+        loaded = [os.path.relpath(file, self._project.root) for file in self._project.sources]
+        files = sorted({*loaded, *imported}, key=lambda file: (file != self._place, file))
+        return {"fingerprint": digest_sources(imported | {"": self.fingerprint.encode()}), "files": files}
+
     def function(self, name: str) -> Function:
         """Return a function to call. If an edit during the run has removed it, return one that fails."""
         try:
@@ -56,19 +68,29 @@ class LoadedFile:
             reason = missing.problem.get("error", "it is no longer there")
 
         def fail(**_: Any) -> None:
-            raise ImportError(f"{self._place}:{name} can't be loaded: {reason}")
+            what = "The code" if name[0] == "{" else f"{self._place}:{name}"
+            raise ImportError(f"{what} can't be loaded: {reason}")
 
         return self._recorded(Function(fail, self._project))
 
     def _find(self, name: str) -> Function:
         if name not in self._functions:
             try:
-                self._functions[name] = self._recorded(Function(self._look_up(name), self._project))
+                found = self._compile(name) if name[0] == "{" else Function(self._look_up(name), self._project)
+                self._functions[name] = self._recorded(found)
             except _NoFunction:
                 raise
             except BaseException as error:
                 raise _NoFunction(import_problem(error, self._project)) from None
         return self._functions[name]
+
+    def _compile(self, request: str) -> Function:
+        code = json.loads(request)
+        fn = self._look_up(code["name"]) if code["name"] else None
+        function = InlineFunction(code["text"], fn, code["arguments"], self._project)
+        if code["fingerprint"] and code["fingerprint"] != self._describe_inline(function)["fingerprint"]:
+            raise _NoFunction({"error": "its files have changed since the run began. Start a new run."})
+        return function
 
     def _look_up(self, name: str) -> Any:
         module = self._module

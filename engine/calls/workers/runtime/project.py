@@ -57,11 +57,11 @@ class Project:
         return any(_INSTALLED.isdisjoint(relative.parts) for relative in inside)
 
     def load(self, place: str) -> ModuleType:
-        """Import a module, given as the path of a .py file or as a dotted name."""
+        """Import a module, given as the path of a .py file or as a dotted name. No place gives an empty module."""
         self._compile_from_source()
         if not place.endswith(".py"):
             self._put_first(self.root)
-            return importlib.import_module(place)
+            return importlib.import_module(place) if place else ModuleType("__code__")
         file = Path(os.path.abspath(place))
         top, names = file.parent, [file.stem]
         while (top / "__init__.py").is_file() and top.name.isidentifier() and top != self.root:
@@ -105,7 +105,25 @@ class Project:
     def fingerprint(self, module: ModuleType) -> str:
         """Return a digest of the project's files that were loaded, and of those that they may import later."""
         sources = self.sources = dict(self.loaded)
+        self.imported |= self._add_imports(sources)
+        named = {os.path.relpath(file, self.root): source for file, source in sources.items()}
+        origin = getattr(module, "__file__", None)
+        if origin and Path(origin) not in sources and os.path.isfile(origin):
+            named[module.__name__] = Path(origin).read_bytes()
+        return digest_sources(named)
+
+    def imported_by(self, text: str) -> dict[str, bytes]:
+        """Return the source of each of the project's files that inline text may import, by its path from the root."""
+        inline = self.root / "<code>"
+        sources = {inline: text.encode()}
+        self._add_imports(sources)
+        del sources[inline]
+        return {os.path.relpath(file, self.root): self.loaded.get(file, source) for file, source in sources.items()}
+
+    def _add_imports(self, sources: dict[Path, bytes]) -> set[Path]:
+        """Add the project's files that these files may import, directly or not. Return those that an import names."""
         waiting = list(sources)
+        imported: set[Path] = set()
         searched = [Path(entry) for entry in sys.path if self.owns(os.path.join(entry, "module"))]
         tried: set[tuple[Path, str]] = set()
         while waiting:
@@ -117,15 +135,15 @@ class Project:
                     sources[found] = found.read_bytes()
                     waiting.append(found)
                 if found in sources:
-                    self.imported.add(found)
-        named = {os.path.relpath(file, self.root): source for file, source in sources.items()}
-        origin = getattr(module, "__file__", None)
-        if origin and Path(origin) not in sources and os.path.isfile(origin):
-            named[module.__name__] = Path(origin).read_bytes()
-        digest = hashlib.sha256()
-        for name, source in sorted(named.items()):
-            digest.update(os.fsencode(name) + hashlib.sha256(source).digest())
-        return digest.hexdigest()[:32]
+                    imported.add(found)
+        return imported
+
+
+def digest_sources(named: dict[str, bytes]) -> str:
+    digest = hashlib.sha256()
+    for name, source in sorted(named.items()):
+        digest.update(os.fsencode(name) + hashlib.sha256(source).digest())
+    return digest.hexdigest()[:32]
 
 
 def _imports_in(file: Path, source: bytes, searched: list[Path]) -> Iterator[tuple[Path, str]]:
