@@ -1,8 +1,6 @@
 """Implements `run prefer`: chooses the judge, has it asked about each pair, and commits its answers as they come."""
 
-import math
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
@@ -32,12 +30,10 @@ from evaltrail.engine.project.run_locks import holding_judging_lock
 from evaltrail.engine.project.specs import Spec
 from evaltrail.engine.runner.cost.budget import require_price
 from evaltrail.engine.runner.launch.pair_judging import PairJudging, open_cases
-from evaltrail.engine.runner.launch.signals import SignalCounter
-from evaltrail.engine.runner.launch.supervisor import GRACE_SECONDS
+from evaltrail.engine.runner.launch.work_monitor import WorkMonitor
 from evaltrail.engine.runner.options import Concurrency, Dollars, Timeout
 from evaltrail.engine.runner.pipeline.committer import Committer
 from evaltrail.engine.runner.pipeline.outbox import Outbox
-from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites
@@ -144,10 +140,9 @@ class _JudgingSupervisor:
     ) -> None:
         self._project, self._matched, self._run_loop = project, matched, run_loop
         self._on_progress, self._cancel = on_progress, cancel
-        self._stop = StopSignal(lambda: run_loop.loop.call_soon_threadsafe(run_loop.services.retries.end))
-        self._signals = SignalCounter(self._end_for_user)
+        self._monitor = WorkMonitor(run_loop, poll_seconds=_POLL_SECONDS)
+        self._stop = self._monitor.stop
         self._outbox = Outbox(run_loop.loop, run_loop.services.concurrency)
-        self._deadline = math.inf
 
     def run(
         self, judging: Judging, judge: PairwiseJudge, max_cost: float | None, message: str | None, *, is_new: bool
@@ -162,7 +157,7 @@ class _JudgingSupervisor:
         services.retries.failures_to_abort += earlier_errors
         work = PairJudging(project, self._matched, judging, judge, services, self._outbox, self._stop, max_cost)
         self._run_loop.submit(work.connect()).result()
-        with self._signals.catching():
+        with self._monitor.signals.catching():
             with editing(project, operation_kinds.RUN_PREFER, message) as editor:
                 editor.append([judging.asked])
             assert editor.operation
@@ -171,12 +166,12 @@ class _JudgingSupervisor:
                 self._outbox,
                 run=judging.asked.stream,
                 operation=editor.operation,
-                user_gave_up=lambda: self._signals.count > 1,
+                user_gave_up=self._monitor.user_gave_up,
             )
             self._supervise(self._run_loop.submit(work.run()), committer, lambda: work.progress(total))
         stopped = services.secrets.mask_message(self._stop.reason) if work.done < total else None
         result = replace(self._result(judging), calls=work.calls, reused=work.reused, stopped=stopped)
-        if self._signals.count:
+        if self._monitor.signals.count:
             raise JudgingInterrupted(result)
         return result
 
@@ -185,17 +180,13 @@ class _JudgingSupervisor:
             return read_preferences(log, self._matched, [judging])[0]
 
     def _supervise(self, work: Future[None], committer: Committer, progress: Callable[[], JudgingProgress]) -> None:
+        def commit() -> None:
+            self._outbox.due.wait(_POLL_SECONDS)
+            committer.flush()
+
         work.add_done_callback(lambda _: self._outbox.due.set())
-        next_poll = 0.0
         try:
-            while not work.done() and time.monotonic() < self._deadline and self._signals.count < 2:
-                if time.monotonic() >= next_poll:
-                    self._poll(progress())
-                    next_poll = time.monotonic() + _POLL_SECONDS
-                self._outbox.due.wait(_POLL_SECONDS)
-                committer.flush()
-            if work.done():
-                work.result()
+            self._monitor.wait_for(work, commit=commit, poll=lambda: self._poll(progress()))
         except BaseExceptionGroup as errors:
             raise errors.exceptions[0] from None
         finally:
@@ -206,12 +197,8 @@ class _JudgingSupervisor:
     def _poll(self, progress: JudgingProgress) -> None:
         for side in self._matched.sides:
             if runs.existing(self._project.log, side.run.stream).deleted:
-                self._end_for_user(f"Run {side.run.number} was deleted.")
+                self._monitor.end_for_user("stopped", f"Run {side.run.number} was deleted.")
         if self._cancel and self._cancel.is_set():
-            self._end_for_user("It was told to stop.")
+            self._monitor.end_for_user("stopped", "It was told to stop.")
         if self._on_progress:
             self._on_progress(progress)
-
-    def _end_for_user(self, reason: str) -> None:
-        self._deadline = min(self._deadline, time.monotonic() + GRACE_SECONDS)
-        self._stop.request(reason)

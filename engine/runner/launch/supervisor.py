@@ -1,9 +1,6 @@
 """Supervises a run from the thread that started it: commits results, reports progress, and records how it ended."""
 
-import math
-import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -23,11 +20,10 @@ from evaltrail.engine.runner.baseline.rounds import Rounds
 from evaltrail.engine.runner.baseline.scoring import BaselineScoring, baseline_scorings, missing_scores
 from evaltrail.engine.runner.baseline.verdicts import completed_event
 from evaltrail.engine.runner.cost.budget import Budget
-from evaltrail.engine.runner.launch.signals import SignalCounter
+from evaltrail.engine.runner.launch.work_monitor import WorkMonitor
 from evaltrail.engine.runner.pipeline.committer import Committer
 from evaltrail.engine.runner.pipeline.outbox import Outbox
 from evaltrail.engine.runner.pipeline.reuse import Reuse, with_parent_outputs
-from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 from evaltrail.engine.runner.pipeline.stray_pages import page_errors
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.engine.runner.pipeline.trial_runner import TrialRunner
@@ -36,8 +32,6 @@ from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.sqlite_errors import replaced
 
 _POLL_SECONDS = 0.2
-GRACE_SECONDS = 5
-"""When the user ends a run, calls in flight get this long to finish, because they have been paid for."""
 
 
 class Supervisor:
@@ -54,11 +48,10 @@ class Supervisor:
         """Prepare to supervise a run. Its events are logged under `operation`, by default the one that started it."""
         self._project, self._run, self._run_loop, self._on_progress = project, run, run_loop, on_progress
         self._record = find_run(project.log, run)
-        self._signals = SignalCounter(lambda reason: self._end_for_user("interrupted", reason))
+        self._monitor = WorkMonitor(run_loop, poll_seconds=_POLL_SECONDS)
+        self._stop = self._monitor.stop
         self._notice: str | None = None
-        self._user_ending: tuple[Ending, str] | None = None
         self._given_ending: tuple[Ending, str] | None = None
-        self._stop = StopSignal(lambda: run_loop.loop.call_soon_threadsafe(run_loop.services.retries.end))
         view, services = self._view(), run_loop.services
         budget = None if view.max_cost is None else Budget(view.max_cost, view, services.suite, self._stop)
         self._outbox = Outbox(
@@ -73,7 +66,7 @@ class Supervisor:
             run=run,
             operation=operation or self._record.operation,
             child=writer,
-            user_gave_up=self._user_gave_up,
+            user_gave_up=self._monitor.user_gave_up,
         )
 
     def run(
@@ -96,14 +89,14 @@ class Supervisor:
 
     def _carry_out(self, work: Callable[[], RunEnded]) -> RunView:
         started, services = self._record.started, self._run_loop.services
-        with self._project.keeping_log(), self._signals.catching(), self._hinting_at_resume():
+        with self._project.keeping_log(), self._monitor.signals.catching(), self._hinting_at_resume():
             with self._recording_failure():
                 ended = work()
                 self._committer.commit([ended.replace(warnings=list(services.warnings.values()) or None)])
             if ended.status == "completed" and (suite := suites.of_run(self._project.log, started)).output:
                 self._committer.commit([add_to_output(self._project, self._run, suite)[0]])
             view = self._view()
-        if self._signals.count:
+        if self._monitor.signals.count:
             raise Interrupted(view)
         return view
 
@@ -167,15 +160,15 @@ class Supervisor:
     def _ending(self) -> tuple[Ending, str] | None:
         """Return the status and the reason with which the run should end early, or None if it shouldn't."""
         reason = self._run_loop.services.secrets.mask_message(self._stop.reason)
-        return self._user_ending or (("stopped", reason) if reason else self._given_ending)
+        return self._monitor.user_ending or (("stopped", reason) if reason else self._given_ending)
 
     def _supervise(self, coroutine: Coroutine[Any, Any, None]) -> None:
         """Run the coroutine on the run's event loop until it ends or the user aborts it, and commit its events."""
-        self._count_interrupts()
+        self._monitor.count_interrupts()
         work = self._run_loop.submit(coroutine)
         work.add_done_callback(lambda _: self._outbox.due.set())
         try:
-            self._commit_until_done(work)
+            self._monitor.wait_for(work, commit=self._committer.commit_when_due, poll=self._poll)
         except BaseException:
             self._stop.request()
             raise
@@ -206,47 +199,18 @@ class Supervisor:
                 raise Unfinished(cause.message, cause.hint) from None
             raise
 
-    def _commit_until_done(self, work: Future[None]) -> None:
-        self._poll()  # Even a run that is over by now reports its progress once.
-        next_poll, deadline = time.monotonic() + _POLL_SECONDS, math.inf
-        while not work.done() and time.monotonic() < deadline and self._signals.count < 2:
-            if time.monotonic() >= next_poll:
-                self._poll()
-                next_poll = time.monotonic() + _POLL_SECONDS
-            if self._user_ending:
-                deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-            self._committer.commit_when_due()
-            self._count_interrupts()
-        self._count_interrupts()
-        if work.done():
-            work.result()
-
     def _poll(self) -> None:
         """Check the log for whether the run was deleted or asked to stop, and report its progress."""
         self._record = runs.by_id(self._project.log, self._run) or self._record
         if self._record.deleted:
-            self._end_for_user("stopped", "It was deleted.")
+            self._monitor.end_for_user("stopped", "It was deleted.")
         elif self._record.stop_requested:
-            self._end_for_user("stopped", "It was told to stop.")
+            self._monitor.end_for_user("stopped", "It was told to stop.")
         if (notice := self._run_loop.services.retries.notice()) != self._notice:
             self._notice = notice
             write_notice(self._project, self._run, notice)
         if self._on_progress:
             self._on_progress(self._view())
-
-    def _count_interrupts(self) -> None:
-        """Act on a Ctrl+C that `evaluate` caught, since its run is not on the main thread and so gets no signals."""
-        if (host := self._run_loop.services.host) and host.interrupts > self._signals.count:
-            self._signals.count = host.interrupts
-            self._end_for_user("interrupted", "It was interrupted by Ctrl+C.")
-
-    def _user_gave_up(self) -> bool:
-        self._count_interrupts()
-        return self._signals.count > 1
-
-    def _end_for_user(self, status: Ending, reason: str) -> None:
-        self._user_ending = self._user_ending or (status, reason)
-        self._stop.request()
 
     def _view(self) -> RunView:
         return view_run(self._project, self._record)
