@@ -1,7 +1,7 @@
 """Chooses the two sides, each a run and a target, that the Compare tab shows until the user picks others."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from evaltrail.engine import RunView, Workspace
@@ -24,21 +24,20 @@ def runs_among(workspace: Workspace, numbers: Iterable[int], at: int | None) -> 
 
 def latest_sides(workspace: Workspace, suite: str, at: int | None) -> Sides | None:
     """Choose the two sides for comparing a suite's latest complete or decided run, preferring a local one."""
-    numbers = workspace.runs.endings(suite)
-    judged = islice((run for run in runs_among(workspace, numbers, at) if run.has_verdict), _MAX_CANDIDATES)
+    runs, others = tee(runs_among(workspace, workspace.runs.endings(suite), at))
+    judged = islice((run for run in runs if run.has_verdict), _MAX_CANDIDATES)
     run = min(judged, key=lambda run: bool(run.imported), default=None)
-    return _pair_run(workspace, run, _complete(workspace, numbers, at)) if run else None
+    return _pair_run(workspace, run, _complete(others)) if run else None
 
 
 def sides_of_run(workspace: Workspace, suite: str, run: RunView) -> Sides | None:
     """Choose the two sides for comparing `run`, preferring its baseline and then the nearest earlier run."""
     nearest = sorted(workspace.runs.endings(suite), key=lambda number: (number > run.run, abs(number - run.run)))
-    return _pair_run(workspace, run, _complete(workspace, nearest, None))
+    return _pair_run(workspace, run, _complete(runs_among(workspace, nearest, None)))
 
 
-def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> list[RunView]:
-    complete = (run for run in runs_among(workspace, numbers, at) if run.status == "completed")
-    return list(islice(complete, _MAX_CANDIDATES))
+def _complete(runs: Iterable[RunView]) -> list[RunView]:
+    return list(islice((run for run in runs if run.status == "completed"), _MAX_CANDIDATES))
 
 
 def _pair_run(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:

@@ -9,12 +9,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from evaltrail.engine import Matrix, MatrixRow, Refused, RunView
+from evaltrail.engine import Matrix, MatrixRow, RunView
 from evaltrail.engine.frontend import matrix_wording
 from evaltrail.presentation.parse_input import split_filter
 from evaltrail.tui.base.app import result_or_refusal
 from evaltrail.tui.matrix.row_report import LIMITS, RowReport
 from evaltrail.tui.matrix.table import MatrixTable
+from evaltrail.tui.rendering.progress import progress_note
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.fields import ChecksField
@@ -79,16 +80,10 @@ class MatrixScreen(Page):
         yield self._browser
 
     def reload(self) -> None:
-        try:
-            self.run = self.workspace.runs.get(self.run.id)
-        except Refused:  # The run was deleted, and the screen below will show that.
-            if self.is_active:
-                self.app.pop_screen()
-            return
-        run = self.run
-        progress = f"{run.status}, {run.scored:,} of {run.trials:,} scored" if run.status != "completed" else ""
-        self.set_breadcrumbs([run.suite, f"run {run.run}", "matrix"], progress)
-        self._read()
+        if run := self.read_or_close(lambda: self.workspace.runs.get(self.run.id)):
+            self.run = run
+            self.set_breadcrumbs([run.suite, f"run {run.run}", "matrix"], progress_note(run))
+            self._read()
 
     def on_resize(self) -> None:
         self._browser.reload()

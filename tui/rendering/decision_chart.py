@@ -6,6 +6,7 @@ from rich.text import Text
 
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.frontend import interval_in_words, margin_in_words
+from evaltrail.tui.rendering.interval_line import interval_line
 
 _MAX_AXIS = 61
 _FIGURES_WIDTH = 33
@@ -33,15 +34,10 @@ def decision_chart(
 
 
 def _bar(start: int, end: int, half: int, limit: int, style: str) -> Text:
-    line = Text()
-    for place in range(-half, half + 1):
-        inside = start <= place <= end
-        if place == limit:
-            line.append("╎", "yellow")
-        elif inside and abs(place) == half and (start < place if place < 0 else end > place):
-            line.append("◂" if place < 0 else "▸", style)
-        elif inside:
-            line.append("━" if place else "┿", style)
-        else:
-            line.append("┄" if place else "┼", "dim")
-    return line
+    marks = {}
+    if start < -half <= end:
+        marks[-half] = "◂", style
+    if start <= half < end:
+        marks[half] = "▸", style
+    marks[limit] = "╎", "yellow"
+    return interval_line(range(-half, half + 1), start, end, style, marks, zero=0)

@@ -74,3 +74,8 @@ def progress_line(run: RunView, now: float, width: int) -> Text:
     # The room for the figures is fixed, so that the bar keeps its length as they change.
     length = max(4, min(24, width - 58 - len(f"{run.trials:,}") * 2))
     return Text.assemble(("▶ ", "cyan"), head, "  ", bar(run.scored, run.trials, length), f" {count}  ", tail)
+
+
+def progress_note(run: RunView) -> str:
+    """Return the status and progress of a run for a page's header, or nothing if the run is completed."""
+    return "" if run.status == "completed" else f"{run.status}, {run.scored:,} of {run.trials:,} scored"

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from evaltrail.domain.events.reviews import Verdict
-from evaltrail.engine import Queue, Refused, RunView, TrialKey, TrialView
+from evaltrail.engine import Queue, RunView, TrialKey, TrialView
 from evaltrail.engine.frontend import review_wording as wording
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.app import BaseApp
@@ -87,11 +87,7 @@ class QueueScreen(LabellingPage):
             self._pane.border_title, self._pane.border_subtitle = "the end of the queue", ""
             self._view.update(self._end_text())
         else:
-            try:
-                detail = self.workspace.trials.get(self.run.id, key)
-            except Refused:  # the run was deleted, and the run's screen below will say so
-                if self.is_active:
-                    self.app.pop_screen()
+            if not (detail := self.read_or_close(lambda: self.workspace.trials.get(self.run.id, key))):
                 return
             self._trial = detail.trial
             self._pane.border_title = Text(one_line(detail.trial.case, 200))

@@ -12,10 +12,11 @@ from textual.screen import Screen
 
 from evaltrail.domain.results import class_wording
 from evaltrail.domain.results.classification import Classification
-from evaltrail.engine import Refused, RunView, TrialFilter
+from evaltrail.engine import RunView, TrialFilter
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.rendering.metrics import overall_line
+from evaltrail.tui.rendering.progress import progress_note
 from evaltrail.tui.runs.confusion_grid import ConfusionGrid
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
@@ -70,21 +71,16 @@ class ConfusionScreen(Page):
             yield self._table
 
     def reload(self) -> None:
-        try:
-            self.run = self.workspace.runs.get(self.run.id)
-        except Refused:  # The run was deleted, and the screen below will show that.
-            if self.is_active:
-                self.app.pop_screen()
-            return
-        self._show()
+        if run := self.read_or_close(lambda: self.workspace.runs.get(self.run.id)):
+            self.run = run
+            self._show()
 
     def on_resize(self) -> None:
         self._show()
 
     def _show(self) -> None:
         run, (target, evaluator) = self.run, self._chosen
-        progress = f"{run.status}, {run.scored:,} of {run.trials:,} scored" if run.status != "completed" else ""
-        self.set_breadcrumbs([run.suite, f"run {run.run}", target, evaluator], progress)
+        self.set_breadcrumbs([run.suite, f"run {run.run}", target, evaluator], progress_note(run))
         own = next(each.classification for each in run.targets if each.name == target)
         self._found = found = self._reader.get(self._chosen, self.workspace.stamp(), lambda: own[evaluator])
         if not found:

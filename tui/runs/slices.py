@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.domain.results.figures import percent
 from evaltrail.domain.text.wording import counted
-from evaltrail.engine import Refused, RunView, Slice, TargetSummary
+from evaltrail.engine import RunView, Slice, TargetSummary
 from evaltrail.engine.frontend import slice_wording as wording
 from evaltrail.presentation.literal import literal
 from evaltrail.presentation.trial_wording import STYLES
@@ -36,14 +36,10 @@ class RunSlices(SlicePage[Slice]):
         return self._run.targets[self._index]
 
     def reload(self) -> None:
-        try:
-            self._run = self.workspace.runs.get(self._run.id)
-        except Refused:  # The run was deleted, and the screen below will say so.
-            if self.is_active:
-                self.app.pop_screen()
-            return
-        self.set_breadcrumbs([self._run.suite, f"run {self._run.run}", "slices"])
-        super().reload()
+        if run := self.read_or_close(lambda: self.workspace.runs.get(self._run.id)):
+            self._run = run
+            self.set_breadcrumbs([run.suite, f"run {run.run}", "slices"])
+            super().reload()
 
     def version(self) -> tuple[Hashable, Hashable]:
         return self._index, (self.app.data_version(), self._run.scored, self._run.finished)

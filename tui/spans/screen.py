@@ -12,7 +12,7 @@ from textual.widgets import Static
 from evaltrail.domain.results.span_wording import span_time, time_taken, tree_summary
 from evaltrail.domain.spans.tree import Node, SpanTree
 from evaltrail.domain.text.jsontext import dumps
-from evaltrail.engine import Refused, TrialDetail, TrialKey, Workspace
+from evaltrail.engine import TrialDetail, TrialKey, Workspace
 from evaltrail.engine.frontend import parts_of
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.span_lines import span_bar, span_label
@@ -82,11 +82,7 @@ class SpansScreen(Page):
         yield self._browser
 
     def reload(self) -> None:
-        try:
-            detail = self._trials[0].read()
-        except Refused:  # The run was deleted, and the screen below will say so.
-            if self.is_active:
-                self.app.pop_screen()
+        if not (detail := self.read_or_close(self._trials[0].read)):
             return
         if self._detail and self._detail.trace == detail.trace:
             return

@@ -1,7 +1,7 @@
 """The base class of every full screen: a header with breadcrumbs, a body that reloads on changes, and a footer."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual import events, on
@@ -10,11 +10,14 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Static
 
+from evaltrail.engine import Refused
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.app import Maintenance
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.file_notice import FileBadge
 from evaltrail.tui.widgets.key_bar import KeyBar
+
+T = TypeVar("T")
 
 
 class Page(Guarded, Screen[None]):
@@ -40,6 +43,15 @@ class Page(Guarded, Screen[None]):
     def reload(self) -> None:
         """Read the page's data again. This is called when the page appears, and after any process has written."""
         raise NotImplementedError
+
+    def read_or_close(self, read: Callable[[], T]) -> T | None:
+        """Read a part of a run. If the run was deleted, close this page, and the run's page below it will say so."""
+        try:
+            return read()
+        except Refused:
+            if self.is_active:
+                self.app.pop_screen()
+            return None
 
     @on(events.Mount)
     def _set_header(self) -> None:
