@@ -18,7 +18,13 @@ from evaltrail.engine.history.undo.choosing import revert_latest, undo_numbered
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.revisions import At, operation_at, operation_numbered, parse_time_bound, position_at
+from evaltrail.engine.project.revisions import (
+    At,
+    operation_number_at,
+    operation_numbered,
+    parse_time_bound,
+    position_at,
+)
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, commits, operations, redactions, reversals, revisions, runs, suites
 from evaltrail.eventstore.queries.operations import Operation
@@ -133,9 +139,8 @@ class History:
             since=parse_time_bound(only.since, starts=True),
             until=parse_time_bound(only.until, starts=False),
         )
-        if only.at is not None:
-            last = operation_at(log, only.at)
-            numbers = [number for number in numbers if last and number <= last.number]
+        if (last := operation_number_at(log, only.at)) is not None:
+            numbers = [number for number in numbers if number <= last]
         if not (text := only.text.casefold()):
             return numbers
         found = (each for chunk in chunks(numbers) for each in operations.by_numbers(log, chunk))

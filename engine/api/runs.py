@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from evaltrail.domain.events.runs import RunDeleted, RunStopRequested
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.revisions import At, operation_at
+from evaltrail.engine.project.revisions import At, operation_number_at
 from evaltrail.engine.project.run_locks import any_running, is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView, view_run
@@ -176,8 +176,7 @@ class Runs:
     ) -> builtins.list[RunView]:
         """Return runs, newest first. With `at`, return only those that had begun by then, in their current state."""
         log = self._project.log
-        begun_by = None if at is None else operation.number if (operation := operation_at(log, at)) else 0
-        found = runs.newest_first(log, self._suite_id(suite), offset, limit, begun_by)
+        found = runs.newest_first(log, self._suite_id(suite), offset, limit, operation_number_at(log, at))
         return [view_run(self._project, record) for record in found]
 
     def endings(self, suite: str | None = None, *, imported: bool = False) -> dict[int, int | None]:

@@ -12,7 +12,7 @@ from evaltrail.domain.results.case_history import CaseHistory, parse_pattern
 from evaltrail.domain.results.trend import Trend
 from evaltrail.engine.analysis.trends.case_histories import TargetHistory, target_histories
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.revisions import At, operation_at, position_at
+from evaltrail.engine.project.revisions import At, operation_number_at, position_at
 from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.results.conditions import bind_conditions
 from evaltrail.eventstore.queries import cases, suites, trends
@@ -105,5 +105,5 @@ class Trends:
 
     def _targets(self, suite: str, target: str | None, at: At) -> list[TargetHistory]:
         log = self._project.log
-        begun_by = None if at is None else operation.number if (operation := operation_at(log, at)) else 0
-        return target_histories(log, suites.named(log, suite, position_at(log, at)), target, begun_by)
+        found = suites.named(log, suite, position_at(log, at))
+        return target_histories(log, found, target, operation_number_at(log, at))

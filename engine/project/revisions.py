@@ -35,6 +35,14 @@ def position_at(log: Log, at: At) -> int:
     return found.last if found else 0
 
 
+def operation_number_at(log: Log, at: At) -> int | None:
+    """Return the number of the last operation by `at`. It is 0 before the first operation, and None for now."""
+    if at is None:
+        return None
+    found = operation_at(log, at)
+    return found.number if found else 0
+
+
 def operation_at(log: Log, at: int | str | datetime) -> Operation | None:
     """Return the operation with the number `at`. If `at` is a time, return the last operation by then, or None."""
     if isinstance(at, str) and (number := parse_operation_number(at)) is not None:

@@ -20,6 +20,8 @@ from evaltrail.eventstore.queries.matching import like_pattern
 
 _PAGE = 250
 _IN_SUITE = "suite = ?1 and valid_from <= ?2 and valid_to > ?2"
+NO_PATH = "$.none"
+"""A JSON path that finds null. Adding it makes `json_extract` return a JSON list, in which true doesn't become 1."""
 AS_OF = """json_each(?1) cross join cases indexed by cases_by_id
     on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2"""
 """SQL for the revisions that were valid at the position `?2`, of the cases whose ids are in the JSON list `?1`."""
@@ -255,13 +257,17 @@ def bases(log: Log, suite: str) -> dict[str, dict[str, Json]]:
     return {event.stream: base for event in events if (base := base_in(event))}
 
 
+def value_path(column: str) -> str:
+    """Return SQLite's JSON path to the value of the column with this id, in a case's event."""
+    return f'$.values."{column}"'
+
+
 def column_values(log: Log, suite: str, columns: Sequence[str], at: int = NOW) -> Iterator[tuple[str, int, str]]:
     """Yield each case's id, its revision's position, and a JSON list of its stored values in these columns.
 
     Only those values are read, so a case's long texts cost little. A redacted case has null in each.
     """
-    # With a single path, SQLite would return true as 1. The last path makes it return JSON, and adds a null.
-    paths = [*(f'$.values."{id}"' for id in columns), "$.none"]
+    paths = [*map(value_path, columns), NO_PATH]
     marks = ", ".join(f"?{number}" for number in range(4, 4 + len(paths)))
     query = f"""select place, id, valid_from, json_extract(coalesce(content, '{{}}'), {marks})
         from cases cross join events on position = valid_from

@@ -7,7 +7,7 @@ from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.conditions import CaseField
 from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries.cases import AS_OF
+from evaltrail.eventstore.queries.cases import AS_OF, NO_PATH, value_path
 
 _NOTHING = "'[null,null]'"
 _PLAIN_KEY = re.compile(r"(?!(?:keys?|properties|params|format)\Z)[A-Za-z_]\w*", re.ASCII)
@@ -22,13 +22,12 @@ def stored_values(log: Log, run: RunStarted, ids: Sequence[str], fields: Sequenc
     paths: list[str] = []
     lists = []
     for field in fields:
-        paths.append(f'$.values."{field.column.id}"')
-        # With a single path, SQLite would return true as 1. The second path makes it return JSON.
-        value = f"json_extract(content, ?{len(paths) + 2}, '$.none')"
+        paths.append(value_path(field.column.id))
+        value = f"json_extract(content, ?{len(paths) + 2}, '{NO_PATH}')"
         if field.steps and field.column.type == "json" and all(map(_PLAIN_KEY.fullmatch, field.steps)):
             # Not decoding every case's whole map is worth 40% of `run show --by meta.language` on 100,000 cases.
             paths.append(".".join([paths[-1], *field.steps]))
-            value = f"nullif(json_extract(content, '$.none', ?{len(paths) + 2}), {_NOTHING}), {value}"
+            value = f"nullif(json_extract(content, '{NO_PATH}', ?{len(paths) + 2}), {_NOTHING}), {value}"
         lists.append(f"group_concat(coalesce({value}, {_NOTHING}), char(10))")
     query = f"select {', '.join(lists)} from {AS_OF} cross join events on position = valid_from"
     [found] = log.rows(query, dumps(ids), run.position, *paths)

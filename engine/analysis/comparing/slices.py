@@ -68,7 +68,6 @@ class SliceComparer:
         self._matching, self._groups, self._sides = inputs.matching, inputs.results, inputs.scoring.sides
         self._grounds, self._accept_changes = grounds, accept_changes
         self._earlier, self._later = inputs.matching.earlier, 1 - inputs.matching.earlier
-        self._results = [(without_repeats(first), without_repeats(second)) for (first, second), _ in self._groups]
         self._side_cases: dict[int, _SideCases] = {}
         self._searched: dict[tuple[CaseField, int], list[SliceCases]] = {}
         """The slices that `search` found, by the earlier side's field and the number of the log's latest operation."""
@@ -159,6 +158,10 @@ class SliceComparer:
             kind_of = [kinds.setdefault(each, len(kinds)) for each in zip(fates, results.worst_outcomes(), strict=True)]
             self._side_cases[side] = _SideCases(self._sides[side].stored_ids(results.ids), kind_of, list(kinds))
         return self._side_cases[side]
+
+    @cached_property
+    def _results(self) -> list[tuple[CaseResults, CaseResults]]:
+        return [(without_repeats(first), without_repeats(second)) for (first, second), _ in self._groups]
 
     @cached_property
     def _whole(self) -> tuple[Selection, int]:
