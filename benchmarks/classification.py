@@ -16,7 +16,7 @@ from markdown import print_table
 
 from evaltrail import Workspace
 from evaltrail.domain.results.classification import classify
-from evaltrail.domain.results.confusion import Confusion, Predictions
+from evaltrail.domain.results.confusion import ConfusionMatrix, Predictions
 from evaltrail.domain.scoring.predictions import NO_LABEL, Prediction
 
 SCENARIOS = {
@@ -52,10 +52,10 @@ def coverage(sizes: list[float], cases: int, right: float, iterations: int, samp
     """Return how often each figure's interval holds its value in a population of 100,000 cases."""
     chance = random.Random(0)
     population = [draw_case(chance, sizes, right, iterations) for _ in range(100_000)]
-    truth, rarest = Confusion(Predictions(Counter(population))), str(len(sizes) - 1)
+    truth, rarest = ConfusionMatrix(Predictions(Counter(population))), str(len(sizes) - 1)
     held: dict[str, list[bool]] = {name: [] for name in ("accuracy", "macro_f1", "precision", "recall", "f1")}
     for _ in range(samples):
-        found = classify(Confusion(Predictions(Counter(chance.choices(population, k=cases)))))
+        found = classify(ConfusionMatrix(Predictions(Counter(chance.choices(population, k=cases)))))
         for name, hits in held.items():
             is_overall = name in ("accuracy", "macro_f1")
             value = getattr(truth, name) if is_overall else truth.of_class(name, rarest)

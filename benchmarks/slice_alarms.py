@@ -19,11 +19,11 @@ from markdown import print_table
 from evaltrail.domain.results.slices import ComparedSlice, SliceCases, SliceOrigin, compare_slices, without_repeats
 from evaltrail.domain.results.verdicts import CaseResults, Result
 from evaltrail.domain.stats.paired import SIGNIFICANCE, count_verdict
-from evaltrail.domain.stats.selection import Counts, Selection
+from evaltrail.domain.stats.selection import CaseSelection, Counts
 from evaltrail.engine import Workspace
 
 BROKEN = "column 0", 0
-_EVERY_CASE = Selection(Counts(), Counts(), Counts(), named=False, later_is_first=False)
+_EVERY_CASE = CaseSelection(Counts(), Counts(), Counts(), named=False, later_is_first=False)
 _TARGETS_IN_A_RUN = 20
 
 

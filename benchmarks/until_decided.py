@@ -18,7 +18,7 @@ from evaltrail.domain.events.runs import OWNERS
 from evaltrail.domain.results.stopping_rule import ChangeTest, PassRateTest, StoppingRule, round_bounds
 from evaltrail.domain.results.verdicts import CaseResults
 from evaltrail.domain.stats.paired import SIGNIFICANCE, count_verdict
-from evaltrail.domain.stats.selection import Counts, Selection
+from evaltrail.domain.stats.selection import CaseSelection, Counts
 
 REGRESSED: CaseResults = ("passed",), ("failed",)
 SAME: CaseResults = ("passed",), ("passed",)
@@ -82,7 +82,7 @@ def simulate(shape: Shape, rng: random.Random) -> Result:
     tests = {
         owner: ChangeTest(shape.margin / 100, drawable=shape.cases, removed=0) for owner in OWNERS[: shape.rule_sets]
     }
-    every_case = Selection(Counts(), Counts(), Counts(), named=False, later_is_first=False)
+    every_case = CaseSelection(Counts(), Counts(), Counts(), named=False, later_is_first=False)
     rule = StoppingRule(tests, PassRateTest(0, drawable=shape.cases), None, every_case)
     drawn = [draw(shape, rng) for _ in tests]
     *rounds, _ = round_bounds(shape.cases, CONCURRENCY)  # After the last round, the usual verdict decides.

@@ -12,8 +12,8 @@ from evaltrail.engine.analysis.comparing.ranking_table import NUMERIC_COLUMNS as
 from evaltrail.engine.analysis.comparing.ranking_table import ranking_columns as ranking_columns
 from evaltrail.engine.analysis.comparing.ranking_table import ranking_note as ranking_note
 from evaltrail.engine.analysis.comparing.ranking_table import ranking_title as ranking_title
-from evaltrail.engine.analysis.comparing.side_by_side import Row as Row
-from evaltrail.engine.analysis.comparing.side_by_side import Span as Span
+from evaltrail.engine.analysis.comparing.side_by_side import SideBySideRow as SideBySideRow
+from evaltrail.engine.analysis.comparing.side_by_side import TextPiece as TextPiece
 from evaltrail.engine.analysis.comparing.step_wording import case_rows as case_rows
 from evaltrail.engine.analysis.comparing.step_wording import parting_row as parting_row
 from evaltrail.engine.analysis.comparing.step_wording import step_findings as step_findings
@@ -57,9 +57,9 @@ from evaltrail.engine.project.specs import LOCATION_SETTINGS as LOCATION_SETTING
 from evaltrail.engine.project.specs import NamedSpec as NamedSpec
 from evaltrail.engine.project.specs import Spec as Spec
 from evaltrail.engine.results import matrix_wording as matrix_wording
-from evaltrail.engine.results.chat import Chat as Chat
 from evaltrail.engine.results.chat import ChatLine as ChatLine
 from evaltrail.engine.results.chat import ChatTurn as ChatTurn
+from evaltrail.engine.results.chat import Transcript as Transcript
 from evaltrail.engine.results.decision_wording import margin_in_words as margin_in_words
 from evaltrail.engine.results.trial_parts import TrialParts as TrialParts
 from evaltrail.engine.results.trial_parts import parts_of as parts_of

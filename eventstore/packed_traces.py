@@ -22,7 +22,7 @@ Form: TypeAlias = Literal["content", "escaped", "trace"]
 _Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
-class Source(NamedTuple):
+class TextSource(NamedTuple):
     """An event's content, that content as it is written inside a JSON string, or an event's whole trace."""
 
     position: _Count
@@ -38,14 +38,14 @@ class Reference(NamedTuple):
 
 class PackedTrace(NamedTuple):
     checksum: int
-    sources: list[Source]
+    sources: list[TextSource]
     pieces: list[str | Reference]
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
 
 
-class BrokenReference(sqlite_errors.Unreadable):
+class BrokenReference(sqlite_errors.UnreadableLog):
     """A packed trace doesn't give the text that it was made from."""
 
     def __init__(self) -> None:
@@ -84,26 +84,26 @@ class TraceReader:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._texts: dict[Source, str | None] = {}
+        self._texts: dict[TextSource, str | None] = {}
 
     def stored(self, position: int, part: Literal["content", "trace"]) -> str | None:
         [text] = self._db.execute(f"select {part} from events where position = ?", (position,)).fetchone() or [None]
         return text if isinstance(text, str) else None
 
-    def text(self, source: Source) -> str | None:
+    def text(self, source: TextSource) -> str | None:
         """Return a source's text, or None if the log doesn't have it. Raises BrokenReference."""
         if source in self._texts:
             text = self._texts.pop(source)
         elif source.form == "trace":
             text = (stored := self.stored(source.position, "trace")) and self.whole(stored)
         elif source.form == "escaped":
-            text = (content := self.text(Source(source.position, "content"))) and escaped(content)
+            text = (content := self.text(TextSource(source.position, "content"))) and escaped(content)
         else:
             text = self.stored(source.position, "content")
         self.remember(source, text)
         return text
 
-    def remember(self, source: Source, text: str | None) -> None:
+    def remember(self, source: TextSource, text: str | None) -> None:
         self._texts[source] = text
         if len(self._texts) > _CACHED_TEXTS:
             del self._texts[next(iter(self._texts))]

@@ -23,7 +23,7 @@ class Locked(Unfinished):
     """Another process held the write lock for too long."""
 
 
-class Unreadable(Refused):
+class UnreadableLog(Refused):
     """The log is damaged, or seems to be from a newer release."""
 
 
@@ -89,13 +89,13 @@ def not_a_log(file: object) -> EvaltrailError:
 
 
 def damaged(file: object, how: str) -> EvaltrailError:
-    return Unreadable(
+    return UnreadableLog(
         f"The log {file} is damaged or cut short: {how}.", "It was left untouched. Restore it from a backup."
     )
 
 
 def too_new(file: object, what: str) -> EvaltrailError:
-    return Unreadable(f"The log {file} was written by a newer release ({what}).", "To open it, upgrade evaltrail.")
+    return UnreadableLog(f"The log {file} was written by a newer release ({what}).", "To open it, upgrade evaltrail.")
 
 
 def outdated_and_read_only(file: object) -> EvaltrailError:

@@ -13,7 +13,7 @@ from evaltrail.eventstore.packed_traces import (
     BrokenReference,
     PackedTrace,
     Reference,
-    Source,
+    TextSource,
     TraceReader,
     checksum,
     is_packed,
@@ -33,7 +33,7 @@ _CASE_AND_EXECUTION = """select (
         select position from events where stream = ?3 and +type = 'TrialExecuted' and +position < ?4
         order by version desc limit 1)"""
 
-_SourcesAndPieces: TypeAlias = tuple[list[Source], list[str | Reference]]
+_SourcesAndPieces: TypeAlias = tuple[list[TextSource], list[str | Reference]]
 FirstTraces: TypeAlias = dict[tuple[object, ...], int]
 """The position of the first long trace of each target and judge in a run. It has the prompts that later ones repeat."""
 
@@ -58,7 +58,7 @@ class TracePacker:
     def __init__(self, db: sqlite3.Connection, first_traces: FirstTraces) -> None:
         self._db, self._first_traces = db, first_traces
         self._reader = TraceReader(db)
-        self._indexes: dict[Source, IndexedText | None] = {}
+        self._indexes: dict[TextSource, IndexedText | None] = {}
         self._is_marked = False
 
     def pack(self, event: TracedEvent, similar: Sequence[int] = ()) -> str:
@@ -90,7 +90,9 @@ class TracePacker:
         return None
 
     def _as_pieces(self, event: TracedEvent, similar: Sequence[int]) -> _SourcesAndPieces:
-        self._reader.remember(Source(event.position, "content"), event.content)  # A new event is not in the log yet.
+        self._reader.remember(
+            TextSource(event.position, "content"), event.content
+        )  # A new event is not in the log yet.
         indexed = {source: index for source in self._candidates(event, similar) if (index := self._index(source))}
         passages = shared_passages(event.trace, list(indexed.values()))
         used = sorted({passage.source for passage in passages} | {len(indexed)})
@@ -102,33 +104,33 @@ class TracePacker:
         pieces.append(event.trace[covered:])
         return [source for number, source in enumerate(indexed) if number in used], list(filter(None, pieces))
 
-    def _candidates(self, event: TracedEvent, similar: Sequence[int]) -> Iterator[Source]:
+    def _candidates(self, event: TracedEvent, similar: Sequence[int]) -> Iterator[TextSource]:
         fields = loads(event.permanent)
         ids = fields["case"], fields["run"], event.stream, event.position
         case, execution = self._db.execute(_CASE_AND_EXECUTION, ids).fetchone()
         execution = None if event.type == "TrialExecuted" else execution
         for position in filter(None, (case, execution, event.position)):
-            yield Source(position, "content")
+            yield TextSource(position, "content")
             # A text that a prompt holds as JSON has its escapes escaped once more in the trace.
             if "\\\\" in event.trace:
-                yield Source(position, "escaped")
+                yield TextSource(position, "escaped")
         role = fields["run"], event.type, fields.get("target"), fields.get("evaluator")
         if len(self._first_traces) > _MOST_FIRST_TRACES:
             self._first_traces.clear()
         first = self._first_traces.get(role)
-        if not first or first >= event.position or not self._text(Source(first, "trace")):
+        if not first or first >= event.position or not self._text(TextSource(first, "trace")):
             self._first_traces[role] = first = event.position
         yield from self._traces([execution, first, *similar], before=event.position)
 
-    def _traces(self, positions: Sequence[int | None], *, before: int) -> Iterator[Source]:
+    def _traces(self, positions: Sequence[int | None], *, before: int) -> Iterator[TextSource]:
         """Yield these events' traces. For a copy, yield its original, so that repeated reuse builds no long chain."""
         for position in positions:
             if position and position < before:
                 match self._packed(position):
-                    case PackedTrace(sources=[Source(form="trace") as original], pieces=[Reference()]):
+                    case PackedTrace(sources=[TextSource(form="trace") as original], pieces=[Reference()]):
                         yield original
                     case _:
-                        yield Source(position, "trace")
+                        yield TextSource(position, "trace")
 
     def _packed(self, position: int) -> PackedTrace | None:
         stored = self._reader.stored(position, "trace")
@@ -136,13 +138,13 @@ class TracePacker:
             return parse(stored) if stored and is_packed(stored) else None
         return None
 
-    def _text(self, source: Source) -> str | None:
+    def _text(self, source: TextSource) -> str | None:
         # A damaged trace is for `verify` to report, and must not keep new results out of the log.
         with suppress(BrokenReference):
             return self._reader.text(source)
         return None
 
-    def _index(self, source: Source) -> IndexedText | None:
+    def _index(self, source: TextSource) -> IndexedText | None:
         if source in self._indexes:
             index = self._indexes.pop(source)
         elif text := self._text(source):

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from evaltrail.eventstore import opening
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.packed_traces import IS_PACKED, BrokenReference, Source, TraceReader, parse
+from evaltrail.eventstore.packed_traces import IS_PACKED, BrokenReference, TextSource, TraceReader, parse
 from evaltrail.eventstore.trace_packing import FirstTraces, TracedEvent, TracePacker
 
 
@@ -34,14 +34,14 @@ class Repacker:
             # A trace that was unreadable already stays so, for `verify` to report. The erasure must still happen.
             with suppress(BrokenReference):
                 sources = parse(stored).sources
-                if self._compare(Source(position, "trace")):
+                if self._compare(TextSource(position, "trace")):
                     text = self._log.value("select trace from events where position = ?", position)
                 else:
                     text = self.earlier.whole(stored) if any(map(self._has_changed, sources)) else None
                 if text:
                     self._store(packer, position, text, sources)
 
-    def _store(self, packer: TracePacker, position: int, text: str, sources: list[Source]) -> None:
+    def _store(self, packer: TracePacker, position: int, text: str, sources: list[TextSource]) -> None:
         similar = [
             each.position if _salt(self._log.db, each) else self._successors.setdefault(each.position, position)
             for each in sources
@@ -51,12 +51,12 @@ class Repacker:
         stored = packer.pack(TracedEvent._make((position, *parts, text)), similar)
         self._log.rows("update events set trace = ? where position = ?", stored, position)
 
-    def _compare(self, source: Source) -> bool:
+    def _compare(self, source: TextSource) -> bool:
         # A part loses its salt when it is erased, and gets a new one when a text in it is replaced.
         return _salt(self._log.db, source) != _salt(self._before, source)
 
 
-def _salt(db: sqlite3.Connection, source: Source) -> list[object]:
+def _salt(db: sqlite3.Connection, source: TextSource) -> list[object]:
     column = "trace_salt" if source.form == "trace" else "content_salt"
     query = f"select {column} from events where position = ? and {column} is not null"
     return db.execute(query, (source.position,)).fetchall()

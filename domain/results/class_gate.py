@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from evaltrail.domain.results.classification import GatedFigure, OverallFigures, StoredFigures, classify
-from evaltrail.domain.results.confusion import Confusion
+from evaltrail.domain.results.confusion import ConfusionMatrix
 from evaltrail.domain.scoring.evaluators.classification import Classifier
 from evaltrail.domain.suite.measures import OVERALL_FIGURES, class_figure
 from evaltrail.domain.suite.model import Evaluator, Gate, Suite
@@ -31,7 +31,7 @@ def thresholds(gate: Gate, evaluator: Evaluator) -> dict[str, Objective]:
     }
 
 
-def figures_to_store(matrix: Confusion, metrics: Mapping[str, Objective]) -> StoredFigures:
+def figures_to_store(matrix: ConfusionMatrix, metrics: Mapping[str, Objective]) -> StoredFigures:
     """Return the figures that outlive the labels. `metrics` are the gate's `thresholds` on this evaluator."""
     found = vars(classify(matrix))
     overall = OverallFigures(**{name: found[name] for name in OverallFigures.__dataclass_fields__})

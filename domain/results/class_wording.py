@@ -19,7 +19,7 @@ CORNER = "expected ↓ predicted →"
 _MANY_UNEXPECTED = 3
 
 
-class Grid(NamedTuple):
+class MatrixAxes(NamedTuple):
     """The classes that head a confusion matrix's rows and columns. NO_LABEL is the last column, if it is used."""
 
     rows: list[str]
@@ -67,10 +67,10 @@ def classes_note(found: Classification, limit: int) -> str:
     return f"These are the {limit} weakest of {total:,} classes, with expected ones first." if total > limit else ""
 
 
-def grid_of(found: Classification) -> Grid:
+def grid_of(found: Classification) -> MatrixAxes:
     predicted = {name for row in found.confusion.values() for name in row}
     columns = [name for name in (*found.classes, NO_LABEL) if name in predicted or name in found.confusion]
-    return Grid(list(found.confusion), columns)
+    return MatrixAxes(list(found.confusion), columns)
 
 
 def cell_count(found: Classification, row: str, column: str) -> str:

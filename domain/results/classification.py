@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from evaltrail.domain.results.confusion import Confusion
+from evaltrail.domain.results.confusion import ConfusionMatrix
 from evaltrail.domain.scoring.predictions import NO_LABEL
 from evaltrail.domain.stats.intervals import Interval
 from evaltrail.domain.suite.measures import OVERALL_FIGURES
@@ -70,7 +70,7 @@ class StoredFigures:
     """The figure of each of the gate's thresholds on one of this evaluator's classes, in the gate's order."""
 
 
-def classify(matrix: Confusion) -> Classification:
+def classify(matrix: ConfusionMatrix) -> Classification:
     """Return all the figures of a confusion matrix."""
     accuracy = macro_f1 = None
     by_class: dict[str, tuple[Interval, ...]] = {}
@@ -97,7 +97,7 @@ def classify(matrix: Confusion) -> Classification:
     )
 
 
-def _class_figures(matrix: Confusion, name: str, intervals: tuple[Interval | None, ...]) -> ClassFigures:
+def _class_figures(matrix: ConfusionMatrix, name: str, intervals: tuple[Interval | None, ...]) -> ClassFigures:
     precision, recall, f1 = values = [matrix.of_class(figure, name) for figure in ("precision", "recall", "f1")]
     bounds = map(_around, values, intervals)
     return ClassFigures(precision, recall, f1, matrix.support[name], matrix.errors[name], *bounds)

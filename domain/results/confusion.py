@@ -24,7 +24,7 @@ class Predictions:
     """The number of trials whose labels were redacted or pruned."""
 
 
-class Confusion:
+class ConfusionMatrix:
     """A confusion matrix of trials. `labels` is the evaluator's own list, if it has one."""
 
     def __init__(self, predictions: Predictions, labels: Sequence[str] = ()) -> None:

@@ -11,7 +11,7 @@ from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.stats.corrections import tarone_holm
 from evaltrail.domain.stats.intervals import wilson
 from evaltrail.domain.stats.paired import SIGNIFICANCE
-from evaltrail.domain.stats.selection import Selection
+from evaltrail.domain.stats.selection import CaseSelection
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 
@@ -79,7 +79,7 @@ class SliceCases:
     results: Mapping[tuple[CaseResults, CaseResults], int]
     """How many cases have each pair of results: under the first side's rules, and under the second's."""
     removed_passing: int
-    selection: Selection
+    selection: CaseSelection
 
 
 def summarize_slice(name: SliceName, outcomes: Counter[Outcome]) -> Slice:

@@ -11,7 +11,7 @@ from evaltrail.domain.events.runs import Owner
 from evaltrail.domain.results.decisions import Decision, Evidence
 from evaltrail.domain.results.verdicts import CaseResults, Result, outages_as_errors, shift_of
 from evaltrail.domain.stats.betting import lower_bound, shown_above, shown_below, upper_bound
-from evaltrail.domain.stats.selection import Selection
+from evaltrail.domain.stats.selection import CaseSelection
 
 _ROUNDING = 1e-9
 _GROWTH = 20
@@ -66,7 +66,7 @@ class ChangeTest:
             self._known[plain.best] += 1
         self._unknown += plain.unchecked or plain != erring
 
-    def is_worse(self, selection: Selection) -> bool:
+    def is_worse(self, selection: CaseSelection) -> bool:
         is_below = shown_below(self._best, _scaled(min(0, self._for_drawn(0, self._fixed_best))))
         return is_below and not selection.biases("worse", self._best[_scaled(-1)], self._best[_scaled(1)])
 
@@ -138,7 +138,7 @@ class StoppingRule:
         changes: Mapping[Owner, ChangeTest],
         pass_rate: PassRateTest,
         baseline_pass_rate: PassRateTest | None,
-        selection: Selection | None,
+        selection: CaseSelection | None,
     ) -> None:
         self.changes, self.pass_rate, self.baseline_pass_rate = changes, pass_rate, baseline_pass_rate
         self._selection = selection

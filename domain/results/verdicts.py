@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.stats.betting import shown_below
 from evaltrail.domain.stats.paired import Verdict, count_verdict, rate_shift
-from evaltrail.domain.stats.selection import Selection
+from evaltrail.domain.stats.selection import CaseSelection
 
 Result: TypeAlias = Outcome | Literal["outage", "unknown"]
 """A trial's outcome under one run's rules, or `outage` (an infrastructure error), or `unknown` (no score exists)."""
@@ -177,7 +177,7 @@ def basis_of(deciding: Sequence[RuleSetComparison]) -> RateComparison:
 
 
 def decide(
-    deciding: Sequence[RuleSetComparison], selection: Selection, *, at_worst: bool
+    deciding: Sequence[RuleSetComparison], selection: CaseSelection, *, at_worst: bool
 ) -> tuple[RateComparison, tuple[Doubt, ...]]:
     """Return the comparison with the worst verdict, and any other reasons why the baseline gate must not pass.
 

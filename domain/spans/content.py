@@ -24,15 +24,15 @@ _KEYS = {
 }
 
 
-class Content(NamedTuple):
+class SpanContent(NamedTuple):
     values: dict[str, Json]
     """The span's `input` and `output`, each only if it was recorded. The text of a JSON map or list is parsed."""
     attributes: dict[str, Json]
 
 
-def content_of(span: Span) -> Content:
+def content_of(span: Span) -> SpanContent:
     values, attributes = {}, dict(span["attributes"])
     for name, keys in _KEYS.items():
         if key := next((key for key in keys if key in attributes), None):
             values[name] = parsed_structure(attributes.pop(key))
-    return Content(values, attributes)
+    return SpanContent(values, attributes)

@@ -21,7 +21,7 @@ class Counts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Selection:
+class CaseSelection:
     kept: Counts
     left_out: Counts
     """The earlier run's passes and failures among the cases that are still in the suite but were not run again."""

@@ -64,7 +64,7 @@ def with_convention(stored: Json, convention: str) -> Json:
 
 
 @dataclass
-class Evidence:
+class FormatEvidence:
     """Collects what one column's values reveal about its date order or decimal mark."""
 
     type: str

@@ -16,7 +16,7 @@ from evaltrail.engine.export.reports.exporting import check_export, export_run
 from evaltrail.engine.project.file_access import output_path
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
-from evaltrail.engine.runner.launch.detached import Request, spawn
+from evaltrail.engine.runner.launch.detached import LaunchRequest, spawn
 from evaltrail.engine.runner.launch.start import start_run
 from evaltrail.engine.suitefile.planning import Plan
 
@@ -77,7 +77,7 @@ class Rag:
             if on_report:
                 on_report(*(result or (None, "The run's process ended first.")))
 
-        request = Request(os.fspath(file), options.model_dump(), message)
+        request = LaunchRequest(os.fspath(file), options.model_dump(), message)
         return spawn(self._project, _evaluate_detached, request, title=f"rag {os.fspath(file)}", on_result=on_result)
 
     def template(self, file: str | PathLike[str]) -> str:
@@ -95,7 +95,7 @@ def _unused_name(project: Project, suite: str, run: int) -> str:
     return next(name for name in names if not (project.here / name).exists())
 
 
-def _evaluate_detached(project: Project, request: Request, began: Callable[[RunView], None]) -> Json:
+def _evaluate_detached(project: Project, request: LaunchRequest, began: Callable[[RunView], None]) -> Json:
     options = RagOptions.parse(request.options)
     result = Rag(project).evaluate(request.subject, options, message=request.message, on_progress=began)
     began(result.run)

@@ -91,7 +91,7 @@ class Runs:
         """Start a run in a detached process, and return its number once it has begun."""
         from evaltrail.engine.runner.launch import detached
 
-        request = detached.Request(suite, options.model_dump() if options else {}, message)
+        request = detached.LaunchRequest(suite, options.model_dump() if options else {}, message)
         return detached.spawn(
             self._project, detached.start_job, request, title=f"run start {suite}", on_warnings=on_warnings
         )
@@ -132,7 +132,7 @@ class Runs:
         """Resume a run in a detached process, and return its number once it is running."""
         from evaltrail.engine.runner.launch import detached
 
-        request = detached.Request(str(run), options.model_dump() if options else {}, message)
+        request = detached.LaunchRequest(str(run), options.model_dump() if options else {}, message)
         return detached.spawn(self._project, detached.resume_job, request, title=f"run resume {run}")
 
     def rescore(
@@ -162,7 +162,7 @@ class Runs:
         """Rescore a run in a detached process, and return the new run's number once it has begun."""
         from evaltrail.engine.runner.launch import detached
 
-        request = detached.Request(str(run), options.model_dump() if options else {}, message)
+        request = detached.LaunchRequest(str(run), options.model_dump() if options else {}, message)
         return detached.spawn(
             self._project, detached.rescore_job, request, title=f"run rescore {run}", on_warnings=on_warnings
         )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.log import Advance
-from evaltrail.eventstore.sqlite_errors import Unreadable
+from evaltrail.eventstore.sqlite_errors import UnreadableLog
 
 if TYPE_CHECKING:
     from evaltrail.engine.api.cases import Cases
@@ -102,7 +102,7 @@ class Workspace:
             raise Refused(f"{head!r} is not a head.", hint)
         try:
             log = self._project.log
-        except Unreadable:
+        except UnreadableLog:
             if found := verify_unreadable(self._project.file, on_progress):
                 return found
             raise

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evaltrail.domain.errors import AmbiguousFormat, Refused, within
 from evaltrail.domain.suite.conventions import (
-    Evidence,
+    FormatEvidence,
     ambiguous_texts,
     conventions_of,
     declared_convention,
@@ -76,8 +76,8 @@ class ValueNormalizer:
         self._locate = partial(locate, root, folder)
         self._with_hash = cache(partial(with_hash, root))
         self._ambiguous = [column for column in suite.columns if needs_convention(column)]
-        self._batch = {column.id: Evidence(column.type) for column in self._ambiguous}
-        self._stored: dict[str, Evidence] = {}
+        self._batch = {column.id: FormatEvidence(column.type) for column in self._ambiguous}
+        self._stored: dict[str, FormatEvidence] = {}
         self.has_ambiguous_columns = bool(self._ambiguous)
         self.has_file_columns = bool(self._files)
 
@@ -144,10 +144,10 @@ class ValueNormalizer:
             return declared_convention(was) or default_convention(value, was.type)
         return None
 
-    def _in_suite(self, column: Column) -> Evidence:
+    def _in_suite(self, column: Column) -> FormatEvidence:
         """Return stored cases' evidence of a column's date order or decimal mark. A source sees only its own cases."""
         if not self._stored:
-            self._stored = {each.id: Evidence(each.type) for each in self._ambiguous}
+            self._stored = {each.id: FormatEvidence(each.type) for each in self._ambiguous}
             for case in cases.every(self._log, self._suite.id):
                 if self._source in (None, case.source):
                     for id, evidence in self._stored.items():

@@ -15,7 +15,7 @@ from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.events.runs import RunEnded, RunStarted
 from evaltrail.domain.results.class_gate import figures_to_store, thresholds
 from evaltrail.domain.results.classification import Classification, Classifications, StoredFigures, classify
-from evaltrail.domain.results.confusion import Confusion, Predictions
+from evaltrail.domain.results.confusion import ConfusionMatrix, Predictions
 from evaltrail.domain.scoring.evaluators.classification import Classifier
 from evaltrail.domain.scoring.predictions import NO_LABEL, Prediction
 from evaltrail.domain.scoring.settings import Settings
@@ -37,11 +37,11 @@ def classifiers(suite: Suite, target: str) -> list[Evaluator]:
     return list({each.id: each for each in found}.values())
 
 
-def confusion_of(evaluator: Evaluator, target: str, found: Predictions) -> Confusion:
+def confusion_of(evaluator: Evaluator, target: str, found: Predictions) -> ConfusionMatrix:
     labels: Sequence[str] | None = None
     with suppress(Refused):  # A bundle's settings may be invalid.
         labels = Settings.of(evaluator, target, {}).fixed["labels"]
-    return Confusion(found, labels or ())
+    return ConfusionMatrix(found, labels or ())
 
 
 def trial_predictions(trial: StoredPredictions, evaluator: str) -> list[Prediction] | None:
@@ -76,7 +76,7 @@ def _count(trials: Iterable[StoredPredictions], evaluators: Sequence[Evaluator],
     return found
 
 
-def _matrices(log: Log, suite: Suite, run: RunStarted, target: Target) -> list[tuple[Evaluator, Confusion]]:
+def _matrices(log: Log, suite: Suite, run: RunStarted, target: Target) -> list[tuple[Evaluator, ConfusionMatrix]]:
     if not (evaluators := classifiers(suite, target.id)):
         return []
     with log.reading():

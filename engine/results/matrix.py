@@ -19,7 +19,7 @@ from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.results.trial_view import TrialView, trial_viewer
 from evaltrail.eventstore.queries import cases, matrix, trials
-from evaltrail.eventstore.queries.trials import Selection
+from evaltrail.eventstore.queries.trials import TrialSelection
 
 _CELLS_AT_A_TIME = 500
 
@@ -87,7 +87,7 @@ class Matrix:
     """The number of the run's cases that have no row, because none of the targets has answered them."""
 
     def __init__(
-        self, project: Project, run: RunView, suite: Suite, selection: Selection, targets: Sequence[str] = ()
+        self, project: Project, run: RunView, suite: Suite, selection: TrialSelection, targets: Sequence[str] = ()
     ) -> None:
         self._project, self._suite, self._started = project, suite, selection.run
         self.run = run

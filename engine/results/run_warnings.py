@@ -29,7 +29,7 @@ from evaltrail.engine.calls.targets.pytest_tests import Pytest
 from evaltrail.engine.results.unread_columns import unread_column_warnings
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, trials
-from evaltrail.eventstore.queries.trials import Selection
+from evaltrail.eventstore.queries.trials import TrialSelection
 
 _SAMPLED_OUTPUTS = 10
 _PATHS_PER_OUTPUT = 200
@@ -55,7 +55,7 @@ def run_warnings(log: Log, suite: Suite, run: RunStarted, tallies: Mapping[str, 
                 paths = _output_paths(evaluator, target, skipped_all=target.name in skipping)
                 warnings += _absent_paths(log, run, target, f"Evaluator {evaluator.name!r}", paths)
     for target in targets:
-        records = trials.page(log, Selection(run, target.id), 0, _SAMPLED_OUTPUTS)
+        records = trials.page(log, TrialSelection(run, target.id), 0, _SAMPLED_OUTPUTS)
         executions = [record.executed for record in records]
         checks = cache(partial(_checks_of, log, suite, run, executions))
         warnings += _unscored_checks(log, suite, run, target, tallies[target.id], checks, complete=complete)
@@ -162,7 +162,7 @@ def _absent_paths(log: Log, run: RunStarted, target: Target, reader: str, paths:
     """Warn of each of the paths that `reader` reads, and that none of the target's first outputs has."""
     if not paths:
         return
-    records = trials.page(log, Selection(run, target.id, ("failed", "passed", "unscored")), 0, _SAMPLED_OUTPUTS)
+    records = trials.page(log, TrialSelection(run, target.id, ("failed", "passed", "unscored")), 0, _SAMPLED_OUTPUTS)
     # Only an erased execution has no digest of its inputs.
     outputs = [decode(record.executed.output) for record in records if record.executed.inputs_digest]
     which = "no output" if len(records) < _SAMPLED_OUTPUTS else f"none of the first {len(records)} outputs"

@@ -16,7 +16,7 @@ from evaltrail.engine.results.classification import trials_in_cell
 from evaltrail.engine.results.conditions import bind_conditions
 from evaltrail.engine.results.trial_view import TrialDetail, TrialView, detail_trial, trial_viewer
 from evaltrail.eventstore.queries import cases, prunings, suites, trials
-from evaltrail.eventstore.queries.trials import Selection, TrialKey
+from evaltrail.eventstore.queries.trials import TrialKey, TrialSelection
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class TrialReader:
     def __init__(self, project: Project) -> None:
         self._project = project
 
-    def _select(self, run: RunRef, only: TrialFilter, *, failures_first: bool = True) -> tuple[Suite, Selection]:
+    def _select(self, run: RunRef, only: TrialFilter, *, failures_first: bool = True) -> tuple[Suite, TrialSelection]:
         log = self._project.log
         started = find_run(log, run).started
         suite = suites.of_run(log, started)
@@ -60,7 +60,7 @@ class TrialReader:
         cell, scored_at = (only.evaluator, only.expected, only.predicted), None
         if cell != (None, None, None):
             scored_at = trials_in_cell(log, suite, started, target, *cell)
-        return suite, Selection(started, target, only.outcomes, case, only.text, failures_first, among, scored_at)
+        return suite, TrialSelection(started, target, only.outcomes, case, only.text, failures_first, among, scored_at)
 
     def list(self, run: RunRef, only: TrialFilter = _ALL) -> Iterator[TrialView]:
         """Iterate lazily over a run's trials, in the order of the cases."""

@@ -8,7 +8,7 @@ from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.trials import UNFINISHED
-from evaltrail.eventstore.queries.trials import Selection, TrialKey
+from evaltrail.eventstore.queries.trials import TrialKey, TrialSelection
 
 _FAILED, _ERROR, _PASSED = (OUTCOMES.index(outcome) for outcome in ("failed", "error", "passed"))
 
@@ -54,7 +54,7 @@ def places(log: Log, run: RunStarted, targets: Sequence[int]) -> Places:
     return Places(*(sorted(loads(found)) for found in log.rows(query, run.number)[0]))
 
 
-def matching(log: Log, selection: Selection, targets: Sequence[int]) -> set[int]:
+def matching(log: Log, selection: TrialSelection, targets: Sequence[int]) -> set[int]:
     """Return the places of the cases that have a trial in the selection, on any of these targets."""
     source, parameters = selection.sql()
     query = f"select json_group_array(distinct place) {source} and {_of_targets(targets)}"

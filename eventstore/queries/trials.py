@@ -57,7 +57,7 @@ class TrialRecord(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Selection:
+class TrialSelection:
     run: RunStarted
     target: str | None = None
     outcomes: tuple[Outcome, ...] = ()
@@ -103,7 +103,7 @@ class Selection:
         return f"from trials {index} where {' and '.join(clauses)}", parameters
 
 
-def _select(log: Log, selection: Selection, rest: str, *more: object, trace: bool = False) -> list[TrialRecord]:
+def _select(log: Log, selection: TrialSelection, rest: str, *more: object, trace: bool = False) -> list[TrialRecord]:
     source, parameters = selection.sql()
     # Keys are chosen first, so that skipping to a far page reads no rows.
     query = f"""select {_KEY}, {_CASE_NAME}, {event_columns("first", trace=trace)}, {event_columns("last", trace=trace)}
@@ -134,7 +134,7 @@ def _with_judged(log: Log, records: list[TrialRecord], *, trace: bool) -> list[T
     return [record.with_judged(by_stream.get(record.executed.stream, ())) for record in records]
 
 
-def count(log: Log, selection: Selection) -> int:
+def count(log: Log, selection: TrialSelection) -> int:
     if selection.is_tallied:
         tallies = runs.tallies(log, selection.run)
         return sum(tally.executed for target, tally in tallies.items() if selection.target in (None, target))
@@ -142,12 +142,12 @@ def count(log: Log, selection: Selection) -> int:
     return int(log.value(f"select count(*) {source}", *parameters))
 
 
-def seconds(log: Log, selection: Selection) -> float:
+def seconds(log: Log, selection: TrialSelection) -> float:
     source, parameters = selection.sql()
     return float(log.value(f"select total(latency) {source}", *parameters))
 
 
-def page(log: Log, selection: Selection, offset: int, limit: int) -> list[TrialRecord]:
+def page(log: Log, selection: TrialSelection, offset: int, limit: int) -> list[TrialRecord]:
     order = selection.order
     with log.reading():
         # Read from the nearer end. With `index_of`'s shortcut, that saves 13 ms of the TUI's jump to row 100,000.
@@ -157,7 +157,7 @@ def page(log: Log, selection: Selection, offset: int, limit: int) -> list[TrialR
         return _select(log, selection, f"order by {order} limit ?5 offset ?6", limit, offset)
 
 
-def keys(log: Log, selection: Selection) -> list[TrialKey]:
+def keys(log: Log, selection: TrialSelection) -> list[TrialKey]:
     source, parameters = selection.sql()
     return [TrialKey(*row) for row in log.rows(f"select {_KEY} {source} order by {selection.order}", *parameters)]
 
@@ -165,13 +165,15 @@ def keys(log: Log, selection: Selection) -> list[TrialKey]:
 def by_keys(log: Log, run: RunStarted, wanted: Sequence[TrialKey]) -> list[TrialRecord]:
     parts = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(3))
     among = f"and ({_KEY}) in (select {parts} from json_each(?5))"
-    found = {record.key: record for record in _select(log, Selection(run), among, dumps([list(key) for key in wanted]))}
+    found = {
+        record.key: record for record in _select(log, TrialSelection(run), among, dumps([list(key) for key in wanted]))
+    }
     return [found[key] for key in wanted if key in found]
 
 
-def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
+def index_of(log: Log, selection: TrialSelection, key: TrialKey) -> int | None:
     """Return a trial's index in the filtered and sorted `selection`, or None if the selection excludes it."""
-    source, parameters = Selection(selection.run).sql()
+    source, parameters = TrialSelection(selection.run).sql()
     found = log.rows(f"select {selection.order} {source} and ({_KEY}) = (?5, ?6, ?7)", *parameters, *key)
     if not found:
         return None
@@ -186,7 +188,7 @@ def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
     return int(log.value(f"select count(*) {before}", *parameters))
 
 
-def every(log: Log, selection: Selection) -> Iterator[TrialRecord]:
+def every(log: Log, selection: TrialSelection) -> Iterator[TrialRecord]:
     after = TrialKey(-1, 0, 0)
     rest = f"and ({_KEY}) > (?5, ?6, ?7) order by {_KEY} limit {_PAGE}"
     while records := _select(log, selection, rest, *after):
@@ -196,7 +198,7 @@ def every(log: Log, selection: Selection) -> Iterator[TrialRecord]:
 
 def one(log: Log, run: RunStarted, key: TrialKey) -> TrialRecord | None:
     with log.reading():
-        return next(iter(_select(log, Selection(run), f"and ({_KEY}) = (?5, ?6, ?7)", *key, trace=True)), None)
+        return next(iter(_select(log, TrialSelection(run), f"and ({_KEY}) = (?5, ?6, ?7)", *key, trace=True)), None)
 
 
 def metric_values(log: Log, run: RunStarted, target: str) -> list[tuple[str, str, float, int]]:

@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from evaltrail.engine import TrialFilter
-from evaltrail.engine.export.reports.html_steps import Steps
+from evaltrail.engine.export.reports.html_steps import ShownSteps
 from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.runs.screen import RunScreen
@@ -209,7 +209,7 @@ def test_a_recorded_cases_spans_show_as_a_tree_alone_and_a_page_keeps_failures_w
         run_suite(made)
         for shown in everywhere(made, 1, "c1"):
             assert "✗ step 59" in shown and "id-0" not in shown
-        steps = Steps(parts_of(made.trials.get(1, made.trials.keys(1)[0])), 8_000)
+        steps = ShownSteps(parts_of(made.trials.get(1, made.trials.keys(1)[0])), 8_000)
     assert steps.size < 9_000
     assert (len(steps.roots), steps.roots[-1].sections[0]) == (10, ("Error", [("", "broken")]))
     assert steps.left_out.startswith("To stay quick, the page leaves out 50 spans and the details of")

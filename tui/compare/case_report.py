@@ -9,7 +9,7 @@ from rich.text import Text
 
 from evaltrail.domain.results.figures import DASH, measured
 from evaltrail.engine import ComparedCase, StepComparison, TrialDetail, TrialView
-from evaltrail.engine.frontend import Row, case_rows, excerpt, outcome_marks, parting_row, step_findings
+from evaltrail.engine.frontend import SideBySideRow, case_rows, excerpt, outcome_marks, parting_row, step_findings
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 from evaltrail.tui.compare import marks
@@ -93,7 +93,7 @@ class CaseReport:
             name.append(f"\niteration {trial.iteration} of {one_line(outcome_marks(outcomes), 20)}", "dim")
         return name
 
-    def _sides(self, row: Row) -> tuple[Text, Text]:
+    def _sides(self, row: SideBySideRow) -> tuple[Text, Text]:
         """Return one row's text for each side of a comparison, with the words that differ highlighted."""
         trials = self.case.first, self.case.second
         old, new = (STYLES[trial.outcome or "pending"] if trial else "" for trial in trials)

@@ -7,14 +7,14 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from evaltrail.engine.frontend import Span
+from evaltrail.engine.frontend import TextPiece
 from evaltrail.presentation.literal import one_line
 
 MAX_LABEL_WIDTH = 16
 _RULE = " │ "
 
 
-def span_text(spans: list[Span], colour: str = "") -> Text:
+def span_text(spans: list[TextPiece], colour: str = "") -> Text:
     styles = {"plain": "", "changed": f"bold underline {colour}", "note": "dim"}
     return Text.assemble(*((span.text, styles[span.kind]) for span in spans))
 

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.domain.results.figures import percent
 from evaltrail.engine import RunView, TargetSummary
-from evaltrail.tui.compare.sides import Side, Sides, runs_among
+from evaltrail.tui.compare.sides import ChosenSide, Sides, runs_among
 from evaltrail.tui.rendering import marks
 from evaltrail.tui.rendering.metrics import MetricTable
 from evaltrail.tui.rendering.operations import short_time
@@ -38,15 +38,15 @@ class _Choice(NamedTuple):
     about: str
 
     @property
-    def side(self) -> Side:
-        return Side(self.run.run, self.target.name)
+    def side(self) -> ChosenSide:
+        return ChosenSide(self.run.run, self.target.name)
 
 
 class SidePicker(Page):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back", tooltip="Keep the side as it is")]
 
     def __init__(
-        self, suite: str, sides: Sides, *, at: int | None, side_index: int, on_pick: Callable[[Side], None]
+        self, suite: str, sides: Sides, *, at: int | None, side_index: int, on_pick: Callable[[ChosenSide], None]
     ) -> None:
         super().__init__()
         self.at = at

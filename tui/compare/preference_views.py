@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from evaltrail.engine import PairOutcome, Preference
-from evaltrail.engine.frontend import Row
+from evaltrail.engine.frontend import SideBySideRow
 from evaltrail.engine.frontend import preference_wording as wording
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.compare import marks
@@ -40,7 +40,7 @@ class PairView:
     """Shows the rows that both sides share across the width, and the others under a heading for each side."""
 
     headings: tuple[str, str]
-    rows: Sequence[Row]
+    rows: Sequence[SideBySideRow]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         widest = max(cell_len(row.label) for row in self.rows)

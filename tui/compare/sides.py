@@ -9,12 +9,12 @@ from evaltrail.engine import RunView, Workspace
 _MAX_CANDIDATES = 30
 
 
-class Side(NamedTuple):
+class ChosenSide(NamedTuple):
     run: int
     target: str
 
 
-Sides = tuple[Side, Side]
+Sides = tuple[ChosenSide, ChosenSide]
 
 
 def runs_among(workspace: Workspace, numbers: Iterable[int], at: int | None) -> Iterator[RunView]:
@@ -59,7 +59,7 @@ def _pair_run(workspace: Workspace, run: RunView, others: list[RunView]) -> Side
     if not others:
         return None
     older, newer = sorted((run, others[0]), key=lambda each: (not each.imported, each.run))
-    return Side(older.run, older.targets[0].name), Side(newer.run, newer.targets[0].name)
+    return ChosenSide(older.run, older.targets[0].name), ChosenSide(newer.run, newer.targets[0].name)
 
 
 def pairs_of(first: RunView, second: RunView, against: str | None = None) -> list[Sides]:
@@ -67,17 +67,17 @@ def pairs_of(first: RunView, second: RunView, against: str | None = None) -> lis
     names = [target.name for target in first.targets]
     if first.run == second.run:
         against = against or names[0]
-        return [(Side(first.run, against), Side(first.run, name)) for name in names if name != against]
+        return [(ChosenSide(first.run, against), ChosenSide(first.run, name)) for name in names if name != against]
     theirs = second.baseline.targets if second.baseline and second.baseline.run == first.run else {}
     common = [
-        (Side(first.run, name), Side(second.run, target.name))
+        (ChosenSide(first.run, name), ChosenSide(second.run, target.name))
         for target in second.targets
         if (name := theirs.get(target.name, target.name)) in names
     ]
     if common or against is None:
         return common
-    return [(Side(first.run, against), Side(second.run, target.name)) for target in second.targets]
+    return [(ChosenSide(first.run, against), ChosenSide(second.run, target.name)) for target in second.targets]
 
 
-def _rate(run: RunView, side: Side) -> float:
+def _rate(run: RunView, side: ChosenSide) -> float:
     return next(target.pass_rate or 0 for target in run.targets if target.name == side.target)

@@ -17,7 +17,7 @@ from evaltrail.tui.compare.causes import CauseRow, CauseSummary, cause_listing, 
 from evaltrail.tui.compare.loading import ExplanationResult, load_comparison, load_explanation
 from evaltrail.tui.compare.picker import SidePicker
 from evaltrail.tui.compare.preferences import PreferenceScreen
-from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
+from evaltrail.tui.compare.sides import ChosenSide, Sides, latest_sides, pairs_of, sides_of_run
 from evaltrail.tui.compare.slices import ComparedSlices
 from evaltrail.tui.compare.verdict import MetricComparisonTable, VerdictSummary
 from evaltrail.tui.export_forms import BaseExportForm, ExportResult
@@ -274,7 +274,7 @@ class CompareTab(Tab):
         if not (sides := self._sides):
             return
 
-        def on_pick(side: Side) -> None:
+        def on_pick(side: ChosenSide) -> None:
             other = sides[side_index] if side == sides[1 - side_index] else sides[1 - side_index]
             self.set_sides((other, side) if side_index else (side, other))
 

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
-from evaltrail.domain.results.class_wording import CORNER, Grid, cell_count, column_name, grid_of, mistakes
+from evaltrail.domain.results.class_wording import CORNER, MatrixAxes, cell_count, column_name, grid_of, mistakes
 from evaltrail.domain.results.classification import Classification
 from evaltrail.domain.results.figures import SYMBOLS, percent
 from evaltrail.domain.scoring.predictions import NO_LABEL
@@ -47,7 +47,7 @@ class ConfusionGrid(Guarded, Widget, can_focus=True):
     def __init__(self) -> None:
         super().__init__(classes="pane")
         self._found: Classification | None = None
-        self._grid = Grid([], [])
+        self._grid = MatrixAxes([], [])
         self._row = self._column = self._top = self._left = 0
 
     @property

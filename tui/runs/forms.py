@@ -76,7 +76,7 @@ class RescoreForm(Form[int]):
         return self.workspace.runs.spawn_rescore(self._run.id, options, on_warnings=self.app.warn_all)
 
 
-class ImportForm(Form[Import]):
+class BundleImportForm(Form[Import]):
     asks_for_message = True
 
     def __init__(self) -> None:

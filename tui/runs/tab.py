@@ -16,7 +16,7 @@ from evaltrail.tui.matrix.screen import MATRIX_KEY
 from evaltrail.tui.rendering import marks
 from evaltrail.tui.rendering.run_summary import RunSummary
 from evaltrail.tui.runs.actions import RunActions
-from evaltrail.tui.runs.forms import DeleteForm, ImportForm
+from evaltrail.tui.runs.forms import BundleImportForm, DeleteForm
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview
@@ -131,7 +131,7 @@ class RunList(RunActions, Vertical):
             elif done and done.changed:  # the run belongs to another suite
                 self.open_run(done.run)
 
-        self.app.push_screen(ImportForm(), imported)
+        self.app.push_screen(BundleImportForm(), imported)
 
     def action_prune(self) -> None:
         if run := self.chosen_run():

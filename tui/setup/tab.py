@@ -26,7 +26,7 @@ _COLUMNS = (Column("part"), Column("name", min_width=16), Column("settings"))
 
 
 @dataclass(frozen=True)
-class Row:
+class SetupRow:
     section: Section
     part: Any
     """The target, evaluator or other item in this Setup row, or None for the placeholder of an empty section."""
@@ -63,13 +63,13 @@ class SetupTab(Tab):
             self._listed = self.suite
             self.browser.reload()
 
-    def _listing(self, text: str) -> Listing[Row]:
-        rows = [Row(section, part) for section in SECTIONS for part in section.parts(self.suite) or [None]]
+    def _listing(self, text: str) -> Listing[SetupRow]:
+        rows = [SetupRow(section, part) for section in SECTIONS for part in section.parts(self.suite) or [None]]
         cells = partial(_cells, adds=self.at is None)
         found = [row for row in rows if any(text.casefold() in str(cell).casefold() for cell in cells(row))]
         return Listing.of(found, _COLUMNS, cells, key=lambda row: (row.section.name, row.name))
 
-    def _preview(self, row: Row) -> Preview:
+    def _preview(self, row: SetupRow) -> Preview:
         if row.part is None:
             advice = "Press a to add one." if self.at is None else "The suite had none then."
             return Preview(row.section.name, Text(f"{row.section.about}\n\n{advice}"))
@@ -139,7 +139,7 @@ class SetupTab(Tab):
     def _open(self, section: Section, name: str | None) -> None:
         operation = self.workspace.history.latest() or None
         suite = self.workspace.suites.get(self.suite.name, at=operation)
-        old = next((part for part in section.parts(suite) if Row(section, part).name == name), None)
+        old = next((part for part in section.parts(suite) if SetupRow(section, part).name == name), None)
         if old is None and name is not None:
             self.app.warn(f"Somebody has just removed or renamed {name!r}.")
             return
@@ -148,12 +148,12 @@ class SetupTab(Tab):
         def select(edit: Edit | None) -> None:
             if edit:
                 self.app.reload()
-                self.browser.table.select((section.name, Row(section, form.saved).name))
+                self.browser.table.select((section.name, SetupRow(section, form.saved).name))
 
         self.app.push_screen(form, select)
 
 
-def _cells(row: Row, *, adds: bool) -> list[Cell]:
+def _cells(row: SetupRow, *, adds: bool) -> list[Cell]:
     noun = Text(row.section.noun, "dim")
     if row.part is None:
         return [noun, Text("none yet", "dim"), Text("a adds one" if adds else "", "dim")]

@@ -11,7 +11,7 @@ from evaltrail.engine import CaseBreak, CaseView, Cause, SuiteView, TrialView
 from evaltrail.presentation.case_strips import strip_line
 from evaltrail.presentation.diff_text import difference_lines
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.compare.sides import Side
+from evaltrail.tui.compare.sides import ChosenSide
 from evaltrail.tui.rendering.marks import outcome_mark
 from evaltrail.tui.rendering.operations import byline, commit_text
 from evaltrail.tui.runs.screen import RunScreen
@@ -121,7 +121,9 @@ class BreakPage(Page):
 
     def action_compare(self) -> None:
         if story := self._broken():
-            self.app.call_later(show_comparison, self.app, *(Side(run, trial.target) for run, trial in story.trials))
+            self.app.call_later(
+                show_comparison, self.app, *(ChosenSide(run, trial.target) for run, trial in story.trials)
+            )
 
     def action_operation(self) -> None:
         if not (story := self._broken()):

@@ -16,7 +16,7 @@ from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.presentation.trend_chart import MARK_STYLES, trend_chart
 from evaltrail.tui.base.guarded import Guarded
-from evaltrail.tui.compare.sides import Side
+from evaltrail.tui.compare.sides import ChosenSide
 from evaltrail.tui.rendering.operations import short_time
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.trend.navigation import show_comparison
@@ -183,7 +183,7 @@ class TrendTab(Tab):
         if not (point := self._browser.current_or_warn("There is no run to compare. Press r to start one.")):
             return
         if before := next((each for each in self._points if each.run == point.previous), None):
-            self.app.call_later(show_comparison, self.app, *(Side(*each.side) for each in (before, point)))
+            self.app.call_later(show_comparison, self.app, *(ChosenSide(*each.side) for each in (before, point)))
         else:
             self.app.warn(f"Run {point.run} is this target's first whole run, so nothing comes before it.")
 

@@ -33,7 +33,7 @@ _FRAME_WIDTH = 5
 """The cells that the list's border, padding and scrollbar take."""
 
 
-class ColumnForm(Form[str]):
+class SliceByForm(Form[str]):
     def __init__(self, check: Callable[[str], object]) -> None:
         super().__init__("Slice by", "Show")
         self._check = check
@@ -202,7 +202,7 @@ class SlicePage(Page, Generic[S]):
                 self._named += () if name in (self._found or ()) else (name,)
                 self._set_column(name)
 
-        self.app.push_screen(ColumnForm(lambda name: self.read([name])), show)
+        self.app.push_screen(SliceByForm(lambda name: self.read([name])), show)
 
     def action_back(self) -> None:
         self.app.pop_screen()

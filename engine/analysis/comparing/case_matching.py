@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from evaltrail.domain.scoring.evaluation import worst
-from evaltrail.domain.stats.selection import Counts, Selection
+from evaltrail.domain.stats.selection import CaseSelection, Counts
 from evaltrail.domain.suite.model import Source
 from evaltrail.engine.analysis.comparing.case_values import CaseScope
 from evaltrail.engine.analysis.comparing.pairing import Pairing, SideResults, shared_outcomes
@@ -65,14 +65,14 @@ class CaseMatching:
         first, second = self.values.sides
         return int((first.run.time, first.run.number) > (second.run.time, second.run.number))
 
-    def selection(self) -> Selection:
+    def selection(self) -> CaseSelection:
         """Count the earlier run's passes and failures in three groups of cases: run again, skipped and removed."""
         earlier = self.earlier
         later, results = self.values.sides[1 - earlier].run, self._results[earlier]
         missing = self.left_out[earlier], self.added if earlier else self.removed
         kept = [pair[earlier] for pair in self.pairs] if any(missing) else []
         left_out, removed = (_counts(results, indexes) for indexes in missing)
-        return Selection(_counts(results, kept), left_out, removed, bool(later.cases), later_is_first=bool(earlier))
+        return CaseSelection(_counts(results, kept), left_out, removed, bool(later.cases), later_is_first=bool(earlier))
 
     def possibly_edited(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
         """Return the pairs whose two cases may have different values, without reading any values."""

@@ -15,23 +15,23 @@ _LEAST_SHARED = 0.3
 """Differences between two long texts are highlighted only if they share at least this fraction of the shorter."""
 
 
-class Span(NamedTuple):
+class TextPiece(NamedTuple):
     """A piece of displayed text, with control characters made visible. Kind `note` is a remark such as `(empty)`."""
 
     text: str
     kind: Literal["plain", "changed", "note"] = "plain"
 
 
-class Row(NamedTuple):
+class SideBySideRow(NamedTuple):
     """One row of a side-by-side view: a field's text on each side. A side that lacks the field has an empty list."""
 
     label: str
-    first: list[Span]
-    second: list[Span]
+    first: list[TextPiece]
+    second: list[TextPiece]
     same: bool = False
 
 
-def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -> list[Row]:
+def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -> list[SideBySideRow]:
     """Lay out two trials' outputs side by side, with a row for each key if both are maps. An error gets no row."""
     outputs = [[trial.output] if trial and not trial.error else [] for trial in (first, second)]
     old, new = ([output for output in side if isinstance(output, dict) and output] for side in outputs)
@@ -41,14 +41,14 @@ def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -
     return value_rows(was, now, limit)
 
 
-def value_rows(first: Mapping[str, Value], second: Mapping[str, Value], limit: int) -> list[Row]:
+def value_rows(first: Mapping[str, Value], second: Mapping[str, Value], limit: int) -> list[SideBySideRow]:
     """Return a row for each key of two maps, with texts cut to `limit`. If too many, differing ones are kept first."""
     names = list({**first, **second})
     if (rest := len(names) - _MOST_FIELDS) > 0:
         names.sort(key=lambda name: first.get(name) == second.get(name))
     rows = [_row(name, _text(first, name), _text(second, name), limit) for name in islice(names, _MOST_FIELDS)]
-    note = [Span(f"… {counted(rest, 'more field')}", "note")]
-    return [*rows, Row("", note, note, same=True)] if rest > 0 else rows
+    note = [TextPiece(f"… {counted(rest, 'more field')}", "note")]
+    return [*rows, SideBySideRow("", note, note, same=True)] if rest > 0 else rows
 
 
 def _text(values: Mapping[str, Value], name: str) -> str | None:
@@ -57,24 +57,24 @@ def _text(values: Mapping[str, Value], name: str) -> str | None:
     return "null" if values[name] is None else as_text(values[name], 2)
 
 
-def _row(label: str, first: str | None, second: str | None, limit: int) -> Row:
+def _row(label: str, first: str | None, second: str | None, limit: int) -> SideBySideRow:
     whole = first is not None and second is not None
     diff = diff_words(first or "", second or "", limit)
     shared = sum(len(was) for was, now in diff.stretches if was == now)
     shortest = min(sum(len(each[side]) for each in diff.stretches) for side in (0, 1))
     marked = whole and (shared >= shortest * _LEAST_SHARED or shortest < 30)
 
-    def spans(side: int, text: str | None) -> list[Span]:
+    def spans(side: int, text: str | None) -> list[TextPiece]:
         if not text:
-            return [] if text is None else [Span("(empty)", "note")]
-        shown = [Span(f"… {counted(diff.skipped, 'equal character')} … ", "note")] if diff.skipped else []
+            return [] if text is None else [TextPiece("(empty)", "note")]
+        shown = [TextPiece(f"… {counted(diff.skipped, 'equal character')} … ", "note")] if diff.skipped else []
         for stretch in diff.stretches:
             if words := stretch[side]:
                 changed = marked and stretch[0] != stretch[1]
                 words = words.replace("\n", "↵\n") if changed and words.isspace() else words
-                shown.append(Span(visible(words), "changed" if changed else "plain"))
+                shown.append(TextPiece(visible(words), "changed" if changed else "plain"))
         if rest := diff.rests[side]:
-            shown.append(Span(f" … {counted(rest, 'more character')}", "note"))
+            shown.append(TextPiece(f" … {counted(rest, 'more character')}", "note"))
         return shown
 
-    return Row(label, spans(0, first), spans(1, second), first == second)
+    return SideBySideRow(label, spans(0, first), spans(1, second), first == second)

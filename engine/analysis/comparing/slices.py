@@ -17,7 +17,7 @@ from evaltrail.domain.results.slices import (
 )
 from evaltrail.domain.results.verdicts import CaseResults, Grounds
 from evaltrail.domain.scoring.evaluation import Outcome
-from evaltrail.domain.stats.selection import Counts, Selection
+from evaltrail.domain.stats.selection import CaseSelection, Counts
 from evaltrail.domain.suite.case_groups import CaseGroups
 from evaltrail.domain.suite.conditions import CaseField, bind_condition
 from evaltrail.engine.analysis.comparing.sides import pair_parts
@@ -164,7 +164,7 @@ class SliceComparer:
         return [(without_repeats(first), without_repeats(second)) for (first, second), _ in self._groups]
 
     @cached_property
-    def _whole(self) -> tuple[Selection, int]:
+    def _whole(self) -> tuple[CaseSelection, int]:
         """The selection and the number of removed passes, over all cases."""
         return self._matching.selection(), self._matching.count_passed(self._matching.removed)
 
@@ -189,7 +189,7 @@ class SliceComparer:
             counts = (Counts(each["passed"], each["failed"] + each["error"]) for each in outcomes.values())
             named = bool(self._sides[self._later].run.cases)
             kept, left_out, absent = counts
-            selection = Selection(kept, left_out, absent, named, bool(side)) if is_earlier else self._whole[0]
+            selection = CaseSelection(kept, left_out, absent, named, bool(side)) if is_earlier else self._whole[0]
             moved = len(revised.intersection(indexes).difference(later.get(text, ()))) if revised else 0
             origin = SliceOrigin(name, value, where, run, not is_earlier, of_outputs, moved, removed)
             yield SliceCases(origin, results, removed_passing, selection)

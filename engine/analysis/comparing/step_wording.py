@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from evaltrail.domain.results.figures import SYMBOLS
 from evaltrail.domain.values.typed import Value, as_text
-from evaltrail.engine.analysis.comparing.side_by_side import Row, Span, output_rows, value_rows
+from evaltrail.engine.analysis.comparing.side_by_side import SideBySideRow, TextPiece, output_rows, value_rows
 from evaltrail.engine.analysis.comparing.step_comparison import Parting, StepComparison
 from evaltrail.engine.analysis.comparing.trial_steps import TrialStep
-from evaltrail.engine.results.chat import Chat
+from evaltrail.engine.results.chat import Transcript
 from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.engine.results.trial_view import TrialDetail
 
@@ -60,11 +60,13 @@ def _place(parting: Parting) -> str:
     return f"in turn {turn}, at {place}" if turn else f"at {place}"
 
 
-def parting_row(parting: Parting, limit: int) -> Row:
+def parting_row(parting: Parting, limit: int) -> SideBySideRow:
     return value_rows({"": step_text(parting.first)}, {"": step_text(parting.second)}, limit)[0]
 
 
-def case_rows(first: TrialDetail | None, second: TrialDetail | None, limit: int) -> tuple[list[Row], list[Row]]:
+def case_rows(
+    first: TrialDetail | None, second: TrialDetail | None, limit: int
+) -> tuple[list[SideBySideRow], list[SideBySideRow]]:
     """Return rows for a case's values on two sides, and rows for the outputs or for the conversations."""
     sides = [(detail, parts_of(detail)) for detail in (first, second) if detail]
     has_chats = all(parts.chat for _, parts in sides)
@@ -82,14 +84,14 @@ def case_rows(first: TrialDetail | None, second: TrialDetail | None, limit: int)
     return value_rows(olds, news, limit), outputs
 
 
-def _chat_rows(first: Chat | None, second: Chat | None, limit: int) -> Iterator[Row]:
+def _chat_rows(first: Transcript | None, second: Transcript | None, limit: int) -> Iterator[SideBySideRow]:
     count = max(len(chat.turns) for chat in (first, second) if chat)
     # The end is kept, since the output is the last reply.
     shown = [number for number in range(1, count + 1) if number < _MOST_TURNS or number == count]
     for number in shown:
         if number > _MOST_TURNS and number == count:
-            note = [Span(f"… turns {_MOST_TURNS} to {count - 1} are left out", "note")]
-            yield Row("", note, note, same=True)
+            note = [TextPiece(f"… turns {_MOST_TURNS} to {count - 1} are left out", "note")]
+            yield SideBySideRow("", note, note, same=True)
         olds, news = (_turn_fields(chat, number) for chat in (first, second))
         order = [name for name in ("user", "steps", "reply", "error", "checks") if name in olds or name in news]
         rows = {row.label: row for row in value_rows(olds, news, limit)}
@@ -98,7 +100,7 @@ def _chat_rows(first: Chat | None, second: Chat | None, limit: int) -> Iterator[
     yield from value_rows(endings[0], endings[1], limit)
 
 
-def _turn_fields(chat: Chat | None, number: int) -> dict[str, Value]:
+def _turn_fields(chat: Transcript | None, number: int) -> dict[str, Value]:
     if not chat or number > len(chat.turns):
         return {}
     turn = chat.turns[number - 1]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.history.redacted_cases import ERASED
-from evaltrail.domain.stats.selection import Selection
+from evaltrail.domain.stats.selection import CaseSelection
 from evaltrail.domain.suite.paths import Path
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
 from evaltrail.engine.analysis.comparing.case_values import CaseValues
@@ -41,7 +41,7 @@ class MatchedCases:
     sides: Sides
     keys: list[CaseKey]
     left_out: list[LeftOutCase]
-    selection: Selection
+    selection: CaseSelection
 
 
 def two_sides(log: Log, first: SideRef, second: SideRef) -> Sides:

@@ -12,7 +12,7 @@ from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.analysis.comparing.comparison_wording import side_names as side_names
 from evaltrail.engine.analysis.comparing.comparison_wording import title as title
-from evaltrail.engine.analysis.comparing.side_by_side import Row, Span, value_rows
+from evaltrail.engine.analysis.comparing.side_by_side import SideBySideRow, TextPiece, value_rows
 from evaltrail.engine.results.verdict_wording import p_in_words
 
 if TYPE_CHECKING:
@@ -125,48 +125,50 @@ def gist(detail: PreferredCaseDetail, names: tuple[str, str]) -> str:
     return ""
 
 
-def detail_rows(detail: PreferredCaseDetail, names: tuple[str, str], limit: int) -> list[Row]:
+def detail_rows(detail: PreferredCaseDetail, names: tuple[str, str], limit: int) -> list[SideBySideRow]:
     """Lay out a case's inputs, outputs and reasons, with each text cut to `limit` characters."""
-    inputs, rows = _input_rows(detail.inputs, limit), list[Row]()
+    inputs, rows = _input_rows(detail.inputs, limit), list[SideBySideRow]()
     for pair in detail.pairs[:_MOST_ITERATIONS]:
         if len(detail.pairs) > 1:
             rows.append(
-                _across(f"iteration {pair.iteration}", Span(visible(outcome_in_words(pair.outcome, names)), "changed"))
+                _across(
+                    f"iteration {pair.iteration}", TextPiece(visible(outcome_in_words(pair.outcome, names)), "changed")
+                )
             )
         sides = zip(pair.outputs, pair.errors, pair.erased, strict=True)
         old, new = (_output(*side, limit) for side in sides)
-        rows.append(Row("output", old, new, same=old == new))
+        rows.append(SideBySideRow("output", old, new, same=old == new))
         for answer in pair.answers:
             text = _text(answer.error or answer.reason, limit) if answer.error or answer.reason else []
-            rows.append(_across("judge", Span(f"{visible(order_in_words(answer, names))} ", "note"), *text))
+            rows.append(_across("judge", TextPiece(f"{visible(order_in_words(answer, names))} ", "note"), *text))
     if (rest := len(detail.pairs) - _MOST_ITERATIONS) > 0:
-        rows.append(_across("", Span(f"… {counted(rest, 'more iteration')}", "note")))
+        rows.append(_across("", TextPiece(f"… {counted(rest, 'more iteration')}", "note")))
     if detail.person:
-        rows.append(_across("person", Span(visible(outcome_in_words(detail.person, names)))))
+        rows.append(_across("person", TextPiece(visible(outcome_in_words(detail.person, names)))))
     # Long inputs go last, since they would push the outputs and the reasons off the screen.
     is_long = sum(len(span.text) for row in inputs for span in row.first) > _LEADING_CHARACTERS
-    return [*rows, _across("", Span(" ")), *inputs] if is_long else [*inputs, *rows]
+    return [*rows, _across("", TextPiece(" ")), *inputs] if is_long else [*inputs, *rows]
 
 
-def blind_rows(pair: BlindPair, limit: int) -> list[Row]:
-    outputs = Row("", _text(pair.left, limit), _text(pair.right, limit))
+def blind_rows(pair: BlindPair, limit: int) -> list[SideBySideRow]:
+    outputs = SideBySideRow("", _text(pair.left, limit), _text(pair.right, limit))
     return [*_input_rows(pair.inputs, limit), outputs]
 
 
-def _input_rows(inputs: dict[str, Value], limit: int) -> list[Row]:
+def _input_rows(inputs: dict[str, Value], limit: int) -> list[SideBySideRow]:
     return [_across(name, *_text(value, limit)) for name, value in inputs.items()]
 
 
-def _across(label: str, *spans: Span) -> Row:
-    return Row(label, list(spans), list(spans), same=True)
+def _across(label: str, *spans: TextPiece) -> SideBySideRow:
+    return SideBySideRow(label, list(spans), list(spans), same=True)
 
 
-def _output(value: Value, error: str | None, erased: bool, limit: int) -> list[Span]:
+def _output(value: Value, error: str | None, erased: bool, limit: int) -> list[TextPiece]:
     if error:
-        return [Span("error: ", "note"), *_text(error, limit)]
-    return [Span("(erased)", "note")] if erased else _text(value, limit)
+        return [TextPiece("error: ", "note"), *_text(error, limit)]
+    return [TextPiece("(erased)", "note")] if erased else _text(value, limit)
 
 
-def _text(value: Value, limit: int) -> list[Span]:
+def _text(value: Value, limit: int) -> list[TextPiece]:
     """Show a value from its start. Words that differ between sides aren't marked, since the whole of each is judged."""
     return value_rows({"": value}, {}, limit)[0].first

@@ -14,7 +14,7 @@ from evaltrail.domain.text.jsontext import digest
 from evaltrail.engine.api.pytest_runs.model import CollectedSuite, FinishedTest
 from evaltrail.engine.api.pytest_runs.planning import SuitePlanner, pytest_target
 from evaltrail.engine.api.pytest_runs.scoring import FinishedCall
-from evaltrail.engine.api.pytest_runs.spool import Spool
+from evaltrail.engine.api.pytest_runs.spool import ResultSpool
 from evaltrail.engine.calls.run_loop import RunLoop, open_run_loop
 from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult, plugin_fingerprint
 from evaltrail.engine.calls.services import Services
@@ -39,7 +39,7 @@ from evaltrail.eventstore.queries import cases
 _SKIPPED = Evaluation(skipped=True)
 
 
-class Recorded(NamedTuple):
+class RecordedRun(NamedTuple):
     run: RunView
     warnings: Sequence[str]
     cases: set[str]
@@ -85,26 +85,26 @@ class SuiteRecorder:
         """Raise Refused if the run could not be recorded, as with a bad baseline. Nothing is written."""
 
         def attempt() -> None:
-            with ExitStack() as held, Spool() as nothing:
+            with ExitStack() as held, ResultSpool() as nothing:
                 self._begin(held, nothing, dry_run=True)
 
         retry_if_stale(attempt)
 
-    def record(self, spool: Spool, ending: tuple[Ending, str] | None) -> Recorded:
+    def record(self, spool: ResultSpool, ending: tuple[Ending, str] | None) -> RecordedRun:
         """Record the run. If there is an `ending`, the run ends that way, and so has no verdict."""
 
-        def attempt() -> Recorded:
+        def attempt() -> RecordedRun:
             with ExitStack() as held:
                 started, run_loop, pipeline, warnings = self._begin(held, spool, dry_run=False)
                 names: set[str] = set()
                 supervisor = Supervisor(self._project, started.stream, run_loop, on_progress=None)
                 run = supervisor.run([pipeline], self._trials(started, pipeline, spool, names), ending=ending)
-                return Recorded(run, warnings, names)
+                return RecordedRun(run, warnings, names)
 
         return retry_if_stale(attempt)
 
     def _begin(
-        self, held: ExitStack, spool: Spool, *, dry_run: bool
+        self, held: ExitStack, spool: ResultSpool, *, dry_run: bool
     ) -> tuple[RunStarted, RunLoop, TargetPipeline, Sequence[str]]:
         project, collected, actor = self._project, self._collected, self._project.actor
         planner, options = SuitePlanner(project, collected), RunOptions.parse({})
@@ -138,7 +138,9 @@ class SuiteRecorder:
                     record_start(project, started, Editor(log, "run start", actor, None), held)
         return started, run_loop, pipeline, edit.warnings
 
-    def _trials(self, run: RunStarted, pipeline: TargetPipeline, spool: Spool, names: set[str]) -> Iterator[Trial]:
+    def _trials(
+        self, run: RunStarted, pipeline: TargetPipeline, spool: ResultSpool, names: set[str]
+    ) -> Iterator[Trial]:
         suite, skipped = self._collected.name, set(self._collected.skipped)
         for trial in planned_trials(self._project, run, [pipeline]):
             if test := spool.get(suite, trial.case.name):

@@ -15,7 +15,7 @@ class _Entry(NamedTuple):
     size: int
 
 
-class Spool:
+class ResultSpool:
     def __init__(self) -> None:
         self._file = TemporaryFile()  # noqa: SIM115
         self._entries: dict[str, dict[str, dict[str, _Entry]]] = {}

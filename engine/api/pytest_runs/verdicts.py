@@ -11,9 +11,9 @@ from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.baseline_slices import search_against_baseline
 from evaltrail.engine.analysis.comparing.slice_wording import worse_than_baseline
 from evaltrail.engine.api.pytest_runs import model
-from evaltrail.engine.api.pytest_runs.recording import Recorded, SuiteRecorder
+from evaltrail.engine.api.pytest_runs.recording import RecordedRun, SuiteRecorder
 from evaltrail.engine.api.pytest_runs.running import find_project
-from evaltrail.engine.api.pytest_runs.spool import Spool
+from evaltrail.engine.api.pytest_runs.spool import ResultSpool
 from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import Interrupted, RunView, view_run
 from evaltrail.engine.runner.launch.run_started import GitState
@@ -43,7 +43,7 @@ class PytestRecorder:
     """Takes the finished tests of all processes. Under xdist, it is in the controller."""
 
     def __init__(self, rootdir: Path, invoked_in: Path) -> None:
-        self._project, self._spool = find_project(rootdir, invoked_in), Spool()
+        self._project, self._spool = find_project(rootdir, invoked_in), ResultSpool()
         self.root = self._project.root
 
     def add(self, data: bytes) -> tuple[str, str]:
@@ -107,7 +107,7 @@ class PytestRecorder:
         verdict = self._verdict(suite, recorded)
         return replace(verdict, fails=True, excused=(), problem=problem) if problem else verdict
 
-    def _verdict(self, suite: model.CollectedSuite, recorded: Recorded) -> SuiteVerdict:
+    def _verdict(self, suite: model.CollectedSuite, recorded: RecordedRun) -> SuiteVerdict:
         run, expected, repeated = recorded.run, 0, 0
         for test in self._spool.of_suite(suite.name):
             expected, repeated = expected + test.expected_to_fail, repeated + (test.attempt > 1)

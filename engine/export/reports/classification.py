@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evaltrail.domain.results import class_wording
-from evaltrail.domain.results.class_wording import Grid
+from evaltrail.domain.results.class_wording import MatrixAxes
 from evaltrail.domain.results.classification import ClassFigures, Classification
 from evaltrail.domain.scoring.predictions import NO_LABEL
 from evaltrail.engine.export.reports.markdown_text import Block, code, table
@@ -14,14 +14,14 @@ _MISTAKES = 15
 _SHADES = 4
 
 
-class Section(NamedTuple):
+class ClassificationSection(NamedTuple):
     """What a report shows of one evaluator's classification of one target."""
 
     target: str
     evaluator: str
     found: Classification
     classes: dict[str, ClassFigures]
-    grid: Grid | None
+    grid: MatrixAxes | None
     """The matrix's rows and columns, or None if it is too large, and `mistakes` stands in for it."""
     mistakes: list[tuple[tuple[str, str], int]]
     notes: list[str]
@@ -31,12 +31,12 @@ class Section(NamedTuple):
         return -(-_SHADES * self.found.confusion[row].get(column, 0) // self.found.classes[row].support)
 
 
-def sections(report: Report, *, most_classes: int = 200, most_columns: int = 30) -> Iterator[Section]:
+def sections(report: Report, *, most_classes: int = 200, most_columns: int = 30) -> Iterator[ClassificationSection]:
     for target in report.run.targets:
         for evaluator, found in target.classification.items():
             grid = class_wording.grid_of(found)
             fits = 0 < len(grid.columns) <= most_columns
-            yield Section(
+            yield ClassificationSection(
                 target.name,
                 evaluator,
                 found,
@@ -57,7 +57,7 @@ def classification_blocks(report: Report) -> Iterator[Block]:
         yield Block("\n\n".join([*parts, *_matrix(section)]), "classification")
 
 
-def _matrix(section: Section) -> Iterator[str]:
+def _matrix(section: ClassificationSection) -> Iterator[str]:
     def heading(column: str) -> str:
         return class_wording.NO_LABEL_HEADING if column == NO_LABEL else code(column, 40)
 

@@ -10,7 +10,7 @@ from evaltrail.domain.results.explaining.wording import points
 from evaltrail.engine.analysis.comparing.case_listing import ComparedCase, read_page
 from evaltrail.engine.analysis.comparing.comparison import Comparison, compare
 from evaltrail.engine.analysis.comparing.comparison_wording import what_if
-from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
+from evaltrail.engine.analysis.comparing.side_by_side import SideBySideRow, TextPiece
 from evaltrail.engine.analysis.comparing.sides import SideRef
 from evaltrail.engine.analysis.comparing.step_comparison import compared_steps
 from evaltrail.engine.analysis.comparing.step_wording import case_rows, parting_row, step_findings
@@ -28,7 +28,7 @@ _LEAST_REGRESSIONS = 3
 
 class Regression(NamedTuple):
     case: ComparedCase
-    rows: list[Row]
+    rows: list[SideBySideRow]
     """The rows that show a regressed case side by side: its values, its outputs, and why it didn't pass."""
 
 
@@ -69,13 +69,16 @@ class ExplainedComparison:
             rows = [row._replace(label=f"case.{row.label}") for row in values]
             steps = compared_steps(self.project, self.comparison, case)
             for sentence, parting in step_findings(steps) if steps else ():
-                said = [Span(excerpt(sentence, limit), "note")]
-                rows += [Row("steps", said, said, same=True), *([parting_row(parting, limit)] if parting else [])]
+                said = [TextPiece(excerpt(sentence, limit), "note")]
+                rows += [
+                    SideBySideRow("steps", said, said, same=True),
+                    *([parting_row(parting, limit)] if parting else []),
+                ]
             rows += outputs
             if case.second.reason:
-                rows.append(Row("reason", [], [Span(excerpt(case.second.reason, limit))]))
+                rows.append(SideBySideRow("reason", [], [TextPiece(excerpt(case.second.reason, limit))]))
             if note := what_if(self.comparison, case):
-                rows.append(Row("note", [Span(note, "note")], [Span(note, "note")], same=True))
+                rows.append(SideBySideRow("note", [TextPiece(note, "note")], [TextPiece(note, "note")], same=True))
             yield Regression(case, rows)
 
 

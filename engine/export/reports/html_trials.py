@@ -9,7 +9,7 @@ from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine.export.reports.html_steps import Steps
+from evaltrail.engine.export.reports.html_steps import ShownSteps
 from evaltrail.engine.export.reports.plain_text import excerpt, labelled_checks, one_line, trial_name
 from evaltrail.engine.export.reports.report import Entry, Report
 from evaltrail.engine.results.trial_parts import parts_of
@@ -27,7 +27,7 @@ OUTCOME_LABELS: dict[Outcome, str] = {"failed": "failed", "error": "erred", "pas
 
 
 @dataclass(frozen=True)
-class Row:
+class TrialRow:
     key: TrialKey
     outcome: Outcome
     name: str
@@ -40,7 +40,7 @@ class Row:
     values: list[tuple[str, str]]
     spent: str
     """In a conversation with a simulated user, what the target and the user each spent."""
-    steps: Steps | None = None
+    steps: ShownSteps | None = None
 
     @property
     def size(self) -> int:
@@ -48,13 +48,13 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Listing:
-    rows: dict[Outcome, list[Row]]
+class TrialListing:
+    rows: dict[Outcome, list[TrialRow]]
     left_out: str | None
     steps_left_out: str | None
 
 
-def list_trials(report: Report) -> Listing:
+def list_trials(report: Report) -> TrialListing:
     counts = {outcome: report.count(outcomes=(outcome,)) for outcome in OUTCOMES}
     shares = _shares(counts)
     budget = _MOST_CHARACTERS // (sum(shares.values()) or 1)
@@ -65,10 +65,10 @@ def list_trials(report: Report) -> Listing:
         if (rest := count - len(rows.get(outcome, ())))
     ]
     note = f"To stay quick, the page leaves out these trials: {listed(missing)}. A .csv or .jsonl export has them all."
-    return Listing(rows, note if missing else None, _add_steps(report, rows))
+    return TrialListing(rows, note if missing else None, _add_steps(report, rows))
 
 
-def _add_steps(report: Report, rows: dict[Outcome, list[Row]]) -> str | None:
+def _add_steps(report: Report, rows: dict[Outcome, list[TrialRow]]) -> str | None:
     """Give the rows their steps, failures first, in the room that is left. Return a sentence if some get none."""
     room = _MOST_CHARACTERS - sum(row.size for group in rows.values() for row in group)
     log, run, reader = report.project.log, report.started.number, TrialReader(report.project)
@@ -88,13 +88,13 @@ def _add_steps(report: Report, rows: dict[Outcome, list[Row]]) -> str | None:
             )
         share = min(max(room // (len(places) - done), _MIN_STEPS_LENGTH), _MAX_STEPS_LENGTH)
         row = group[at]
-        steps = Steps(parts_of(detail := reader.get(run, row.key)), share)
+        steps = ShownSteps(parts_of(detail := reader.get(run, row.key)), share)
         group[at] = _with_steps(row, detail, steps)
         room -= steps.size + group[at].size - row.size
     return None
 
 
-def _with_steps(row: Row, detail: TrialDetail, steps: Steps) -> Row:
+def _with_steps(row: TrialRow, detail: TrialDetail, steps: ShownSteps) -> TrialRow:
     """Add the steps to a row, and take from it what they show."""
     parts = steps.parts
     in_steps = detail.case.values.keys() - parts.values.keys()
@@ -120,7 +120,7 @@ def _shares(counts: dict[Outcome, int]) -> dict[Outcome, int]:
     return shares
 
 
-def _rows(report: Report, outcome: Outcome, share: int, budget: int) -> Iterator[Row]:
+def _rows(report: Report, outcome: Outcome, share: int, budget: int) -> Iterator[TrialRow]:
     room, limit = share * budget, min(max(budget // 4, _MIN_VALUE_LENGTH), _MAX_VALUE_LENGTH)
     for entry in islice(report.entries(outcomes=(outcome,)), share):
         yield (row := _row(report, entry, outcome, limit))
@@ -129,7 +129,7 @@ def _rows(report: Report, outcome: Outcome, share: int, budget: int) -> Iterator
             return
 
 
-def _row(report: Report, entry: Entry, outcome: Outcome, limit: int) -> Row:
+def _row(report: Report, entry: Entry, outcome: Outcome, limit: int) -> TrialRow:
     trial = entry.trial
     results = [
         ("simulated user's error" if trial.user_erred else "error", trial.error)
@@ -139,7 +139,7 @@ def _row(report: Report, entry: Entry, outcome: Outcome, limit: int) -> Row:
         *trial.notes.items(),
     ]
     usages = {"Target": trial.usage, "Simulated user": trial.user_usage} if trial.user_usage else {}
-    return Row(
+    return TrialRow(
         key=trial.key,
         spent=" ".join(f"{who}: {spent(used)}." for who, usage in usages.items() if (used := Spending.of(usage))),
         outcome=outcome,

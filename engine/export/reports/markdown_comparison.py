@@ -9,7 +9,7 @@ from evaltrail.domain.results.explaining.explanation import Cause, CitedOperatio
 from evaltrail.domain.results.figures import DASH
 from evaltrail.engine.analysis.comparing import comparison_wording as wording
 from evaltrail.engine.analysis.comparing.comparison import Comparison
-from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
+from evaltrail.engine.analysis.comparing.side_by_side import SideBySideRow, TextPiece
 from evaltrail.engine.export.reports.compared import ExplainedComparison, regression_quota
 from evaltrail.engine.export.reports.markdown_preferences import preference_blocks
 from evaltrail.engine.export.reports.markdown_text import Block, code, html_code, prose, table
@@ -119,14 +119,14 @@ def _regressions(found: ExplainedComparison, most: int, level: str) -> Iterator[
     yield Block("", "regression", max(0, comparison.regressions - most))
 
 
-def _row(row: Row) -> str:
+def _row(row: SideBySideRow) -> str:
     cells = f"<td>{_cell(row.first, 'del')}</td><td>{_cell(row.second, 'ins')}</td>"
     if row.same:
         cells = f'<td colspan="2">{_cell(row.first, "")}</td>'
     return f"<tr><th>{html_code(row.label, 60)}</th>{cells}</tr>"
 
 
-def _cell(spans: list[Span], changed: str) -> str:
+def _cell(spans: list[TextPiece], changed: str) -> str:
     """Render a table cell as one line of HTML, since GitHub would resume parsing Markdown after an empty line."""
     tags, parts = {"plain": "", "changed": changed, "note": "i"}, []
     for span in spans:

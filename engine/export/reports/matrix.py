@@ -20,7 +20,7 @@ from evaltrail.engine.results.matrix_wording import (
     pass_rate,
     passes,
 )
-from evaltrail.eventstore.queries.trials import Selection
+from evaltrail.eventstore.queries.trials import TrialSelection
 
 MOST_HTML_CELLS = 2_000
 MOST_MARKDOWN_CASES = 10
@@ -61,7 +61,7 @@ class HtmlMatrix:
 def _read(report: Report) -> Matrix | None:
     if len(report.run.targets) < 2 or not report.run.executed:
         return None
-    return Matrix(report.project, report.run, report.suite, Selection(report.started))
+    return Matrix(report.project, report.run, report.suite, TrialSelection(report.started))
 
 
 def _summary(matrix: Matrix) -> str:

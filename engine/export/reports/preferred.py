@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evaltrail.engine.analysis.comparing.comparison import Comparison
-from evaltrail.engine.analysis.comparing.side_by_side import Row
+from evaltrail.engine.analysis.comparing.side_by_side import SideBySideRow
 from evaltrail.engine.analysis.comparing.sides import resolve_sides
 from evaltrail.engine.analysis.preferences import preference_wording as wording
 from evaltrail.engine.analysis.preferences.details import PreferredCaseDetail, case_detail
@@ -13,9 +13,9 @@ from evaltrail.engine.analysis.preferences.results import Preference, stored_pre
 from evaltrail.engine.project.project import Project
 
 
-class ListedCase(NamedTuple):
+class ReportedCase(NamedTuple):
     detail: PreferredCaseDetail
-    rows: list[Row]
+    rows: list[SideBySideRow]
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,13 @@ class ReportedPreference:
     wording = wording
     """The module that words a result, which the HTML template reaches through this class."""
 
-    def cases(self, most: int, limit: int) -> Iterator[ListedCase]:
+    def cases(self, most: int, limit: int) -> Iterator[ReportedCase]:
         """Yield up to `most` losses, wins and errors each, with each value cut to `limit` characters."""
         preference = self.preference
         for outcome in ("loss", "win", "error"):
             for case in [each for each in preference.cases if each.outcome == outcome][:most]:
                 detail = case_detail(self.project.log, preference, case)
-                yield ListedCase(detail, wording.detail_rows(detail, wording.side_names(preference), limit))
+                yield ReportedCase(detail, wording.detail_rows(detail, wording.side_names(preference), limit))
 
 
 def reported_preferences(project: Project, comparison: Comparison) -> list[ReportedPreference]:

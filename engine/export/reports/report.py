@@ -18,7 +18,7 @@ from evaltrail.engine.results.run_view import RunView, view_run
 from evaltrail.engine.results.trial_view import TrialView, trial_viewer
 from evaltrail.engine.results.trials import TrialReader
 from evaltrail.eventstore.queries import cases, suites, trials
-from evaltrail.eventstore.queries.trials import Selection
+from evaltrail.eventstore.queries.trials import TrialSelection
 
 _CHUNK = 100
 
@@ -60,8 +60,8 @@ class Report:
         """Return a histogram of each numeric metric, by target name and then metric name."""
         return TrialReader(self.project).histograms(self.run.id)
 
-    def _select(self, target: str | None, outcomes: tuple[Outcome, ...]) -> Selection:
-        return Selection(self.started, target and named(self.suite.targets, target, "target").id, outcomes)
+    def _select(self, target: str | None, outcomes: tuple[Outcome, ...]) -> TrialSelection:
+        return TrialSelection(self.started, target and named(self.suite.targets, target, "target").id, outcomes)
 
 
 @contextmanager

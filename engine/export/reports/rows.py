@@ -21,7 +21,7 @@ _BUILT_IN = (
 
 
 @dataclass(frozen=True)
-class Column:
+class ReportColumn:
     name: str
     type: ColumnType
     read: Callable[[Entry], Value]
@@ -46,29 +46,29 @@ def known_names(suite: Suite) -> list[str]:
     return [*_BUILT_IN, *values]
 
 
-def _columns(report: Report) -> list[Column]:
+def _columns(report: Report) -> list[ReportColumn]:
     run = report.run
     first = [
-        Column("run", "integer", lambda _: run.run, of_run=True),
-        Column("case", "value", lambda entry: entry.trial.case),
-        Column("target", "value", lambda entry: entry.trial.target),
-        Column("iteration", "integer", lambda entry: entry.trial.iteration),
-        Column("outcome", "value", lambda entry: entry.trial.outcome or "pending"),
+        ReportColumn("run", "integer", lambda _: run.run, of_run=True),
+        ReportColumn("case", "value", lambda entry: entry.trial.case),
+        ReportColumn("target", "value", lambda entry: entry.trial.target),
+        ReportColumn("iteration", "integer", lambda entry: entry.trial.iteration),
+        ReportColumn("outcome", "value", lambda entry: entry.trial.outcome or "pending"),
     ]
-    output = Column("output", "value", lambda entry: entry.trial.output)
+    output = ReportColumn("output", "value", lambda entry: entry.trial.output)
     after = [
-        Column("error", "value", lambda entry: entry.trial.error),
-        Column("evaluator_errors", "value", _evaluator_errors),
-        Column("latency", "number", lambda entry: entry.trial.latency),
+        ReportColumn("error", "value", lambda entry: entry.trial.error),
+        ReportColumn("evaluator_errors", "value", _evaluator_errors),
+        ReportColumn("latency", "number", lambda entry: entry.trial.latency),
     ]
     last = [
-        Column("suite", "value", lambda _: run.suite, of_run=True),
-        Column("run_started", "value", lambda _: run.started, of_run=True),
-        Column(RUN_ID, "value", lambda _: run.id, of_run=True),
+        ReportColumn("suite", "value", lambda _: run.suite, of_run=True),
+        ReportColumn("run_started", "value", lambda _: run.started, of_run=True),
+        ReportColumn(RUN_ID, "value", lambda _: run.id, of_run=True),
     ]
     taken = set(_BUILT_IN)
 
-    def unique(column: Column, prefix: str) -> Column:
+    def unique(column: ReportColumn, prefix: str) -> ReportColumn:
         name = cell_text(column.name)
         while fold_name(name) in taken:
             name = f"{prefix}.{name}"
@@ -80,10 +80,10 @@ def _columns(report: Report) -> list[Column]:
     scores += [unique(_dict_column("notes", name, "value"), "note") for name in notes]
     spent = [_dict_column("usage", name, type) for name, type in _USAGE.items() if name in usage]
     if "first_token" in usage:
-        after.append(unique(Column("first_token", "number", lambda entry: entry.trial.first_token), "trace"))
+        after.append(unique(ReportColumn("first_token", "number", lambda entry: entry.trial.first_token), "trace"))
     values = [unique(_case_value(column.name), "case") for column in report.suite.columns]
     if report.suite.check_groups:
-        values.append(unique(Column("checks", "value", lambda entry: entry.case.checks or None), "own"))
+        values.append(unique(ReportColumn("checks", "value", lambda entry: entry.case.checks or None), "own"))
     return [*first, *values, output, *scores, *after, *spent, *last]
 
 
@@ -106,12 +106,12 @@ def _scan_trials(report: Report) -> tuple[dict[str, ColumnType], list[str], set[
     return metrics, sorted(notes), usage
 
 
-def _dict_column(part: str, name: str, type: ColumnType) -> Column:
-    return Column(name, type, lambda entry: getattr(entry.trial, part).get(name))
+def _dict_column(part: str, name: str, type: ColumnType) -> ReportColumn:
+    return ReportColumn(name, type, lambda entry: getattr(entry.trial, part).get(name))
 
 
-def _case_value(name: str) -> Column:
-    return Column(name, "value", lambda entry: entry.case.values.get(name))
+def _case_value(name: str) -> ReportColumn:
+    return ReportColumn(name, "value", lambda entry: entry.case.values.get(name))
 
 
 def _evaluator_errors(entry: Entry) -> str | None:

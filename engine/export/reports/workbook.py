@@ -17,7 +17,7 @@ from evaltrail.domain.values.typed import Value
 from evaltrail.engine.export.reports import sheet_cells
 from evaltrail.engine.export.reports.plain_text import gate_of, spending
 from evaltrail.engine.export.reports.report import Entry, Report
-from evaltrail.engine.export.reports.rows import Column, Rows
+from evaltrail.engine.export.reports.rows import ReportColumn, Rows
 from evaltrail.engine.export.reports.sheet_cells import MAX_COLUMNS, MAX_ROWS, MAX_WIDTH, SheetValue, sheet_value
 from evaltrail.engine.results.run_view import RunView
 
@@ -170,7 +170,7 @@ def _write_trials(book: _Book, rows: Rows) -> None:
         sheet.autofilter(0, 0, last, len(columns) - 1)
 
 
-def _cell(column: Column, entry: Entry) -> tuple[SheetValue, str]:
+def _cell(column: ReportColumn, entry: Entry) -> tuple[SheetValue, str]:
     value = sheet_value(column.read(entry))
     if column.name == "outcome":
         return value, str(value) if value in _STYLES else "plain"

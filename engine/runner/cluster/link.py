@@ -10,14 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from evaltrail.engine.runner.cluster.remote_worker import Method, Step, WorkerConfig
+from evaltrail.engine.runner.cluster.remote_worker import Method, RemoteCall, WorkerConfig
 
 _TIMEOUT_SECONDS = 60
 _CLOSE_SECONDS = 5
 _PIECE_BYTES = 4 * 2**20
 
 
-class WorkerLost(Exception):
+class RemoteWorkerLost(Exception):
     """Raised for calls to a Dask worker that has died or can't be reached, so their results will never arrive."""
 
 
@@ -31,7 +31,7 @@ def _task() -> Callable[[bytes], bytes]:
     return evaltrail
 
 
-class Link:
+class WorkerLink:
     def __init__(self, client: Any, address: str) -> None:
         self.address = address
         self.ready = False
@@ -41,7 +41,7 @@ class Link:
         self._name = uuid.uuid4().hex
         self._ids = itertools.count()
         self._pending: dict[int, asyncio.Future[Any]] = {}
-        self._unsent: list[Step] = []
+        self._unsent: list[RemoteCall] = []
         self._due = asyncio.Event()
         self._copies: dict[str, asyncio.Task[None]] = {}
         self._copying = asyncio.Lock()
@@ -54,8 +54,8 @@ class Link:
     async def ask(self, method: Method, *arguments: object) -> Any:
         """Run a method on the worker and return its result. Raise what it raised, or WorkerLost."""
         if self.lost:
-            raise WorkerLost(self.lost)
-        step = Step(next(self._ids), method, arguments)
+            raise RemoteWorkerLost(self.lost)
+        step = RemoteCall(next(self._ids), method, arguments)
         answer = self._pending[step.id] = asyncio.get_running_loop().create_future()
         self._unsent.append(step)
         self._due.set()
@@ -86,7 +86,7 @@ class Link:
             self._exchanging.cancel()
         while self._pending:
             if not (answer := self._pending.popitem()[1]).done():
-                answer.set_exception(WorkerLost(self.lost))
+                answer.set_exception(RemoteWorkerLost(self.lost))
 
     async def close(self) -> None:
         """Tell the worker to clean up after the run. If the message is lost, it does so after LEASE_SECONDS."""

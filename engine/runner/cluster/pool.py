@@ -16,7 +16,7 @@ from evaltrail.domain.scoring.requests import AbortRun
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.values.typed import FileRef
 from evaltrail.engine.calls.models.endpoint import MissingVariable
-from evaltrail.engine.runner.cluster.link import Link, WorkerLost
+from evaltrail.engine.runner.cluster.link import RemoteWorkerLost, WorkerLink
 from evaltrail.engine.runner.cluster.packaging import may_send
 from evaltrail.engine.runner.cluster.remote_worker import PACKED, Method, OpenedPart, WorkerConfig
 
@@ -40,7 +40,7 @@ class ClusterPool:
         self._root = root
         self._packed = packed
         self._client: Any = None
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, WorkerLink] = {}
         self._max_workers: int | None = None
         """The most workers to use, or None if no connection has a rate limit. The workers share each limit equally."""
         self._opened: list[list[OpenedPart]] | None = None
@@ -82,7 +82,7 @@ class ClusterPool:
                         await link.copy(self._root, file.path)
                 asked = not link.lost
                 return await link.ask(method, *arguments)
-            except WorkerLost as lost:
+            except RemoteWorkerLost as lost:
                 if asked and not retry:
                     raise
                 why = str(lost)
@@ -127,15 +127,15 @@ class ClusterPool:
         except Exception:
             raise AbortRun(f"The Dask scheduler at {self._address} no longer answers.", _RESUME) from None
 
-    def _link(self, address: str) -> Link:
-        self._links[address] = Link(self._client, address)
+    def _link(self, address: str) -> WorkerLink:
+        self._links[address] = WorkerLink(self._client, address)
         return self._links[address]
 
     def _spawn(self, work: Any) -> None:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
 
-    async def _join(self, link: Link) -> None:
+    async def _join(self, link: WorkerLink) -> None:
         try:
             with within(f"On the worker {link.address}"):
                 await self._check_version(link.address)
@@ -151,7 +151,7 @@ class ClusterPool:
         except MissingVariable as error:
             error.hint = "Set it in that worker's environment: no variable is sent from here."
             raise
-        except WorkerLost as lost:
+        except RemoteWorkerLost as lost:
             link.lose(str(lost))
             self._last_problem = f"The worker {link.address} was lost: {lost}."
 
@@ -167,11 +167,11 @@ class ClusterPool:
         if isinstance(theirs, PackageNotFoundError):
             raise Refused("evaltrail is not installed.", hint, field="cluster")
         if isinstance(theirs, Exception):
-            raise WorkerLost(f"{type(theirs).__name__}: {theirs}")
+            raise RemoteWorkerLost(f"{type(theirs).__name__}: {theirs}")
         if theirs != ours:
             raise Refused(f"evaltrail is version {theirs}, and here it is {ours}.", hint, field="cluster")
 
-    async def _join_late(self, link: Link) -> None:
+    async def _join_late(self, link: WorkerLink) -> None:
         try:
             await self._join(link)
         except EvaltrailError as error:
@@ -208,7 +208,7 @@ class ClusterPool:
             if self._opened and free and address not in self._links and address not in self._rejected:
                 self._spawn(self._join_late(self._link(address)))
 
-    async def _least_busy(self) -> Link:
+    async def _least_busy(self) -> WorkerLink:
         while not (ready := [link for link in self._links.values() if link.ready]):
             if self._abort:
                 raise AbortRun(self._abort.message, self._abort.hint)

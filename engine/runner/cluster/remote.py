@@ -19,7 +19,7 @@ from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.registry import open_target, target_kind
 from evaltrail.engine.project.extras import requiring_extra
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.runner.cluster.link import WorkerLost
+from evaltrail.engine.runner.cluster.link import RemoteWorkerLost
 from evaltrail.engine.runner.cluster.packaging import pack, runs_code
 from evaltrail.engine.runner.cluster.pool import ClusterPool
 from evaltrail.engine.runner.cluster.remote_worker import OpenedPart, WorkerConfig
@@ -41,7 +41,7 @@ class _RemoteCaller(Caller):
         step = self._target, inputs, scope.values
         try:
             reply: Reply = await self._pool.ask("call", *step, files=files_in(inputs), retry=self._retry)
-        except WorkerLost:
+        except RemoteWorkerLost:
             raise CallFailed("Its Dask worker was lost, and an isolated call is never repeated.", outage=True) from None
         return reply
 

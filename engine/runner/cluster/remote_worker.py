@@ -45,13 +45,13 @@ class WorkerConfig:
     earlier_errors: int
 
 
-class Step(NamedTuple):
+class RemoteCall(NamedTuple):
     id: int
     method: Method
     arguments: tuple[Any, ...]
 
 
-class Answer(NamedTuple):
+class RemoteResult(NamedTuple):
     id: int
     value: Any
     error: Exception | None
@@ -85,7 +85,7 @@ class RemoteWorker:
     def __init__(self, name: str, config: WorkerConfig) -> None:
         self._name = name
         self._columns = config.suite.columns_by_id()
-        self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[RemoteResult] = queue.SimpleQueue()
         self._pipelines: dict[str, TargetPipeline] = {}
         self._heard = threading.Event()
         self._closing = threading.Lock()
@@ -110,11 +110,11 @@ class RemoteWorker:
         _workers[name] = self
         threading.Thread(target=self._keep_lease, name="evaltrail lease", daemon=True).start()
 
-    def submit(self, chunk: Sequence[Step]) -> None:
+    def submit(self, chunk: Sequence[RemoteCall]) -> None:
         for step in chunk:
             self._run_loop.submit(self._answer(step))
 
-    def collect(self) -> list[Answer]:
+    def collect(self) -> list[RemoteResult]:
         """Wait briefly for a call on this worker to finish, and return the results of all that have finished."""
         self._heard.set()
         answers = []
@@ -135,14 +135,14 @@ class RemoteWorker:
             self._heard.clear()
         self.close()
 
-    async def _answer(self, step: Step) -> None:
+    async def _answer(self, step: RemoteCall) -> None:
         try:
-            self._answers.put(Answer(step.id, await getattr(self, f"_{step.method}")(*step.arguments), None))
+            self._answers.put(RemoteResult(step.id, await getattr(self, f"_{step.method}")(*step.arguments), None))
         except (CallFailed, Missing, EvaltrailError) as error:
-            self._answers.put(Answer(step.id, None, self._masked(error)))
+            self._answers.put(RemoteResult(step.id, None, self._masked(error)))
         except Exception as error:  # Without an answer, as after a full disk, the run would wait for ever.
             text = self._run_loop.services.scrub(f"{type(error).__name__}: {error}")
-            self._answers.put(Answer(step.id, None, Unfinished(f"A Dask worker could not go on: {text}.")))
+            self._answers.put(RemoteResult(step.id, None, Unfinished(f"A Dask worker could not go on: {text}.")))
 
     def _masked(self, error: Exception) -> Exception:
         """Mask the secrets in an error's texts here, because only this machine knows its own keys."""

@@ -38,11 +38,11 @@ _TRY_IN_FOREGROUND = "Try `evaltrail run start` to see why."
 
 OnProgress = Callable[[RunView], None]
 OnWarnings = Callable[[list[str]], object]
-Job = Callable[[Project, "Request", OnProgress], Json]
+Job = Callable[[Project, "LaunchRequest", OnProgress], Json]
 """The top-level function that a background process calls to do a run. Its first progress report unblocks `spawn`."""
 
 
-class Request(NamedTuple):
+class LaunchRequest(NamedTuple):
     subject: str
     """The name of the suite, run or suite file that the background process is to work on."""
     options: Json
@@ -50,7 +50,7 @@ class Request(NamedTuple):
 
 
 # The jobs import the runner themselves, since the parent process doesn't need it.
-def start_job(project: Project, request: Request, on_progress: OnProgress) -> None:
+def start_job(project: Project, request: LaunchRequest, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.start import start_run
 
     options = RunOptions.parse(request.options)
@@ -59,14 +59,14 @@ def start_job(project: Project, request: Request, on_progress: OnProgress) -> No
     )
 
 
-def resume_job(project: Project, request: Request, on_progress: OnProgress) -> None:
+def resume_job(project: Project, request: LaunchRequest, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.resume import resume_run
 
     options = ResumeOptions.parse(request.options)
     on_progress(resume_run(project, request.subject, options, message=request.message, on_progress=on_progress))
 
 
-def rescore_job(project: Project, request: Request, on_progress: OnProgress) -> None:
+def rescore_job(project: Project, request: LaunchRequest, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.rescore import rescore_run
 
     options = RescoreOptions.parse(request.options)
@@ -78,7 +78,7 @@ def rescore_job(project: Project, request: Request, on_progress: OnProgress) -> 
 def spawn(
     project: Project,
     job: Job,
-    request: Request,
+    request: LaunchRequest,
     *,
     title: str,
     on_warnings: OnWarnings | None = None,
@@ -174,7 +174,7 @@ def _child_main(root: str, here: str, job: str, context: str) -> None:
             _tell_parent({"run": view.run})
 
     try:
-        _tell_parent(pkgutil.resolve_name(job)(project, Request(*request), on_progress))
+        _tell_parent(pkgutil.resolve_name(job)(project, LaunchRequest(*request), on_progress))
     except EvaltrailError as error:
         if run is None:
             _tell_error(error)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evaltrail.engine.suitefile.yaml_editing.spans import Entry, Node, Text
+from evaltrail.engine.suitefile.yaml_editing.spans import Entry, Node, YamlText
 
 _AFTER_FLOW_ENTRY = re.compile(r"(?:\s*,)?([ \t]*#[^\r\n]*)?(.*)", re.DOTALL)
 _LEADING_BLANK_LINES = re.compile(r"\A\s*\n")
@@ -23,14 +23,14 @@ class Written(NamedTuple):
     text: str
 
 
-def block_entry_end(text: Text, entry: Entry) -> int:
+def block_entry_end(text: YamlText, entry: Entry) -> int:
     """Return the end of an entry's last line. The comments below it belong to it if they are indented further."""
     deeper = re.compile(rf"(?:\r?\n {{{text.column(entry.start) + 1},}}#[^\r\n]*)*")
     end = text.line_end(entry.node.end)
     return found.end() if (found := deeper.match(text, end)) else end
 
 
-def block_layout(text: Text, node: Node, written: Sequence[Written], newline: str) -> Replacement:
+def block_layout(text: YamlText, node: Node, written: Sequence[Written], newline: str) -> Replacement:
     """Join the entries of a block collection. The comment above an entry moves with it, and outlasts its removal."""
     entries, indent = node.entries, " " * text.column(node.entries[0].start)
     ends = [block_entry_end(text, entry) for entry in entries]
@@ -59,14 +59,14 @@ def block_layout(text: Text, node: Node, written: Sequence[Written], newline: st
     )
 
 
-def _top_of_comments(text: Text, line: int, limit: int) -> int:
+def _top_of_comments(text: YamlText, line: int, limit: int) -> int:
     """Return the start of the comment lines right above the line that starts at `line`, looking back to `limit`."""
     while line and (above := text.line_start(line - 1)) >= limit and text[above:line].lstrip().startswith("#"):
         line = above
     return line
 
 
-def flow_layout(text: Text, node: Node, written: Sequence[Written], newline: str) -> Replacement:
+def flow_layout(text: YamlText, node: Node, written: Sequence[Written], newline: str) -> Replacement:
     """Join the entries of a flow collection. A comment after an entry's comma moves or goes with the entry."""
     entries = node.entries
     starts = [*(entry.start for entry in entries[1:]), node.end - 1]

@@ -13,7 +13,7 @@ from evaltrail.engine.suitefile.yaml_editing.layout import (
     block_layout,
     flow_layout,
 )
-from evaltrail.engine.suitefile.yaml_editing.spans import Entry, Node, Text, parse_spans
+from evaltrail.engine.suitefile.yaml_editing.spans import Entry, Node, YamlText, parse_spans
 from evaltrail.engine.suitefile.yaml_editing.style import Style, model_entry
 
 _MERGE = "<<"
@@ -40,7 +40,7 @@ class Entries(dict[str, Json]):
 def patch_yaml(text: str, wanted: Json, *, is_json: bool = False) -> str:
     """Return `text` changed to hold the map `wanted`. With `is_json`, what is new is written as JSON."""
     ending = "" if text.endswith("\n") else "\r\n" if "\r\n" in text else "\n"
-    source = Text(text + ending)
+    source = YamlText(text + ending)
     root = parse_spans(source)
     style = Style(source, root, is_json=is_json)
     patched = (patcher := _Patcher(source, style, ())).document(root, wanted)
@@ -62,7 +62,7 @@ class _Slot(NamedTuple):
 class _Patcher:
     """Visits the nodes in their new order, so that it knows what each anchor holds before it reaches an alias."""
 
-    def __init__(self, text: Text, style: Style, lost: Collection[str]) -> None:
+    def __init__(self, text: YamlText, style: Style, lost: Collection[str]) -> None:
         """`lost` names the anchors whose nodes are removed. The first alias of each takes its place."""
         self._text, self._style, self._lost = text, style, lost
         self.anchors: dict[str, Json] = {}

@@ -45,7 +45,7 @@ class Entry(NamedTuple):
     node: Node
 
 
-class Text(str):
+class YamlText(str):
     """A YAML text, with the line arithmetic that editing it needs. All arguments are offsets."""
 
     def line_start(self, at: int) -> int:
@@ -72,7 +72,7 @@ class Text(str):
         return found[1] if found else ""
 
 
-def parse_spans(text: Text) -> Node:
+def parse_spans(text: YamlText) -> Node:
     """Return the root of a text that holds one document. Raises BadYaml."""
     roots: list[Node] = []
     parse_yaml(str(text), lambda stream: _SpanBuilder(stream, text, roots))
@@ -80,7 +80,7 @@ def parse_spans(text: Text) -> Node:
 
 
 class _SpanBuilder(TreeBuilder):
-    def __init__(self, stream: Iterator[Any], text: Text, roots: list[Node]) -> None:
+    def __init__(self, stream: Iterator[Any], text: YamlText, roots: list[Node]) -> None:
         super().__init__(map(self._note_end, stream))
         self._text, self._siblings, self._end = text, roots, 0
 

@@ -9,7 +9,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.project.yaml_parsing.yaml_nodes import BadYaml
 from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 from evaltrail.engine.suitefile.check_text import json_as_yaml
-from evaltrail.engine.suitefile.yaml_editing.spans import Entry, Node, Text
+from evaltrail.engine.suitefile.yaml_editing.spans import Entry, Node, YamlText
 
 _PLAIN = re.compile(r"(?:\d+ )?(?:[^\W\d]|\$\w)(?:(?!: | #).)*(?<![ :])")
 _NOT_IN_FLOW = re.compile(r"[][{},:?]")
@@ -26,7 +26,7 @@ class Unquoted(str):
 class Style:
     """The habits of one file. A `model` is an existing node, if there is one, that a new value should look like."""
 
-    def __init__(self, text: Text, root: Node, *, is_json: bool) -> None:
+    def __init__(self, text: YamlText, root: Node, *, is_json: bool) -> None:
         self._text, self._is_json = text, is_json
         self.newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
         nested = [*_nested_entries(root)]

@@ -10,12 +10,14 @@ from sklearn.metrics import accuracy_score, confusion_matrix, f1_score, precisio
 
 from evaltrail.domain.results.class_wording import notes
 from evaltrail.domain.results.classification import classify
-from evaltrail.domain.results.confusion import Confusion, Predictions
+from evaltrail.domain.results.confusion import ConfusionMatrix, Predictions
 from evaltrail.domain.scoring.predictions import Prediction
 
 
 def of_cases(cases, labels=()):
-    return classify(Confusion(Predictions(Counter(tuple(Prediction(*each) for each in own) for own in cases)), labels))
+    return classify(
+        ConfusionMatrix(Predictions(Counter(tuple(Prediction(*each) for each in own) for own in cases)), labels)
+    )
 
 
 def of_pairs(pairs, labels=()):

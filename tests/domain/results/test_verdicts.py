@@ -6,7 +6,7 @@ from scipy.stats import hypergeom
 
 from evaltrail.domain.results.verdicts import RuleSetComparison
 from evaltrail.domain.stats.paired import count_verdict
-from evaltrail.domain.stats.selection import Counts, Selection
+from evaltrail.domain.stats.selection import CaseSelection, Counts
 
 
 def test_no_score_of_an_unknown_result_could_overturn_a_verdict_or_a_gate_that_passed():
@@ -32,7 +32,7 @@ def test_no_score_of_an_unknown_result_could_overturn_a_verdict_or_a_gate_that_p
 @pytest.mark.parametrize("passed", range(1, 12))
 def test_named_cases_are_biased_where_fisher_s_test_finds_too_few_passes(passed):
     kept, left_out = Counts(passed, 15 - passed), Counts(30 - passed, 5 + passed)
-    selection = Selection(kept, left_out, Counts(), named=True, later_is_first=False)
+    selection = CaseSelection(kept, left_out, Counts(), named=True, later_is_first=False)
     assert selection.biases("inconclusive", 0, 0) == (hypergeom.cdf(passed, 50, 30, 15) < 0.01)
 
 
@@ -52,7 +52,7 @@ def test_a_coin_gets_no_verdict_however_its_cases_are_chosen(choice, most, named
         changes = Counter((passed, rng.random() < 0.5) for passed in kept)
         counts = changes[True, False], changes[False, True]
         sides = [Counts(sum(each), len(each) - sum(each)) for each in (kept, missing)]
-        biased = Selection(*sides, Counts(), named, later_is_first=False).biases(count_verdict(*counts), *counts)
+        biased = CaseSelection(*sides, Counts(), named, later_is_first=False).biases(count_verdict(*counts), *counts)
         verdicts += count_verdict(*counts) != "inconclusive" and not biased
         refusals += biased
     assert verdicts <= 300 * most

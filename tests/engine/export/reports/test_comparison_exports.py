@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
-from evaltrail.engine.analysis.comparing.side_by_side import Span, value_rows
+from evaltrail.engine.analysis.comparing.side_by_side import TextPiece, value_rows
 from support.cli import cli, ok
 from support.compared_project import write_two_runs, write_version
 from support.projects import run_suite
@@ -98,6 +98,6 @@ def test_a_refused_comparison_leaves_the_file_as_it_was(folder, tmp_path, comman
 
 def test_long_values_are_shown_from_just_before_they_differ_and_say_what_is_cut():
     [row] = value_rows(*({"a": "same " * 400 + word + " tail" * 400} for word in ("yes", "no")), 200)
-    assert row.first[0] == Span("… 1,950 equal characters … ", "note")
-    assert Span("yes", "changed") in row.first
-    assert row.first[-1] == Span(" … 1,853 more characters", "note")
+    assert row.first[0] == TextPiece("… 1,950 equal characters … ", "note")
+    assert TextPiece("yes", "changed") in row.first
+    assert row.first[-1] == TextPiece(" … 1,853 more characters", "note")

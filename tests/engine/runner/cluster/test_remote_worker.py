@@ -3,7 +3,7 @@ from contextlib import closing
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.runner.cluster.remote_worker import RemoteWorker, Step, WorkerConfig
+from evaltrail.engine.runner.cluster.remote_worker import RemoteCall, RemoteWorker, WorkerConfig
 from evaltrail.eventstore.queries import suites
 from support.extra_kinds import Echo
 from support.projects import until, write_suite
@@ -15,7 +15,7 @@ def test_an_unexpected_exception_in_a_target_kind_fails_only_its_call(tmp_path, 
     write_suite(tmp_path, cases=[{"n": 1}], targets=[target]).suites.apply("suite.json")
     suite = suites.named(Project(tmp_path).log, "s")
     with closing(RemoteWorker("test", WorkerConfig(suite, timeout=60, concurrency=1, earlier_errors=0))) as worker:
-        for step in (Step(1, "open", (suite.targets,)), Step(2, "call", (suite.targets[0].id, {}, {}))):
+        for step in (RemoteCall(1, "open", (suite.targets,)), RemoteCall(2, "call", (suite.targets[0].id, {}, {}))):
             worker.submit([step])
             [answer] = until(worker.collect)
     assert (type(answer.error), str(answer.error)) == (CallFailed, "The target can't be called (KeyError: 'crash').")
