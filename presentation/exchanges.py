@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from evaltrail.domain.events.exchanges import message_delta
-from evaltrail.domain.messages.labelling import Step, messages_of, steps
+from evaltrail.domain.messages.labelling import LabelledPart, messages_of, steps
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.results.figures import duration
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 
 
-def exchange_steps(calls: Sequence[Json]) -> Iterator[Step]:
+def exchange_steps(calls: Sequence[Json]) -> Iterator[LabelledPart]:
     """Yield a judge's model calls as (label, content) pairs to show. A retry shows only what its request changed."""
     before: Json = {}
     for number, call in enumerate(map(_as_chat_call, calls), 1):
@@ -44,7 +44,7 @@ def _as_chat_call(call: Json) -> Json:
     return call
 
 
-def _answer(call: Json) -> Iterator[Step]:
+def _answer(call: Json) -> Iterator[LabelledPart]:
     match call:
         case {"error": error}:
             yield "error", error

@@ -9,7 +9,7 @@ from evaltrail.domain.messages.reading import is_message, read_messages
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
 
-Step: TypeAlias = tuple[str, Json]
+LabelledPart: TypeAlias = tuple[str, Json]
 
 
 def conversation_in(value: Value) -> list[Message] | None:
@@ -24,7 +24,7 @@ def messages_of(value: Value) -> list[Message]:
     return read_messages(value) or [Message("message", (Other(value),))]
 
 
-def steps(messages: Sequence[Message]) -> Iterator[Step]:
+def steps(messages: Sequence[Message]) -> Iterator[LabelledPart]:
     """Yield a (label, content) pair to show for each text, thought, tool call and tool result."""
     tools: dict[str | None, str] = {}
     for message in messages:

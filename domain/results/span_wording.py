@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evaltrail.domain.messages.labelling import Step, conversation_in, steps
+from evaltrail.domain.messages.labelling import LabelledPart, conversation_in, steps
 from evaltrail.domain.results.figures import duration
 from evaltrail.domain.spans.content import content_of
 from evaltrail.domain.spans.model_messages import input_messages, output_messages
@@ -53,7 +53,7 @@ def span_facts(tree: SpanTree, node: Node) -> str:
     return " · ".join(filter(None, facts))
 
 
-def span_sections(tree: SpanTree, node: Node) -> Iterator[tuple[str, list[Step]]]:
+def span_sections(tree: SpanTree, node: Node) -> Iterator[tuple[str, list[LabelledPart]]]:
     """Yield a title and (label, content) pairs for each of a span's error, input, output, events and attributes."""
     span, content = node.span, content_of(node.span)
     if span["error"]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.spans.model import Span
 from evaltrail.domain.spans.model_messages import ROLES_BY_EVENT
-from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.domain.text.jsontext import Json, dumps, text_or_json
 from evaltrail.domain.text.wording import counted
 
 MAX_SPANS = 1000
@@ -53,7 +53,7 @@ def _most_telling(spans: Sequence[Span]) -> list[Span]:
 
 
 def _without_prompt(span: Span) -> Span:
-    """Drop a span's copy of the talk so far, which grows with each step and is in the trace's messages."""
+    """Drop a span's copy of the conversation so far, which grows with each step and is in the trace's messages."""
     attributes = {name: value for name, value in span["attributes"].items() if not name.startswith(_PROMPTS)}
     events = [event for event in span["events"] if event["name"] not in ROLES_BY_EVENT]
     if (len(attributes), len(events)) == (len(span["attributes"]), len(span["events"])):
@@ -83,13 +83,9 @@ class _Cutter(NamedTuple):
         return {name: self._value(value, self.length) for name, value in attributes.items() if name in kept}
 
     def _value(self, value: Json, length: int) -> Json:
-        if not isinstance(value, str | list | dict) or len(text := _as_text(value)) <= length:
+        if not isinstance(value, str | list | dict) or len(text := text_or_json(value)) <= length:
             return value
         # The cut comes before any secret. A `[$NAME]` here would keep those in the messages from being restored.
-        if (masked := _as_text(self.mask(value))[:length]) != text[:length]:
+        if (masked := text_or_json(self.mask(value))[:length]) != text[:length]:
             length = next(at for at in range(length) if text[at] != masked[at : at + 1])
         return text[:length] + "…"
-
-
-def _as_text(value: Json) -> str:
-    return value if isinstance(value, str) else dumps(value)

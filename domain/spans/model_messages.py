@@ -16,7 +16,7 @@ ROLES_BY_EVENT = {f"gen_ai.{role}.message": role for role in ("system", "user", 
 def input_messages(span: Span, *, only_new: bool = False) -> list[Message]:
     """Return what a model was given, or an empty list if the span doesn't record it.
 
-    `only_new` leaves out all up to the model's last reply. Each of an agent's spans repeats the whole talk so far.
+    `only_new` leaves out all up to the model's last reply. Each of an agent's spans repeats all the messages so far.
     """
     items = (
         _listed(span, "user", "gen_ai.input.messages", "gen_ai.prompt")

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from evaltrail.domain.spans.attributes import OPENINFERENCE_KIND, model_names, recorded, tokens_of
+from evaltrail.domain.spans.attributes import model_names, tokens_of
 from evaltrail.domain.spans.capping import cap_spans
 from evaltrail.domain.spans.documents import retrieved
 from evaltrail.domain.spans.model import Span
 from evaltrail.domain.spans.steps import Steps
-from evaltrail.domain.spans.talk import TURN_ON_CONTENT, read_talk
+from evaltrail.domain.spans.talk import TURN_ON_CONTENT, read_agent_messages
 from evaltrail.domain.spans.tools import tool_name
 from evaltrail.domain.text.jsontext import Json
 
@@ -25,17 +25,16 @@ def read_trace(
     steps: Steps, mask: Callable[[Json], Json], incomplete: str | None = None, lacks_others: str | None = None
 ) -> dict[str, Json]:
     """Return the fields of a trace. Its `gaps` say, by field, why the spans don't tell all of that field."""
-    capped, talk = cap_spans(_described(steps), mask), read_talk(steps)
+    capped, said = cap_spans(_described(steps), mask), read_agent_messages(steps)
     missing = incomplete or (None if steps.spans else _NO_SPANS)
     trace: dict[str, Json] = {"spans": capped.spans}
-    gaps = {"spans": missing, "other_spans": lacks_others, "tool_calls": missing or talk.gap}
+    gaps = {"spans": missing, "other_spans": lacks_others, "tool_calls": missing or said.gap}
     kept = {span["id"] for span in capped.spans}
     if cut_kinds := {kind for id, kind in steps.kinds.items() if id not in kept}:
         name = "other_spans" if cut_kinds == {"other"} else "spans"
         gaps[name] = gaps[name] or capped.left_out
-    is_chain = any(recorded(span, OPENINFERENCE_KIND) == "CHAIN" for span in steps.spans)
-    if is_chain or steps.of_kind("agent", "model", "tool"):
-        trace |= {"messages": talk.messages, "tool_calls": talk.tool_calls}
+    if steps.has_chain or steps.of_kind("agent", "model", "tool"):
+        trace |= {"messages": said.messages, "tool_calls": said.tool_calls}
     else:
         gaps["tool_calls"] = missing or _NO_CONVENTION
     if retrievals := steps.of_kind("retrieval"):

@@ -10,6 +10,7 @@ from evaltrail.domain.spans.attributes import (
     kind_of,
     may_be_model,
     model_names,
+    recorded,
     recorded_text,
     tokens_of,
 )
@@ -69,6 +70,11 @@ class Steps:
 
     def of_kind(self, *kinds: SpanKind) -> list[Span]:
         return [span for span in self.spans if self.kinds[span["id"]] in kinds]
+
+    @property
+    def has_chain(self) -> bool:
+        """True if a span is one of OpenInference's chains, which only an agent framework makes."""
+        return any(recorded(span, OPENINFERENCE_KIND) == "CHAIN" for span in self.spans)
 
     def ancestors(self, span: Span) -> Iterator[Span]:
         seen = {span["id"]}

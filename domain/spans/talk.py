@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.messages.calls import ARGUMENTS_UNKNOWN, names_a_call, parsed
 from evaltrail.domain.messages.model import INPUT_ROLES, Message, ToolCall, ToolResult, Unknown, known_calls
-from evaltrail.domain.spans.attributes import OPENINFERENCE_KIND, recorded, tokens_of
+from evaltrail.domain.spans.attributes import recorded, tokens_of
 from evaltrail.domain.spans.model_messages import input_messages, output_messages
 from evaltrail.domain.spans.steps import Step, Steps
 from evaltrail.domain.spans.tools import tool_arguments, tool_call_id, tool_name, tool_result
@@ -17,7 +17,7 @@ TURN_ON_CONTENT = "Turn on the instrumentation's capture of content."
 _NO_AGENT = "Or, if every tool has a span, put the whole call in an `invoke_agent` span."
 
 
-class Talk(NamedTuple):
+class AgentMessages(NamedTuple):
     messages: list[Json]
     tool_calls: list[Json]
     gap: str | None
@@ -39,23 +39,23 @@ class _Entry:
     calls: list[_Call] = field(default_factory=list)
 
 
-def read_talk(steps: Steps) -> Talk:
+def read_agent_messages(steps: Steps) -> AgentMessages:
     """Return the first prompt, and then what the models said and the tools did.
 
     Tool calls in the first prompt are left out. They are examples or earlier turns, and this call didn't make them.
     """
-    talk = _Builder(steps)
+    builder = _Builder(steps)
     models = [step for step in steps.models if step.kind == "model"]
     for step in sorted([*models, *steps.tools], key=lambda step: step.start):
         if step.kind == "tool":
-            talk.add_tool(step)
+            builder.add_tool(step)
         else:
-            talk.add_model(step)
+            builder.add_model(step)
     if not models:
-        talk.add_agent_texts()
-    calls = [each.call for entry in talk.entries for each in entry.calls]
+        builder.add_agent_texts()
+    calls = [each.call for entry in builder.entries for each in entry.calls]
     listed = [{"name": call.name} | _arguments(call, call.arguments) for call in calls]
-    return Talk(list(_as_messages(talk.entries)), listed, talk.gap())
+    return AgentMessages(list(_as_messages(builder.entries)), listed, builder.gap())
 
 
 class _Builder:
@@ -72,9 +72,7 @@ class _Builder:
         self._open: _Entry | None = None
         """The latest model's message, until a tool has run. A call that it doesn't record is added to it."""
         # An agent framework makes a span for each tool that it runs. A model client's instrumentation doesn't.
-        self._tools_have_spans = bool(steps.of_kind("agent", "tool")) or any(
-            recorded(span, OPENINFERENCE_KIND) == "CHAIN" for span in steps.spans
-        )
+        self._tools_have_spans = bool(steps.of_kind("agent", "tool")) or steps.has_chain
 
     def add_model(self, step: Step) -> None:
         prompts = (input_messages(span, only_new=self._has_prompt) for span in step.spans)
@@ -83,7 +81,7 @@ class _Builder:
         replies = [output_messages(span) for span in step.spans]
         reply = max(replies, key=lambda each: (len(known_calls(each)), any(message.text for message in each)))
         self._check_reply(step, reply)
-        # A model that a tool calls is no party to the talk, though the tools that it calls in turn count.
+        # A model that a tool calls is no party to the conversation, though the tools that it calls in turn count.
         is_inner = any(self._steps.kinds[each["id"]] == "tool" for each in self._steps.ancestors(step.spans[0]))
         if not is_inner:
             self._add_prompt(given)
@@ -96,7 +94,7 @@ class _Builder:
         self._take_results(reply)
 
     def _add_prompt(self, given: Sequence[Message]) -> None:
-        if self._has_prompt:  # Of a later prompt, only a user's last message can add to the talk.
+        if self._has_prompt:  # Of a later prompt, only a user's last message can add to the messages.
             asked = (each for each in given[-1:] if each.role == "user" and each.text)
             given = [each for each in asked if not any(each.text == entry.text for entry in self.entries)]
         self._has_prompt = True

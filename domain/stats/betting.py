@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
-Counts: TypeAlias = Mapping[float, int]
+ValueCounts: TypeAlias = Mapping[float, int]
 """How often each value was seen. Values are from 0 to 1."""
 
 ABOVE_LEVEL = 0.05
@@ -20,23 +20,23 @@ _SHARES = (0.05, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _HALVINGS = 30
 
 
-def shown_above(counts: Counts, mean: float) -> bool:
+def shown_above(counts: ValueCounts, mean: float) -> bool:
     return _refutes(counts, mean, ABOVE_LEVEL)
 
 
-def shown_below(counts: Counts, mean: float) -> bool:
+def shown_below(counts: ValueCounts, mean: float) -> bool:
     return _refutes({1 - value: count for value, count in counts.items()}, 1 - mean, BELOW_LEVEL)
 
 
-def lower_bound(counts: Counts) -> float:
+def lower_bound(counts: ValueCounts) -> float:
     return _last_true(lambda mean: shown_above(counts, mean))
 
 
-def upper_bound(counts: Counts) -> float:
+def upper_bound(counts: ValueCounts) -> float:
     return 1 - _last_true(lambda distance: shown_below(counts, 1 - distance))
 
 
-def _refutes(counts: Counts, at_most: float, level: float) -> bool:
+def _refutes(counts: ValueCounts, at_most: float, level: float) -> bool:
     """True if the values refute, at this level, that their mean is at most `at_most`."""
     if sum((value - at_most) * count for value, count in counts.items()) <= 0:
         return False  # No bet has gained.

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from evaltrail.domain.errors import AmbiguousFormat
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.domain.text.jsontext import Json, text_or_json
 from evaltrail.domain.values import locale_parsing
 from evaltrail.domain.values.column_types import base_type, format_hint, item_type
 from evaltrail.domain.values.lists import parse_list
@@ -54,13 +54,9 @@ def default_convention(stored: Json, type: str) -> str | None:
     return DECIMAL_POINT if plain else None
 
 
-def entered_text(stored: Json) -> str:
-    return stored if isinstance(stored, str) else dumps(stored)
-
-
 def with_convention(stored: Json, convention: str) -> Json:
     """Return the JSON that stores an ambiguous text together with its date order or decimal mark."""
-    return {"$text": entered_text(stored), "format": convention}
+    return {"$text": text_or_json(stored), "format": convention}
 
 
 @dataclass

@@ -57,6 +57,11 @@ def digest(value: Json) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:32]
 
 
+def text_or_json(value: Json) -> str:
+    """Return a text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else dumps(value)
+
+
 def valid_text(text: str) -> str:
     """Replace lone Unicode surrogates with U+FFFD, because UTF-8 can't encode them."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from urllib.parse import unquote, urlsplit
 
-from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.domain.text.jsontext import Json, text_or_json
 
 SHORTEST_SECRET = 6
 """Secrets shorter than this are not masked, as masking a port or a placeholder like `none` would garble outputs."""
@@ -158,7 +158,7 @@ class Secrets:
         """Return the JSON with `[$NAME]` in place of each secret. The names that were used are added to `found`."""
         if not self._secrets:
             return value
-        whole = value if isinstance(value, str) else dumps(value)
+        whole = text_or_json(value)
         if not (present := [secret for secret in self._secrets if secret.anchor in whole]):
             return value
         # Markers are matched too, so that masking a text twice changes nothing.

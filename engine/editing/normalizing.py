@@ -13,12 +13,11 @@ from evaltrail.domain.suite.conventions import (
     conventions_of,
     declared_convention,
     default_convention,
-    entered_text,
     needs_convention,
     with_convention,
 )
 from evaltrail.domain.suite.model import Case, Column, Suite
-from evaltrail.domain.text.jsontext import Json, same, same_in_order
+from evaltrail.domain.text.jsontext import Json, same, same_in_order, text_or_json
 from evaltrail.domain.values.column_types import base_type, format_hint
 from evaltrail.domain.values.locale_parsing import ORDERS
 from evaltrail.domain.values.typed import FileRef, encode, is_stored_file, map_files, quoted, split_convention
@@ -136,7 +135,7 @@ class ValueNormalizer:
         """If `value` has the same text as the stored `old`, return the date order or decimal mark of `old`."""
         text, convention = split_convention(old)
         was, conventions = self._before.get(column.id), conventions_of(column.type)
-        if entered_text(text) != entered_text(value):
+        if text_or_json(text) != text_or_json(value):
             return None
         if convention in conventions:
             return convention

@@ -8,7 +8,7 @@ from evaltrail.domain.events.exchanges import pack_calls, unpack_calls, without_
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.runs import TrialExecuted
 from evaltrail.domain.events.suites import SuiteEvent
-from evaltrail.domain.text.jsontext import Json, dumps, loads
+from evaltrail.domain.text.jsontext import Json, dumps, loads, text_or_json
 from evaltrail.domain.text.secrets import Secrets, escaped_pattern, marker
 from evaltrail.eventstore.rewriting import StoredParts
 
@@ -75,7 +75,7 @@ class TextReplacer:
                 raise _not_erasable(event, "the name of a field")
             replace = partial(self._value, event=event, setting=setting)
             return {replace(name): replace(item, key=name) for name, item in value.items()}
-        if not self.is_in(text := value if isinstance(value, str) else dumps(value)):
+        if not self.is_in(text := text_or_json(value)):
             return value
         if setting and (key == "kind" or not isinstance(value, str) or _PATH_OR_ID.fullmatch(value)):
             raise _not_erasable(event, "a kind, a number or a path in a suite's settings or a check")

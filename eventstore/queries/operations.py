@@ -48,6 +48,11 @@ def latest(log: Log) -> int:
     return int(log.value("select coalesce(max(number), 0) from operations"))
 
 
+def edits_between(log: Log, suite: str, after: int, before: int) -> list[Operation]:
+    """Return a suite's operations between two operation numbers, oldest first, without those about a run."""
+    return select(log, "suite = ? and number > ? and number < ? and run is null order by number", suite, after, before)
+
+
 def by_number(log: Log, number: int) -> Operation | None:
     return newest(log, "number = ?", number) if abs(number) < 2**63 else None
 

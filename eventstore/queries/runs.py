@@ -25,6 +25,10 @@ class RunRecord(NamedTuple):
     resumed: RunResumed | None
 
     @property
+    def is_completed(self) -> bool:
+        return bool(self.ended and self.ended.status == "completed")
+
+    @property
     def is_decided(self) -> bool:
         """True if the run stopped early because it was decided, and has not been resumed since."""
         return bool(self.ended and self.ended.status == "decided")

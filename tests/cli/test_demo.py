@@ -55,7 +55,7 @@ def test_the_agents_reply_is_unchanged_and_its_steps_show_that_it_refunded_the_w
     parting = {"first": call | {"value": {"order": "1042"}}, "second": call | {"value": {"order": "1041"}}}
     assert case["steps"] == {"status": "different", "reason": None, "partings": [parting]}
     said = ok(folder, "run", "compare", "3", "4").out
-    assert "The steps first part in turn 2, at the arguments of find_order.\n      run 3  calls find_order" in said
+    assert "The steps first differ in turn 2, at the arguments of find_order.\n      run 3  calls find_order" in said
     assert not ok(folder, "apply", "agent.yaml", "--json").json["changed"]
 
 

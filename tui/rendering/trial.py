@@ -7,7 +7,7 @@ from functools import cached_property
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.messages.labelling import Step, conversation_in, steps
+from evaltrail.domain.messages.labelling import LabelledPart, conversation_in, steps
 from evaltrail.domain.messages.model import Message
 from evaltrail.domain.results.figures import duration, measured, spent
 from evaltrail.domain.results.span_wording import tree_summary
@@ -170,7 +170,7 @@ class TrialReport:
         rows += outline(tree, min(self.limit // _CHARACTERS_PER_ROW, MAX_ROWS - 2), width - 2) if tree else []
         return title, [("", row) for row in rows]
 
-    def _steps(self, labelled: Iterable[Step]) -> Iterator[Row]:
+    def _steps(self, labelled: Iterable[LabelledPart]) -> Iterator[Row]:
         return ((label, self._value(text)) for label, text in labelled)
 
     def _messages(self, messages: list[Message]) -> Iterator[Row]:

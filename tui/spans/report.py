@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.messages.labelling import Step
+from evaltrail.domain.messages.labelling import LabelledPart
 from evaltrail.domain.results.span_wording import span_facts, span_sections
 from evaltrail.domain.spans.tree import Node, SpanTree
 from evaltrail.presentation.literal import literal, one_line
@@ -37,7 +37,7 @@ class SpanReport:
             limit = _ATTRIBUTE_LIMIT if title == "Attributes" else _LIMIT
             yield heading, self._rows(fields, _EXPANDED_LIMIT if self.expanded else limit)
 
-    def _rows(self, fields: Iterable[Step], limit: int) -> Iterator[Row]:
+    def _rows(self, fields: Iterable[LabelledPart], limit: int) -> Iterator[Row]:
         for name, value in fields:
             if name == "exception.stacktrace":  # It needs the whole width.
                 yield from [(name, Text()), ("", shortened(value, limit, keep_end=True))]

@@ -42,10 +42,10 @@ def step_findings(found: StepComparison) -> Iterator[tuple[str, Parting | None]]
     if found.status == "same":
         yield "Both sides took the same steps.", None
     elif found.status == "unknown":
-        yield f"Where the steps part is unknown: {found.reason}.", None
+        yield f"Where the steps differ is unknown: {found.reason}.", None
     subjects = "The recorded steps" if found.reason else "The steps", "The tool calls"
     for subject, parting in zip(subjects, found.partings, strict=False):
-        yield f"{subject} first part {_place(parting)}.", parting
+        yield f"{subject} first differ {_place(parting)}.", parting
 
 
 def _place(parting: Parting) -> str:

@@ -54,23 +54,23 @@ class Action:
         return max(self.node.span["start"], other.node.span["start"]) < min(self.node.end, other.node.end)
 
 
-class Taken(NamedTuple):
+class StepsTaken(NamedTuple):
     actions: list[Action]
     gap: Literal["erased", "absent", "incomplete", "no_calls"] | None
     """Why the actions may not be all that the trial did. With `no_calls`, only a conversation's turns are known."""
 
 
-def steps_taken(detail: TrialDetail) -> Taken:
+def steps_taken(detail: TrialDetail) -> StepsTaken:
     trial, trace = detail.trial, detail.trace
     if detail.erasure:
-        return Taken([], "erased")
+        return StepsTaken([], "erased")
     tree, chat = tree_of(trace), chat_of(detail)
     nodes = sorted(tree.nodes if tree else [], key=lambda node: node.span["start"])
     messages = messages_of(trace["messages"]) if trace.get("messages") else conversation_in(trial.output) or []
     if not known_calls(messages) and isinstance(listed := trace.get("tool_calls"), list) and listed:
         messages = messages_of([{"role": "assistant", "tool_calls": [call]} for call in listed])
     if not (chat or messages or nodes or "tool_calls" in trace):
-        return Taken([], "absent")
+        return StepsTaken([], "absent")
     actions: list[Action] = []
     for turn in chat.turns if chat else []:
         actions.append(Action((TrialStep("message", turn.number, None, turn.message),)))
@@ -83,9 +83,9 @@ def steps_taken(detail: TrialDetail) -> Taken:
         actions.append(Action((TrialStep("error", len(chat.turns) + 1 if chat else None, None, trial.error),)))
     has_gap = any(name in trace.get("gaps", ()) for name in ("spans", "tool_calls"))
     if has_gap or any(isinstance(part, Unknown) for message in messages for part in message.parts):
-        return Taken(actions, "incomplete")
+        return StepsTaken(actions, "incomplete")
     knows_calls = not chat or "tool_calls" in trace or any(action.is_call for action in actions)
-    return Taken(actions, None if knows_calls else "no_calls")
+    return StepsTaken(actions, None if knows_calls else "no_calls")
 
 
 def _calls(nodes: Sequence[Node], messages: Sequence[Message], turn: int | None) -> list[Action]:

@@ -171,7 +171,7 @@ class _Totals:
         errors_could_undo = self._errors_could_undo(verdict, losses, wins)
         # People vote in a random order, so their votes so far are a fair sample. A judge takes the cases in order.
         unfinished = counts["pending"] and not self._judging.by_people
-        endings = {side.run.number: side.record.ended for side in matched.sides}
+        records = {side.run.number: side.record for side in matched.sides}
         return Preference(
             runs=(first.run.number, second.run.number),
             targets=(first.target.name, second.target.name),
@@ -197,7 +197,7 @@ class _Totals:
             prefers_longer=self._longer.share(),
             agreement=self._agreement.share(),
             left_out=[*matched.left_out, *self._erased],
-            incomplete_runs=[number for number, ended in endings.items() if not ended or ended.status != "completed"],
+            incomplete_runs=[number for number, record in records.items() if not record.is_completed],
             usage=Spending.of(self._usage),
             cases=sorted(self._cases, key=lambda case: _LISTED_ORDER.index(case.outcome)),
             _sides=matched.sides,

@@ -39,7 +39,7 @@ def agreement_of(log: Log, run: RunRecord, target: int | None) -> Agreement:
     for index, (id, tally) in enumerate(runs.tallies(log, started).items()):
         if target in (None, index):
             summary = summarize(suite, by_id[id], tally)
-            if sample and run.ended and run.ended.status == "completed":
+            if sample and run.is_completed:
                 rates.append(_correct_rate(summary, [trial for trial in sampled if trial.key.target == index]))
             else:
                 why = wording.UNFINISHED_RUN if sample else wording.NO_SAMPLE

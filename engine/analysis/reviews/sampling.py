@@ -58,7 +58,7 @@ def draw_sample(editor: Editor, run: RunRecord, size: int | None, seed: int | No
         )
     if before and size == before.size:
         return
-    if not run.ended or run.ended.status != "completed":
+    if not run.is_completed:
         raise Refused(f"Run {number} is not complete, so it has no sample to give.", "Let it finish, or resume it.")
     if prunings.lost_outputs(log, run.started.stream):
         raise Refused(f"The outputs of run {number} were pruned, so they can't be reviewed.", "Start a new run.")

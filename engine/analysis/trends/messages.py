@@ -11,7 +11,7 @@ from evaltrail.eventstore.queries.runs import RunRecord
 _MAX_EDITS = 3
 
 
-class Messages:
+class RunMessages:
     def __init__(self, project: Project, records: Sequence[RunRecord]) -> None:
         self._log = project.log
         started = operations.by_numbers(self._log, {record.operation for record in records})
@@ -29,8 +29,7 @@ class Messages:
         """Join the messages of the suite's last edits between two runs, leaving out those that were undone."""
         if record.copied or previous.copied:
             return ""
-        where = "suite = ? and number > ? and number < ? and run is null order by number"
-        edits = operations.select(self._log, where, record.started.suite, previous.operation, record.operation)
+        edits = operations.edits_between(self._log, record.started.suite, previous.operation, record.operation)
         undone: set[int | None] = set()
         for edit in reversed(edits):
             if edit.number not in undone:

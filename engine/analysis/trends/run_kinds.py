@@ -10,7 +10,7 @@ def why_not_whole(log: Log, record: RunRecord) -> LeftOut | None:
     """Return None for a completed run of all the cases that its suite had."""
     if runs.chosen(log, record):
         return "chosen_cases"
-    return None if record.ended and record.ended.status == "completed" else "incomplete"
+    return None if record.is_completed else "incomplete"
 
 
 def calling_run(log: Log, record: RunRecord) -> RunRecord:

@@ -11,7 +11,7 @@ from evaltrail.domain.suite.measures import MEASURES, OVERALL_FIGURES
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SideCache
-from evaltrail.engine.analysis.trends.messages import Messages
+from evaltrail.engine.analysis.trends.messages import RunMessages
 from evaltrail.engine.analysis.trends.suite_changes import suite_changes
 from evaltrail.engine.analysis.trends.whole_runs import latest_names, whole_runs
 from evaltrail.engine.project.ids import to_seconds
@@ -138,7 +138,7 @@ def _point(step: _Step, figure: _Figure) -> TrendPoint:
 
 def _with_changes(project: Project, steps: Sequence[_Step], points: Sequence[TrendPoint]) -> list[TrendPoint]:
     log, found = project.log, []
-    messages, shared = Messages(project, [step.side.record for step in steps]), SideCache(log)
+    messages, shared = RunMessages(project, [step.side.record for step in steps]), SideCache(log)
     for (_, side, previous), point in zip(steps, points, strict=True):
         parent = runs.by_id(log, side.run.parent) if side.run.parent else None
         message = messages.of(side.record, previous.record if previous else None)

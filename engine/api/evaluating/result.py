@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from evaltrail.domain.errors import EvaltrailError, Refused
-from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.results.case_history import FAILING
 from evaltrail.engine.analysis.baseline_slices import search_against_baseline
 from evaltrail.engine.analysis.comparing.slices import SliceSearch
 from evaltrail.engine.api.evaluating import result_text
@@ -23,7 +23,6 @@ from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.results.trial_view import TrialView
 from evaltrail.engine.results.trials import TrialFilter, TrialReader
 
-_NOT_PASSED: tuple[Outcome, ...] = ("failed", "error")
 _FAILURES_SHOWN = 5
 _FAILURES_RAISED = 20
 
@@ -53,7 +52,7 @@ class RunResult(RunView):
     def failures(self, limit: int | None = None) -> list[TrialView]:
         """Return the trials that failed or erred, in the order of the cases."""
         with self._project() as project:
-            return list(islice(TrialReader(project).list(self.id, TrialFilter(outcomes=_NOT_PASSED)), limit))
+            return list(islice(TrialReader(project).list(self.id, TrialFilter(outcomes=FAILING)), limit))
 
     def to_pandas(self) -> Any:
         """Return a pandas DataFrame with a row for each trial, and the columns of `evaltrail run export`."""
@@ -87,7 +86,7 @@ class RunResult(RunView):
         There are none of these if the log can't be read.
         """
         with suppress(EvaltrailError), self._project() as project:
-            reader, only = TrialReader(project), TrialFilter(outcomes=_NOT_PASSED)
+            reader, only = TrialReader(project), TrialFilter(outcomes=FAILING)
             failures = list(reader.page(self.id, 0, limit, only))
             return failures, reader.count(self.id, only), search_against_baseline(project, self)
         return [], 0, {}

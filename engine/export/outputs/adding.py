@@ -55,7 +55,7 @@ def retry_output(project: Project, run: RunRef, message: str | None) -> bool:
     if not suite.output:
         hint = "Give it one with `evaltrail suite output`."
         raise Refused(f"The suite {suite.name!r} has no output.", hint, tui_hint="Give it one in Setup.")
-    if not record.ended or record.ended.status != "completed":
+    if not record.is_completed:
         hint = "Only a complete run is added. `evaltrail run export` writes what this one has."
         tui_hint = "Only a complete run is added. x exports what this one has."
         raise Refused(f"Run {number} is not complete.", hint, tui_hint=tui_hint)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import escape
 
-from evaltrail.domain.messages.labelling import Step, steps
+from evaltrail.domain.messages.labelling import LabelledPart, steps
 from evaltrail.domain.results import span_wording
 from evaltrail.domain.results.figures import measured
 from evaltrail.domain.scoring.evaluation import Outcome
@@ -67,10 +67,10 @@ class ShownSteps:
         self.size += len(escape(text)) + _MARKUP
         return text
 
-    def _pairs(self, pairs: Iterable[Step]) -> _Pairs:
+    def _pairs(self, pairs: Iterable[LabelledPart]) -> _Pairs:
         return [(self._text(label[:200]), self._text(value)) for label, value in pairs]
 
-    def _within_room(self, pairs: list[Step], noun: str) -> _Pairs:
+    def _within_room(self, pairs: list[LabelledPart], noun: str) -> _Pairs:
         kept: _Pairs = []
         for pair in pairs:
             if self.size > 2 * self._room:

@@ -8,7 +8,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.history.undo.relabelling import relabel
 from evaltrail.engine.history.undo.reversal import Reversal
-from evaltrail.engine.history.undo.revoting import revote
+from evaltrail.engine.history.undo.revoting import undo_vote
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import operation_numbered
 from evaltrail.eventstore import operation_kinds as kinds
@@ -71,7 +71,7 @@ def _revert(log: Log, operation: Operation, actor: str, message: str | None) -> 
     kind = kinds.REDO if operation.kind == kinds.UNDO else kinds.UNDO
     editor = Editor(log, kind, actor, message, reverts=operation.number)
     if reversals.original(log, operation).kind == kinds.VOTE:
-        revote(editor, operation)
+        undo_vote(editor, operation)
     elif operation.run:
         relabel(editor, operation)
     else:

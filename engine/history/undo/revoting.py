@@ -6,7 +6,7 @@ from evaltrail.eventstore.queries import preferences
 from evaltrail.eventstore.queries.operations import Operation
 
 
-def revote(editor: Editor, operation: Operation) -> None:
+def undo_vote(editor: Editor, operation: Operation) -> None:
     """Undo a vote by restoring the pair's previous vote, under its original author's name."""
     given = preferences.vote_of(editor.log, operation.first)
     votes = preferences.votes_on_pair(editor.log, given)

@@ -30,7 +30,7 @@ def missed_class_thresholds(log: Log, scoring: CrossScoring, *, at_worst: bool) 
         before = class_failures(baseline.suite, evaluator, stored.get(evaluator.id))
         if not (met := [metric for metric, reasons in before.items() if not reasons]):
             continue
-        found = _WhatIf(log, scoring, evaluator)
+        found = _WhatIfPredictions(log, scoring, evaluator)
         missed, missed_at_worst = found.failures(found.predictions), found.failures(found.at_worst) if at_worst else {}
         for metric in met:
             if found.unscored:
@@ -43,7 +43,7 @@ def missed_class_thresholds(log: Log, scoring: CrossScoring, *, at_worst: bool) 
                 )
 
 
-class _WhatIf:
+class _WhatIfPredictions:
     """Gathers what one of the baseline's evaluators makes of the run's outputs."""
 
     def __init__(self, log: Log, scoring: CrossScoring, evaluator: Evaluator) -> None:

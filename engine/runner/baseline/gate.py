@@ -46,7 +46,7 @@ def unmet_conditions(
         of_classes = missed_class_thresholds(log, inputs.scoring, at_worst=bool(unchecked))
         failures += [each for each in of_classes if each not in own]
     if met and may_differ:
-        found = _WhatIf(log, inputs, ours)
+        found = _WhatIfTotals(log, inputs, ours)
         for gate in met:
             gate = _per_call(gate, theirs.finished) if ours.finished > theirs.finished else gate
             missed = _failures(baseline, gate, found.attempts if _is_on_attempts(gate) else found.tally)
@@ -115,7 +115,7 @@ def _named_conditions(side: Side) -> dict[tuple[str, str], Json]:
     return {(id if is_measure(key) else names[id], metric): side.suite.gate.metrics[key] for id, metric, key in keys}
 
 
-class _WhatIf:
+class _WhatIfTotals:
     """Totals a run's results as if it had its baseline's cases and rules. Latency and cost stay the run's own."""
 
     def __init__(self, log: Log, inputs: VerdictInputs, ours: Tally) -> None:

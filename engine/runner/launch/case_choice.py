@@ -77,7 +77,7 @@ def _failed(
         known += [counted(redacted, "redacted case")] if (redacted := len(lost) - len(known)) else []
         count = counted(len(lost), "case")
         warnings.append(f"The suite no longer has {count} that failed in {whose}: {listed(known)}.")
-    if not (ended := sides[0].record.ended) or ended.status != "completed":
+    if not sides[0].record.is_completed:
         warnings.append(f"Run {run.number} is not complete, and the cases that it has not scored are left out.")
     return set(filter(None, found.values()))
 

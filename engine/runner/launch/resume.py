@@ -48,7 +48,7 @@ def resume_run(
     options = ResumeOptions.parse(options.model_dump())
     record = _resumable(project, run)
     started, last = record.started, record.resumed or record.started
-    complete = record.ended and record.ended.status == "completed"
+    complete = record.is_completed
     if complete and not (options.errors and resuming.has_errors(project.log, started)):
         return _finish_output(project, record, message)
     suite = suites.of_run(project.log, started)

@@ -38,8 +38,7 @@ class KeptScores:
     def _open(self, target: str) -> tuple[Rescorings, dict[str, Rule]]:
         if target not in self._by_target:
             log = self._project.log
-            record = runs.by_id(log, self._run.stream)
-            assert record
+            record = runs.existing(log, self._run.stream)
             side = next(side for side in sides_of(log, record) if side.target.id == target)
             self._by_target[target] = Rescorings(log, side), {rule.id: rule for rule in rules_of(log, side)}
         return self._by_target[target]

@@ -69,14 +69,18 @@ def test_parallel_calls_may_start_in_any_order(said):
 
 
 def test_calls_that_follow_one_another_may_not(said):
-    expected = ["The steps first part at the choice of a tool.", "calls a {}", "calls b {}"]
+    expected = ["The steps first differ at the choice of a tool.", "calls a {}", "calls b {}"]
     assert said(traced(tool("a", 0), tool("b", 2)), traced(tool("b", 0), tool("a", 2))) == expected
     assert said(asked("a", "b"), asked("b", "a")) == expected
 
 
 def test_among_parallel_calls_those_of_one_tool_are_set_side_by_side(said):
     old, new = traced(tool("a", 0, x=1), tool("b", 0.1)), traced(tool("b", 0), tool("a", 0.1, x=True))
-    assert said(old, new) == ["The steps first part at the arguments of a.", 'calls a {"x": 1}', 'calls a {"x": true}']
+    assert said(old, new) == [
+        "The steps first differ at the arguments of a.",
+        'calls a {"x": 1}',
+        'calls a {"x": true}',
+    ]
 
 
 def test_a_result_an_error_and_a_missing_call_are_differences(said):
@@ -109,14 +113,14 @@ def test_what_was_not_recorded_is_unknown_and_never_the_same(said):
         (capped, capped, "some steps of old and new may be missing"),
         (talked(("x", "a")), turns_only, "no tool calls of new were recorded"),
     ]:
-        assert said(first, second) == [f"Where the steps part is unknown: {why}."]
-    assert said(cut, asked("b"))[1] == "The recorded steps first part at the choice of a tool."
+        assert said(first, second) == [f"Where the steps differ is unknown: {why}."]
+    assert said(cut, asked("b"))[1] == "The recorded steps first differ at the choice of a tool."
 
 
 def test_a_reworded_reply_does_not_hide_a_later_difference_in_tools(said):
     assert said(talked(("Hi", "a"), ("ok", "b")), talked(("Hello", "a"), ("ok", "c"))) == [
-        *("The steps first part in turn 1, at the reply.", "replies Hi", "replies Hello"),
-        *("The tool calls first part in turn 2, at the choice of a tool.", "calls b {}", "calls c {}"),
+        *("The steps first differ in turn 1, at the reply.", "replies Hi", "replies Hello"),
+        *("The tool calls first differ in turn 2, at the choice of a tool.", "calls b {}", "calls c {}"),
     ]
 
 
@@ -143,7 +147,7 @@ def test_the_steps_of_a_pruned_run_are_unknown(tmp_path):
         code, case = f"def reply(message): return {output!r}", {"turns": ["hi"], "expected": "a"}
         with write_suite(tmp_path, code, cases=[case], **suite) as workspace:
             run_suite(workspace)
-    assert "The steps first part in turn 1, at the reply." in ok(tmp_path, "run", "compare", "1", "2").out
+    assert "The steps first differ in turn 1, at the reply." in ok(tmp_path, "run", "compare", "1", "2").out
     ok(tmp_path, "run", "prune", "1", "2", "--yes")
     [case] = ok(tmp_path, "run", "compare", "1", "2", "--json", "--limit", "1").json[0]["cases"]
     reason = "the steps of run 1 and run 2 were pruned or redacted"
