@@ -11,6 +11,7 @@ from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.engine import Workspace
 from evaltrail.engine.export.bundles.checking import ORDER
+from evaltrail.eventstore.codec import type_version
 from evaltrail.eventstore.queries import suites
 from support.cli import cli, ok
 from support.formats import FIRST_BUNDLE, FORMATS, first_log
@@ -30,21 +31,25 @@ def read(workspace, command):
     return cli(workspace.root, *command.split(), "--json").json
 
 
-def types_in(pattern, scratch):
+def versions_in(pattern, scratch):
     found = set()
     for file in FORMATS.glob(pattern):
         with closing(sqlite3.connect(shutil.copy(file, scratch / file.parent.name))) as db:
-            found |= {type for (type,) in db.execute("select type from events")}
+            found |= set(db.execute("select type, type_version from events"))
     return found
 
 
-def test_every_event_type_is_in_a_stored_log(tmp_path):
-    assert types_in("*/log.db", tmp_path) == EVENT_TYPES.keys()
+def versions_of(kinds):
+    return {(kind.event_type, version) for kind in kinds for version in range(1, type_version(kind) + 1)}
 
 
-def test_every_event_type_that_a_bundle_may_hold_is_in_a_stored_bundle(tmp_path):
-    admitted = {name for name, kind in EVENT_TYPES.items() if issubclass(kind, ORDER) and kind is not TrialLabelled}
-    assert types_in("*/*.evaltrail", tmp_path) == admitted
+def test_every_version_of_every_event_type_is_in_a_stored_log(tmp_path):
+    assert versions_in("*/log.db", tmp_path) == versions_of(EVENT_TYPES.values())
+
+
+def test_every_version_of_every_event_type_that_a_bundle_may_hold_is_in_a_stored_bundle(tmp_path):
+    admitted = [kind for kind in EVENT_TYPES.values() if issubclass(kind, ORDER) and kind is not TrialLabelled]
+    assert versions_in("*/*.evaltrail", tmp_path) == versions_of(admitted)
 
 
 def test_the_log_verifies_and_tells_its_history(project):
