@@ -8,6 +8,7 @@ from pathlib import Path
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.kinds import Kind, is_file, stand_in
+from evaltrail.domain.suite.file_parts import file_path, referenced_text
 from evaltrail.domain.suite.measures import MEASURES, OVER_ATTEMPTS
 from evaltrail.domain.suite.model import Column, Connection, Evaluator, Gate, Part, Suite, Target
 from evaltrail.domain.suite.paths import ROOTS, TURN, bind_path
@@ -114,7 +115,8 @@ class Binder:
             for name, value in options.items():
                 if is_file(value):
                     with within(field=f"options.{name}"):
-                        text = read_text(self.root / os.path.expanduser(value["$file"]), value["$file"])
+                        path = file_path(value["$file"])
+                        text = referenced_text(value["$file"], read_text(self.root / os.path.expanduser(path), path))
                     with within(value["$file"], f"options.{name}"):
                         filled[name] = value | {"text": self._template(part, name, encode(text))}
             return filled

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from evaltrail.domain.commands.suite_commands import ReplaceSuite
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.file_parts import can_hold, file_path
 from evaltrail.domain.suite.model import Case, Connection, Evaluator, Suite, Target, settings_of
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.secrets import SHORTEST_SECRET, is_secret_name
@@ -68,12 +69,12 @@ class SavedForm:
 
     def _move_to_file(self, place: OptionPlace, path: str, text: str) -> None:
         log, moved = self._project.log, with_option(self.suite, place, {"$file": path, "text": text})
-        readers = (option["$file"] for each in suites.every(log) for option in file_options(each).values())
-        if path in self.prompts or path in readers:
+        readers = {option["$file"] for each in suites.every(log) for option in file_options(each).values()}
+        if path in self.prompts or not readers.isdisjoint({path, file_path(path)}) or path in map(file_path, readers):
             why = "other options read it"
         elif self._on_disk(moved, place) != last_read(log, self._stored, place):
             why = "it has changed since the suite read it"
-        elif "\r" in text or text.startswith("\ufeff"):
+        elif not can_hold(path, text):
             why = "a file wouldn't keep all of the text's characters"
         else:
             self.suite, self.prompts[path] = moved, written_text(moved, place)

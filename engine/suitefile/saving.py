@@ -12,6 +12,7 @@ from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_not_arc
 from evaltrail.domain.errors import Conflict, Refused
 from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.suite.file_parts import file_path, with_referenced_text
 from evaltrail.domain.suite.merge import same_case
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import Json
@@ -123,7 +124,9 @@ class _Save:
 
         self.rewrites: dict[str, _Rewrite] = {}
         for prompt, text in self._form.prompts.items():
-            self.rewrites[prompt] = _Rewrite(old := self._read(prompt), _like(old, text))
+            old = self._read(path := file_path(prompt))
+            latest = self.rewrites[path].new if path in self.rewrites else old  # Several parts may have changed.
+            self.rewrites[path] = _Rewrite(old, _like(old, with_referenced_text(prompt, _as_read(latest), text)))
         self._content, text = compared.content, exact
         if compared.unsaved:
             self._content, text = self._rewrite(compared.content, exact)

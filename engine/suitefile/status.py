@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaltrail.domain.errors import EvaltrailError, Refused
+from evaltrail.domain.suite.file_parts import file_path
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
@@ -148,7 +149,7 @@ def file_status(project: Project, suite: Suite) -> FileStatus | None:
         return None
 
     def shown(*paths: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(rebase_path(each, root, project.here) for each in paths))
+        return tuple(dict.fromkeys(rebase_path(file_path(each), root, project.here) for each in paths))
 
     prompts = shown(*(option["$file"] for option in file_options(suite).values()))
     status = FileStatus(suite.name, shown(path)[0], prompts=prompts)

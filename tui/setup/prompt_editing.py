@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import Kind, is_file
+from evaltrail.domain.suite.file_parts import file_path
 from evaltrail.engine import Edit, EvaluatorSpec, Parts, Refused, RunView, SuiteView, TargetSpec
 from evaltrail.engine.frontend import stored_target_kind
 from evaltrail.tui.base.app import BaseApp
@@ -64,7 +65,7 @@ def _files(
         options |= {f"{name} for {target}": value for name, value in overlay.options.items()}
     for name, value in options.items():
         if is_file(value):
-            yield PickerItem(value["$file"], name, partial(edit_prompt_file, app, suite, value["$file"]))
+            yield PickerItem(value["$file"], name, partial(edit_prompt_file, app, suite, file_path(value["$file"])))
         for code in _code_files(app.workspace.root, kind.path_options.get(name), value):
             yield PickerItem(code.path, name, partial(_edit_code, app, code))
 

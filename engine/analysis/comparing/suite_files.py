@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.suite.file_parts import file_path
 from evaltrail.domain.suite.model import Evaluator, Source, Target
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.sides import Side
@@ -46,6 +47,6 @@ def _files_of(table: dict[str, Json]) -> list[str]:
 
 def _named_files(value: Json) -> Iterator[str]:
     if is_file(value):
-        yield str(value["$file"])
+        yield file_path(str(value["$file"]))
     elif isinstance(value, list):
         yield from (file for item in value for file in _named_files(item))

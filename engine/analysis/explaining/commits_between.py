@@ -10,6 +10,7 @@ from evaltrail.domain.results.explaining.relevant_settings import CHECKS
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.file_parts import file_path
 from evaltrail.domain.suite.model import Case
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.sides import Side
@@ -126,7 +127,7 @@ class CommitsBetween:
             evaluator = evaluator_named(side, place[1], self._changes.names)
             option = evaluator and settings_for_target(evaluator, side.target.id)[1].get(place[3])
         if is_file(option) and isinstance(option["$file"], str):
-            yield option["$file"]
+            yield file_path(option["$file"])
 
     def _uncommitted(self, files: Iterable[str]) -> tuple[str, ...]:
         assert self._span

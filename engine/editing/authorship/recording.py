@@ -12,6 +12,7 @@ from evaltrail.domain.history.commits import Credit, combine_credits
 from evaltrail.domain.history.credits import Credits, rows_place
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.suite.diff import Place, named_place
+from evaltrail.domain.suite.file_parts import file_path
 from evaltrail.domain.suite.model import SECTIONS, Case, Source, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import is_stored_file
@@ -153,10 +154,10 @@ class _Recorder:
         old, new = _option_at(self._before, place), _option_at(self._after, place)
         if place[-1] != "text" or not is_file(new):
             return
-        file = new["$file"]
+        file = file_path(new["$file"])
         self.parts.add(place[1])
         edited = text_credit(self._blamer, file, self._since(place[1]))
-        if self._before.part(place[1]) and not (is_file(old) and old["$file"] == file):
+        if self._before.part(place[1]) and not (is_file(old) and old["$file"] == new["$file"]):
             # The option names another file, so whoever pointed it there changed the text too.
             self._found[place] = combine_credits(filter(None, (self._found.get(place), edited)))
         else:
