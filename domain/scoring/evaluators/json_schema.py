@@ -1,6 +1,8 @@
 """The `json_schema` evaluator kind, which checks an output against a JSON Schema. It never fetches a remote `$ref`."""
 
+import json
 import math
+import re
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from functools import lru_cache
@@ -10,13 +12,17 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
-from evaltrail.domain.scoring.evaluators.parameters import parse_if_json, read_present
+from evaltrail.domain.scoring.evaluators.parameters import Boolean, parse_if_json, read_present
 from evaltrail.domain.scoring.evaluators.patterns import find
 from evaltrail.domain.scoring.kinds import InputHint, WrongValue
-from evaltrail.domain.text.jsontext import Json, canonical, loads
+from evaltrail.domain.text.jsontext import Json, canonical, dumps, loads
 from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.values.typed import FileRef, Value, plain, quoted
 
+MAX_BROKEN_OBJECTS = 200
+"""With `within`, the most places in an output that may begin like a JSON object and turn out to be none."""
+
+_OBJECT_START = re.compile(r"""\{\s*+["}]""")
 _ANNOTATIONS = {"$schema", "$id", "$comment", "title", "description", "default", "examples"}
 # These keywords only change what another one checks, so the library has no validator for them.
 _MODIFIERS = {"then", "else", "minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum"}
@@ -120,9 +126,26 @@ def _read_document(value: Value) -> Value:
     return value
 
 
+def _objects_in(text: str) -> Iterator[Json]:
+    """Yield each JSON object in a text, apart from those inside another."""
+    at, decoder, tries = 0, json.JSONDecoder(), 0
+    while opening := _OBJECT_START.search(text, at):
+        try:
+            _, end = decoder.raw_decode(text, opening.start())
+            found, at = loads(text[opening.start() : end]), end
+        except (ValueError, RecursionError):
+            # Each try may read to the end of the text, so their number bounds the time.
+            if (tries := tries + 1) > MAX_BROKEN_OBJECTS:
+                raise Refused(f"The output begins more than {MAX_BROKEN_OBJECTS} objects that are not JSON.") from None
+            at = opening.start() + 1
+        else:
+            yield found
+
+
 class JsonSchema(EvaluatorKind):
     """The output is valid JSON, and fits `schema` if that is given. Text must be JSON from end to end, with no code
-    fence. A `$ref` that points outside the schema is refused, and the `format` keyword is not checked."""
+    fence, unless `within` is set. A `$ref` that points outside the schema is refused, and the `format` keyword is not
+    checked."""
 
     kind = "json_schema"
     shorthand = "schema"
@@ -131,8 +154,11 @@ class JsonSchema(EvaluatorKind):
     validator: Annotated[Any, PlainValidator(read_schema), InputHint("structure")] = Field(
         default=None, alias="schema", description="A JSON Schema: draft 2020-12, unless its $schema names another."
     )
+    within: Boolean = Field(default=False, description="Pass if any JSON object within the text fits.")
 
     def score(self) -> Score:
+        if self.within:
+            return self._score_objects()
         try:
             document = loads(self.actual) if isinstance(self.actual, str) else plain(self.actual)
         except ValueError as error:
@@ -142,3 +168,10 @@ class JsonSchema(EvaluatorKind):
             return {"match": False}, f"not JSON: {error}{hint}"
         fault = None if self.validator is None else schema_violation(document, self.validator)
         return {"match": fault is None}, fault
+
+    def _score_objects(self) -> Score:
+        fault: str | None = "it holds no JSON object"
+        for found in _objects_in(self.actual if isinstance(self.actual, str) else dumps(plain(self.actual))):
+            if self.validator is None or not (fault := schema_violation(found, self.validator)):
+                return {"match": True}, None
+        return {"match": False}, fault

@@ -76,6 +76,9 @@ class Keywords(EvaluatorKind):
     )
     require: Literal["all", "any", "none"] = Field(default="all", description="How many of them must be there.")
     case_sensitive: Boolean = Field(default=True, description="Whether upper and lower case differ.")
+    literal: Boolean = Field(
+        default=False, description="Look for exactly these characters, with no allowance for typography or white space."
+    )
 
     def score(self) -> Score:
         keywords, require, missing = self.keywords, self.require, self._missing(self.keywords)
@@ -102,6 +105,9 @@ class Keywords(EvaluatorKind):
         return not self._missing(items) if self.require == "all" else self._missing(items) != items
 
     def _missing(self, keywords: list[str]) -> list[str]:
+        if self.literal:
+            fold = str if self.case_sensitive else str.lower
+            return [keyword for keyword in keywords if fold(keyword) not in fold(self.actual)]
         text = composed(self.actual, case_sensitive=self.case_sensitive)
         plain_text = _plain(text)
 

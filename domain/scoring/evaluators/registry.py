@@ -41,6 +41,7 @@ _MODULES = {
     "string_length": "ranges",
     "string_match": "matches",
     "tool_calls": "tool_calls",
+    "unconverted": "unconverted",
     "answer_correctness": "judges.scales",
     "answer_relevance": "judges.scales",
     "custom_judge": "judges.custom",
