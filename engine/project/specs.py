@@ -17,6 +17,8 @@ LOCATION_SETTINGS = ("path", "database", "database_env")
 FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
 SELECTION_SETTINGS = ("where", "sample", "seed")
 """The settings that choose which of a source's rows become cases."""
+ASSERTIONS_FIELD = "__checks"
+"""The field in which the reader of promptfoo's tests gives each row its checks."""
 # Evaluators and checks share these settings.
 _WHEN = "A path. The evaluator is skipped where it is null, empty or false."
 _OPTIONS = "Parameters with a fixed value."
@@ -127,12 +129,23 @@ def _conditions(given: Json) -> Json:
     return list(items)
 
 
+class PromptfooSpec(Spec):
+    """How a source reads a file of promptfoo's tests."""
+
+    folder: str = Field(default=".", description="Where file:// paths start, from the folder of the tests' file.")
+    defaults: dict[str, Any] = Field(default_factory=dict, description="What each test starts from, as in defaultTest.")
+
+
 class SourceSpec(TableSpec, NamedSpec):
     links: dict[str, LinkSpec] = Field(default_factory=dict, description="Other rows that each row refers to, by name.")
     columns: dict[str, FeedSpec] | None = Field(
         default=None, description="Default: each field feeds the column of its name."
     )
     checks: str | None = Field(default=None, description="The field that holds each row's checks, as a list.")
+    promptfoo: PromptfooSpec | None = Field(
+        default=None, description="Read the rows as promptfoo's tests, and their assertions as checks. Write {}."
+    )
+    run_code: bool = Field(default=False, description="Let the rows' checks run Python or JavaScript that they give.")
     where: Annotated[list[str], BeforeValidator(_conditions, json_schema_input_type=list[str] | str)] = Field(
         default_factory=list, description="Conditions that a row must all meet, such as status=ok or usage.tokens>500."
     )
@@ -140,6 +153,11 @@ class SourceSpec(TableSpec, NamedSpec):
         default=None, description="Take only this many of the matching rows, the same ones at every sync."
     )
     seed: Annotated[int, Field(ge=0, lt=SEEDS)] = Field(default=0, description="Another seed draws another sample.")
+
+    @property
+    def checks_field(self) -> str | None:
+        """The field of each row that holds its checks."""
+        return ASSERTIONS_FIELD if self.promptfoo else self.checks or None
 
 
 class OutputSpec(Spec):

@@ -40,14 +40,14 @@ class LoadedSource(LoadedTable):
         self.source, self.tested = source, tested
         spec = SourceSpec.parse({"name": source.name, **source.options})
         self._sample, self._seed = spec.sample, spec.seed
-        self.checks = spec.checks or None
+        self.checks = spec.checks_field
         """The name of the field that holds the rows' checks, if there is one."""
         self._found_checks = lenient
         self._read_checks: Callable[[Json], list[Json]] | None = None
         if self.checks:
             from evaltrail.engine.sources.row_checks import CheckReader  # The kinds are slow to import.
 
-            self._read_checks = CheckReader()
+            self._read_checks = CheckReader(run_code=spec.run_code)
         with ExitStack() as opened:
             # The links come first, since a condition may test a column that one of them feeds.
             self._links: dict[str, Link] = {}

@@ -13,22 +13,23 @@ _CACHED = 256
 
 
 class CheckReader:
-    def __init__(self) -> None:
-        self._read_text = lru_cache(_CACHED)(_read)
+    def __init__(self, *, run_code: bool) -> None:
+        self._run_code = run_code
+        self._read_text = lru_cache(_CACHED)(self._read)
 
     def __call__(self, cell: Json) -> list[Json]:
         """Return a cell's checks, each written in full."""
-        return self._read_text(cell) if isinstance(cell, str) else _read(cell)
+        return self._read_text(cell) if isinstance(cell, str) else self._read(cell)
 
-
-def _read(cell: Json) -> list[Json]:
-    checks = []
-    for number, written in enumerate(read_cell(cell), 1):
-        with within(f"Check {number}"):
-            spec = parse_check(written)
-            refuse_code(spec.kind)
-        checks.append(spec.written())
-    return checks
+    def _read(self, cell: Json) -> list[Json]:
+        checks = []
+        for number, written in enumerate(read_cell(cell), 1):
+            with within(f"Check {number}"):
+                spec = parse_check(written)
+                if not self._run_code:
+                    refuse_code(spec.kind)
+            checks.append(spec.written())
+        return checks
 
 
 class CheckBinder:

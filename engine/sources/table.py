@@ -14,7 +14,7 @@ from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.editing.case_values import content_key
 from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.project.object_storage import download, is_url
-from evaltrail.engine.project.specs import TableSpec
+from evaltrail.engine.project.specs import SourceSpec, TableSpec
 from evaltrail.engine.sources import field_paths
 from evaltrail.engine.sources.formats.reading import Reading, Record, match_field
 from evaltrail.engine.sources.formats.registry import format_of
@@ -108,7 +108,13 @@ class LoadedTable(ExitStack):
                 self.typed = format.typed
                 remote = is_url(table.path) and held.enter_context(download(table.path, environ))
                 reading = Reading(remote or folder / Path(table.path).expanduser(), self.shown, table)
-                yield reading, format.read(reading)
+                if isinstance(table, SourceSpec) and table.promptfoo:
+                    from evaltrail.engine.sources.promptfoo.records import read_records
+
+                    self.typed = True
+                    yield reading, read_records(reading, table.promptfoo, folder)
+                else:
+                    yield reading, format.read(reading)
             else:
                 from evaltrail.engine.sources.querying import query_rows
 

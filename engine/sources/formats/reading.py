@@ -48,7 +48,7 @@ class Reading:
 
     def checks_field(self, fields: Collection[str]) -> str | None:
         """Return the one of a row's fields that holds its checks, if the table has such a field."""
-        name = self.table.checks if isinstance(self.table, SourceSpec) else None
+        name = self.table.checks_field if isinstance(self.table, SourceSpec) else None
         return match_field(name, fields) if name else None
 
     def problem(self, line: int, message: str, hint: str | None) -> None:

@@ -1,0 +1,62 @@
+"""Converts the Python and JavaScript that promptfoo's settings give, inline or in a file. It runs none of it."""
+
+import os
+import re
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.sources.promptfoo.nodes import FILE, Files
+
+JAVASCRIPT_ENDINGS = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts")
+_SCRIPT = re.compile(r"(?:file://)?(.+?\.(?:py|[cm]?[jt]s))(?::([\w.$]+))?")
+_LACKING = r"(test|provider|providerResponse|logProbs|metadata|trace|uuid)"
+_READS_LACKING = re.compile(
+    rf"""\b(?:context|ctx)(?:\??\.|(?:\?\.)?\[["']|\.get\(["']){_LACKING}\b|"""
+    rf"""\{{[^{{}}()]*\b{_LACKING}\b[^{{}}()]*\}}\s*(?:=\s*(?:context|ctx)\b(?![.\[?])|\)\s*(?:=>|\{{))"""
+)
+
+
+def script_of(reference: object) -> tuple[str, str | None] | None:
+    """Split a reference to a Python or JavaScript file into its path and the name of a function."""
+    found = _SCRIPT.fullmatch(reference) if isinstance(reference, str) else None
+    return (found[1], found[2]) if found else None
+
+
+def names_script(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(FILE) and bool(script_of(value))
+
+
+def function_of(reference: str, files: Files, base: Path, python_name: str | None) -> tuple[str, str]:
+    """Return a script's function as a suite in the folder `base` names it, and the script's text."""
+    script = script_of(reference)
+    assert script
+    text, name = files.text(path := files.path(script[0])), script[1]
+    name = name or (python_name if path.suffix == ".py" else None)
+    return os.path.relpath(path, base) + (f":{name}" if name else ""), text
+
+
+def is_python(function: str) -> bool:
+    return bool(re.search(r"\.py(:|$)", function))
+
+
+def check_context(code: str) -> None:
+    """Refuse code that reads a part of promptfoo's `context` which evaltrail's lacks, and would find nothing there."""
+    if found := _READS_LACKING.search(code):
+        hint = "Use `context.vars`, which has the metadata too, or `context.prompt`, `.config` or `.trace`."
+        raise Refused(f"The code reads `{found[1] or found[2]}` from promptfoo's context.", hint)
+
+
+def transform_steps(transform: Json, files: Files, base: Path) -> list[Json]:
+    """Return one of promptfoo's transforms as a list of steps, which is empty if there is no transform."""
+    if not transform:
+        return []
+    if not isinstance(transform, str) or (transform.startswith(FILE) and not names_script(transform)):
+        raise Refused("A transform should be JavaScript, or name a Python or JavaScript file.")
+    function, code = (
+        function_of(transform, files, base, "get_transform") if names_script(transform) else ("", transform)
+    )
+    check_context(code)
+    if re.search(r"\bcontext\W{1,3}prompt\b", code):
+        raise Refused("The transform reads promptfoo's prompt object.", "In evaltrail, `context.prompt` is a text.")
+    return [{"function": function} if function else {"javascript": transform.strip()}]
