@@ -16,8 +16,8 @@ from evaltrail.pytest_plugin.shared import MARKER
 from evaltrail.pytest_plugin.watching import Watcher
 
 _MARKER_HELP = (
-    f"{MARKER}(suite, min_pass_rate=None, must_pass=False, judge=None, connections=None, answer=None, messages=None): "
-    "record this test as a case of an evaltrail suite."
+    f"{MARKER}(suite, min_pass_rate=None, must_pass=False, judge=None, connections=None, answer=None, messages=None, "
+    "spans=False): record this test as a case of an evaltrail suite."
 )
 
 

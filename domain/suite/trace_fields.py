@@ -25,6 +25,7 @@ TRACE_FIELDS = (
 )
 COMPUTED = "computed"
 """The field of a pytest test's trace that holds the arguments which the test computed for its checks."""
+TURN_ON_SPANS = "Set `spans: true` among the target's options, or `spans=True` on a pytest marker."
 
 
 def trace_with(steps: Sequence[str], trace: dict[str, Value]) -> dict[str, Value]:
@@ -38,13 +39,13 @@ def trace_with(steps: Sequence[str], trace: dict[str, Value]) -> dict[str, Value
     if name == "documents" and name not in trace:
         return {name: texts} if (texts := _tool_results(trace)) else trace
     if name == "spans" and name not in trace:
-        raise NotUnderstood("The trial has no spans. Set `spans: true` among the target's options.")
+        raise NotUnderstood(f"The trial has no spans. {TURN_ON_SPANS}")
     if name not in ("messages", "tool_calls"):
         return trace
     if name not in trace and "messages" not in trace:
         raise Missing(
             f"trace.{name}: the trial has no messages. Set the target's `messages` to the place in its output that "
-            "holds them, such as `output` or `output.steps`"
+            "holds them, such as `output` or `output.steps`, or record its `spans`"
         )
     if name == "messages":
         return trace

@@ -17,6 +17,7 @@ from evaltrail.domain.spans.attributes import recorded
 from evaltrail.domain.spans.model import Span, SpanKind
 from evaltrail.domain.spans.steps import end_of
 from evaltrail.domain.spans.tools import CONTENT_ATTRIBUTES
+from evaltrail.domain.suite.trace_fields import TURN_ON_SPANS
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import Value, as_text, quoted
 
@@ -89,7 +90,7 @@ class SpanCheck(EvaluatorKind):
 
     def score(self) -> Score:
         if not (isinstance(self.actual, dict) and isinstance(self.actual.get("spans"), list)):
-            raise Refused("The trial has no spans.", "Set `spans: true` among the target's options.")
+            raise Refused("The trial has no spans.", TURN_ON_SPANS)
         # An empty cell must not widen the choice of spans, or lift a limit.
         for key in self.model_fields_set:
             if getattr(self, key) is None:

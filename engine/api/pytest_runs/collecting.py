@@ -22,7 +22,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.variables import secret_values
 from evaltrail.eventstore.queries import cases, suites
 
-SUITE_SETTINGS = ("min_pass_rate", "judge", "connections", "answer", "messages")
+SUITE_SETTINGS = ("min_pass_rate", "judge", "connections", "answer", "messages", "spans")
 _EXAMPLE = '@pytest.mark.evaltrail("support")'
 _LONGEST_ID = 200
 
@@ -157,8 +157,8 @@ def _settings(root: Path, suite: str, tests: Sequence[MarkedTest]) -> dict[str, 
             with within(_full_name(root, test)):
                 if name not in (*SUITE_SETTINGS, "must_pass"):
                     raise unknown("argument of the marker", name, (*SUITE_SETTINGS, "must_pass"))
-                if name == "must_pass" and not isinstance(value, bool):
-                    raise Refused("`must_pass` should be True or False.")
+                if name in ("must_pass", "spans") and not isinstance(value, bool):
+                    raise Refused(f"`{name}` should be True or False.")
                 if name == "must_pass" or value is None:
                     continue
                 first, other = found.setdefault(name, (stored := encode(value), test))

@@ -73,6 +73,7 @@ class SuitePlanner:
             if case.selected or case.name not in self._bases
         ]
         target = {"name": Pytest.kind, "kind": Pytest.kind} | {key: settings.get(key) for key in ("answer", "messages")}
+        target |= {"options": {"spans": True}} if settings.get("spans") else {}
         data: dict[str, Json] = {"name": collected.name, "cases": listed, "targets": [target]}
         data |= {key: settings[key] for key in ("judge", "connections") if key in settings}
         if "min_pass_rate" in settings:
@@ -88,7 +89,7 @@ class SuitePlanner:
         target = to_spec(base, pytest_target(base))
         connections = [to_spec(base, connection).written() for connection in base.connections]
         settings = {"min_pass_rate": base.gate.min_pass_rate, "judge": base.judge, "connections": connections}
-        settings |= {"answer": target.answer, "messages": target.messages}
+        settings |= {"answer": target.answer, "messages": target.messages, "spans": target.options.get("spans")}
         return {name: value for name, value in settings.items() if value is not None}
 
     def _unreached(self, case: CollectedCase, reached: int) -> Iterator[dict[str, Json]]:

@@ -18,9 +18,12 @@ from evaltrail.domain.values.column_types import as_entered
 from evaltrail.domain.values.typed import Value, decode
 from evaltrail.engine.api.pytest_runs.model import CollectedCase, ScoredCheck
 from evaltrail.engine.api.pytest_runs.planning import pytest_target
+from evaltrail.engine.api.pytest_runs.spans import require_sdk
 from evaltrail.engine.calls.run_loop import RunLoop, open_run_loop
 from evaltrail.engine.calls.scorers import open_scorer
+from evaltrail.engine.calls.spans.traces import Traced, read_reported_spans
 from evaltrail.engine.calls.targets.base import Caller, Reply
+from evaltrail.engine.calls.workers.runtime.spans import ignore_this_thread
 from evaltrail.engine.editing.binding import Binder, with_old_names
 from evaltrail.engine.editing.checks import bind_checks
 from evaltrail.engine.project.project import Project
@@ -54,6 +57,9 @@ class SuiteScoring:
     def __init__(self, project: Project, suite: Suite) -> None:
         self._project, self._suite, self._target = project, suite, pytest_target(suite)
         self.root = project.root
+        self.records_spans = bool(self._target.options.get("spans"))
+        if self.records_spans:
+            require_sdk()
         self._held = ExitStack()
         self._process: int | None = None
         self._environ: dict[str, str] | None = None
@@ -74,6 +80,8 @@ class SuiteScoring:
             timeout, self._process = RunOptions.parse({}).timeout, os.getpid()
             opened = open_run_loop(self._project, self._suite, timeout=timeout, concurrency=10, can_abort=False)
             self._run_loop = self._held.enter_context(opened)
+            # The judges use a client that the application may have instrumented.
+            self._run_loop.loop.call_soon_threadsafe(ignore_this_thread)
         elif environ != self._environ:
             services = replace(self._run_loop.services, environ=self._project.environ())
             self._close_services()
@@ -86,6 +94,9 @@ class SuiteScoring:
     @property
     def secrets(self) -> Secrets:
         return self._run_loop.services.secrets
+
+    def read_spans(self, reported: dict[str, Json]) -> Traced:
+        return read_reported_spans(reported, self._run_loop.services)
 
     def execution(self, case: CollectedCase, result: Reply | CallFailed) -> TrialExecuted:
         """Return the event for a test's output or error, with its secrets masked."""

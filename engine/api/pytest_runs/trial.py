@@ -23,6 +23,7 @@ from evaltrail.engine.api.pytest_runs.arguments import MAIN, Stated, stated_argu
 from evaltrail.engine.api.pytest_runs.collecting import Placement
 from evaltrail.engine.api.pytest_runs.model import FinishedTest, ScoredCheck
 from evaltrail.engine.api.pytest_runs.scoring import SuiteScoring
+from evaltrail.engine.api.pytest_runs.spans import BodySpans
 from evaltrail.engine.calls.targets.base import Reply
 from evaltrail.engine.calls.workers.runtime.function import describe_error
 from evaltrail.engine.calls.workers.runtime.outages import is_outage
@@ -110,6 +111,9 @@ class RunningTest:
         self._checks: list[ScoredCheck] = []
         self._computed: dict[str, dict[str, Json]] = {}
         """The checks' arguments that the test computed, by the check's number and then by parameter."""
+        self._spans: BodySpans | None = None
+        self._reported: dict[str, Json] = {}
+        """The trace's fields for the spans, as of the latest check or the test's end."""
         self._began: float | None = None
         self._latency = 0.0
         self._is_over = False
@@ -120,11 +124,13 @@ class RunningTest:
         self.expected_to_fail = False
 
     def begin_call(self) -> None:
+        self._spans = BodySpans(self._scoring.root) if self._scoring.records_spans else None
         self._began = perf_counter()
 
     def end_call(self) -> Refused | None:
         """Take the output as it is now, since the test may have filled it in. Return any error in storing it."""
         self._is_over = True
+        self._reported = self._spans.close() if self._spans else {}
         try:
             self._take_output()
         except Refused as error:
@@ -153,6 +159,7 @@ class RunningTest:
         number = str(len(self._checks) + 1)
         written, computed = self._written(kind, arguments, stated_arguments(caller, self._case.values), number)
         self._take_output()
+        self._reported = self._spans.so_far() if self._spans else {}
         reply = self._reply({number: computed})
         self._checks.append(self._scoring.score(self._case, written, reply, has_output=self.output is not _UNSET))
         self._computed |= {number: computed} if computed else {}
@@ -199,7 +206,8 @@ class RunningTest:
             raise Refused("The test is over, so its trial can't be changed.", "Do this in the test, not in a teardown.")
 
     def _reply(self, computed: dict[str, dict[str, Json]]) -> Reply:
-        return Reply(self._stored_output, self._latency, {COMPUTED: computed} if computed else {})
+        trace, usage = self._scoring.read_spans(self._reported)
+        return Reply(self._stored_output, self._latency, trace | ({COMPUTED: computed} if computed else {}), usage)
 
     def unmet_checks(self) -> str:
         """Describe the checks that failed or erred, one to a line. The text is empty if there are none."""
@@ -229,6 +237,8 @@ class RunningTest:
         error = self._error if self.output is _UNSET and not self._checks else None
         reply = self._reply(self._computed)
         reply.trace |= self._error.trace if self._error else {}
+        if error:
+            error.trace, error.usage = reply.trace, reply.usage
         if self._skipped is not None and not self._ending:
             for check in (each for each in self._checks if each.evaluation.outcome == "passed"):
                 check.evaluation = Evaluation(skipped=True)  # Otherwise the skipped test would be a pass.

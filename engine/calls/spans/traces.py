@@ -22,6 +22,16 @@ class Traced(NamedTuple):
     """The tokens and cost. It is empty if the spans say nothing of a model's call."""
 
 
+def read_reported_spans(trace: dict[str, Json], services: Services) -> Traced:
+    """Return the whole trace of a Python call, with what its spans say in place of the spans as they were reported."""
+    if "spans" not in trace:
+        return Traced(trace, {})
+    rest = dict(trace)
+    incomplete, lacks_others = rest.pop("spans_note", None), rest.pop("other_spans_note", None)
+    traced = read_spans(rest.pop("spans"), services, incomplete=incomplete, lacks_others=lacks_others)
+    return Traced(rest | traced.trace, traced.usage)
+
+
 def read_spans(
     spans: Sequence[Span], services: Services, *, incomplete: str | None = None, lacks_others: str | None = None
 ) -> Traced:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from evaltrail.domain.suite.model import Target
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
 
@@ -16,6 +18,8 @@ class Pytest(TargetKind):
 
     kind = "pytest"
     listed = False
+
+    spans: bool = Field(default=False, description="Record the OpenTelemetry spans that each test starts.")
 
     async def open(self, target: Target, services: Services) -> Caller:
         from evaltrail.domain.scoring.evaluators.assertions import NeedsPytest  # The kinds are slow to import.
