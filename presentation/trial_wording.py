@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,11 @@ if TYPE_CHECKING:  # These bring in every kind, which `case list` and `case show
     from evaltrail.engine import Check, TrialDetail
 
 STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
+
+
+def case_in_list(name: str) -> str:
+    """Return a case's name for a narrow list. A pytest test's loses its file, which would crowd out the rest."""
+    return re.sub(r"^[^:]+\.py::(?=.)", "", name)
 
 
 def kind_to_show(check: Check) -> str:

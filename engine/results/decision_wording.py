@@ -39,7 +39,7 @@ def evidence_notes(evidence: Evidence, cases_run: int) -> Iterator[str]:
         yield f"the change is {points(evidence.delta)} points ({bounds})"
         yield counts_in_words(evidence) + _RULES[evidence.rules]
     if evidence.settled and (others := cases_run - evidence.cases):
-        yield f"not counted, since they are must-pass or came after the decision: {counted(others, 'more case')}"
+        yield f"the decision leaves out {counted(others, 'case')} that ran after it, or that must pass"
     if evidence.must_pass_changed:
         yield f"the interval allows for the change in {counted(evidence.must_pass_changed, 'must-pass case')}"
     if evidence.unknown:

@@ -40,3 +40,14 @@ async def test_the_interval_narrows_until_the_run_is_decided_and_the_rest_can_be
         await tui.sees("Resume run 2")
         await tui.press("ctrl+s")
         await tui.sees("completed", "Every case was run")
+
+
+@pytest.mark.slow
+async def test_a_decided_run_is_not_shown_as_one_that_is_still_to_be_scored(tmp_path):
+    repo = Repo(tmp_path, 200)
+    repo.run()
+    repo.run("--baseline", 1, "--until-decided")
+    async with open_tui(Workspace(tmp_path, search=False), NARROW) as tui:
+        await tui.sees("✓ passed  decided on 100 cases")
+        await tui.open_suite("4", then="100 unpaired")
+        assert "not scored yet" not in tui.text

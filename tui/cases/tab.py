@@ -17,6 +17,7 @@ from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.engine.frontend import checks_in_brief, checks_text
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.parse_input import split_filter
+from evaltrail.presentation.trial_wording import case_in_list
 from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.blame import BlamePage
 from evaltrail.tui.cases.form import CaseForm
@@ -241,7 +242,8 @@ def _cells(suite: SuiteView, case: CaseView, strips: list[Cell], *, has_checks: 
     values += [checks_in_brief(case.checks) or None] if has_checks else []
     origin = [Text(one_line(case.source or "suite", 40), "dim")] if suite.sources else []
     shown: list[Cell] = [Text(DASH, "dim") if value is None else as_text(value) for value in values]
-    return [f"★ {case.name}" if case.must_pass else case.name, *strips, *shown, *origin]
+    name = case_in_list(case.name)
+    return [f"★ {name}" if case.must_pass else name, *strips, *shown, *origin]
 
 
 def _full_value(value: Value) -> Text:

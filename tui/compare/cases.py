@@ -11,6 +11,7 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.engine import Cause, ComparedCase, ComparedSlice, Comparison, Workspace
 from evaltrail.engine.frontend import side_names, slice_wording, what_if
 from evaltrail.presentation.literal import one_line
+from evaltrail.presentation.trial_wording import case_in_list
 from evaltrail.tui.compare import marks
 from evaltrail.tui.compare.case_report import LIMITS, CaseReport
 from evaltrail.tui.compare.causes import cause_label
@@ -102,7 +103,7 @@ class ComparedCases:
     def _cells(self, row: CaseRow) -> list[Cell]:
         case = row.case
         outcomes = (outcome_mark(trial.outcome) if trial else Text(DASH, "dim") for trial in (case.first, case.second))
-        name = Text.assemble(marks.change_mark(case.change, ""), " ", one_line(case.case, 40))
+        name = Text.assemble(marks.change_mark(case.change, ""), " ", one_line(case_in_list(case.case), 40))
         why = ", ".join(map(cause_label, self._causes(case))) or ("flaky" if case.flaky else "")
         return [name, Text.assemble((" → ", "dim")).join(outcomes), Text(one_line(why, 100), "dim")]
 

@@ -118,8 +118,8 @@ def _caveats(comparison: Comparison) -> Iterator[Text]:
         yield Text(f"{figures} {word}", "yellow") if any(counts) else Text(f"0 {word}", "dim")
     if comparison.unscored:
         yield Text(f"{comparison.unscored:,} unscored", "yellow")
-    if any(comparison.unfinished):
-        yield Text(f"{sum(comparison.unfinished):,} not scored yet", "yellow")
+    if any(comparison.pending):
+        yield Text(f"{sum(comparison.pending):,} not scored yet", "yellow")
     if len(set(comparison.iterations)) > 1:
         yield Text("iterations differ", "yellow")
 

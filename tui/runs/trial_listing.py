@@ -8,6 +8,7 @@ from rich.text import Text
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import RunView, TrialFilter, TrialKey, TrialView, Workspace
 from evaltrail.presentation.literal import one_line
+from evaltrail.presentation.trial_wording import case_in_list
 from evaltrail.tui.rendering.marks import label_mark, outcome_mark
 from evaltrail.tui.rendering.target_names import short_names
 from evaltrail.tui.widgets.listing import Cell, Column, Listing, as_line
@@ -30,7 +31,7 @@ def trial_listing(
         summary = trial.reason or Text(one_line(as_text(trial.output), 200), "dim")
         if trial.label:
             summary = Text.assemble(label_mark(trial.label), "  ", as_line(summary))
-        name = Text.assemble(outcome_mark(trial.outcome), " ", one_line(trial.case, 40))
+        name = Text.assemble(outcome_mark(trial.outcome), " ", one_line(case_in_list(trial.case), 40))
         target = [targets[trial.target]] if has_targets else []
         iteration = [str(trial.iteration)] if has_iterations else []
         return [name, *target, *iteration, summary]

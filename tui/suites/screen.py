@@ -108,6 +108,9 @@ class SuiteScreen(TabbedPage):
         if not suite.targets:
             self.app.warn("There is nothing to test yet. Press 2 for Setup, and a to add a target.")
             return
+        if all(target.kind == "pytest" for target in suite.targets):
+            self.app.warn("pytest runs this suite's tests. Run it in a shell, and the run will show here.")
+            return
 
         async def start() -> None:
             if (number := await start_run(self.app, suite.name, cases)) is not None:

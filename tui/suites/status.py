@@ -118,7 +118,9 @@ def _result(status: SuiteStatus) -> Text:
     if (run := status.last) is None:
         return Text("not run yet", "dim")
     is_partial = run.status == "completed" and run.run in status.trend.left_out.get("chosen_cases", ())
-    if is_partial or run.status == "decided":
+    if run.status == "decided":
+        return Text.assemble(_verdict(run), f"  decided on {counted(run.targets[0].cases, 'case')}")
+    if is_partial:
         return Text.assemble(_verdict(run), f"  only {counted(run.targets[0].cases, 'case')} run")
     scored = _scored_targets(run) if run.status == "completed" else []
     names = short_names(run, _NAME_WIDTH)

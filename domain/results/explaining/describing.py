@@ -11,6 +11,13 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 
 _MAX_LISTED = 3
+_SETTING_WORDS: dict[Place, str] = {
+    ("options", "system"): "system prompt",
+    ("options", "spans"): "`spans` setting",
+    ("answer",): "`answer` path",
+    ("messages",): "`messages` path",
+}
+"""The words for the settings whose names alone would mislead in a sentence."""
 STATE_NOTES: dict[CodeDifference, str] = {
     "values": "The code is the same, but a constant, an attribute or another value that it reads is not.",
     "unseen": "The code is the same, but it uses something whose state can't be seen, and that may have changed.",
@@ -87,7 +94,7 @@ def target_state_in_words(places: Sequence[Place], difference: CodeDifference) -
 def _settings(places: Sequence[Place]) -> str:
     if ("kind",) in places:
         return "kind"
-    names = (".".join(at[1:]) if at[0] == "options" else at[0] for at in places)
+    names = (_SETTING_WORDS.get(at) or (".".join(at[1:]) if at[0] == "options" else at[0]) for at in places)
     return listed(list(dict.fromkeys(names)), _MAX_LISTED)
 
 

@@ -79,6 +79,13 @@ class Comparison(Grounds):
         return self.slice_search.worse
 
     @property
+    def pending(self) -> tuple[int, int]:
+        """Count each side's trials that are still to be scored. A run that stopped once decided has none."""
+        sides = zip(self.runs, self.unfinished, strict=True)
+        first, second = (0 if run in self.decided_runs else count for run, count in sides)
+        return first, second
+
+    @property
     def reason(self) -> str | None:
         """Return any reason other than chance for which the verdict is `inconclusive`, or None."""
         return doubt_in_words(self)

@@ -194,10 +194,8 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         return " and ".join(f"{counted(n, noun)} {word} {name}" for n, name in zip(counts, names, strict=True) if n)
 
     yield from verdict_notes(comparison)
-    pending = zip(comparison.runs, comparison.unfinished, strict=True)
-    first, second = (0 if run in comparison.decided_runs else count for run, count in pending)
-    if first or second:
-        yield f"Unfinished: {by_side((first, second), 'trial', 'not yet scored in')}."
+    if any(comparison.pending):
+        yield f"Unfinished: {by_side(comparison.pending, 'trial', 'not yet scored in')}."
     if any(comparison.unpaired):
         yield f"Unpaired, and left out: {by_side(comparison.unpaired, 'case', 'only in')}."
     if comparison.unscored:

@@ -247,7 +247,11 @@ class _Explainer:
                 yield f"Run {number} was imported, so the operations behind its settings and cases are not in this log."
             tally = runs.tallies(self._log, side.run)[side.target.id]
             if missing := side.run.case_count * side.run.iterations - tally.finished:
-                yield f"Run {number} is unfinished, with {counted(missing, 'trial')} not yet scored."
+                trials = counted(missing, "trial")
+                if side.record.is_decided:
+                    yield f"Run {number} stopped once it was decided, and left out {trials}."
+                else:
+                    yield f"Run {number} is unfinished, with {trials} not yet scored."
         if first.suite.id != second.suite.id:
             if not (first.record.copied or second.record.copied):
                 yield "The runs are of two suites, so no operation leads from one to the other."

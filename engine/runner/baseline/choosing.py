@@ -47,7 +47,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
     ours = sides_of(log, _unstarted(run))
     with within("The baseline", "baseline"):
         ref, passed_over = _resolve_latest(log, ours[0], baseline)
-        sides, names_target = resolve_side(log, ref)
+        sides, names_target = _resolve_named(log, ref)
         first, number = sides[0], sides[0].run.number
         if first.record.is_decided:
             raise Refused(
@@ -132,6 +132,16 @@ def _unstarted(run: RunStarted) -> RunRecord:
         copied=None,
         resumed=None,
     )
+
+
+def _resolve_named(log: Log, ref: SideRef) -> tuple[list[Side], bool]:
+    try:
+        return resolve_side(log, ref)
+    except Refused as error:
+        if isinstance(ref, str) and not re.search(r"^\d+$|[:@]", ref):  # A branch's name is a common guess.
+            error.hint = "Give a run's number, latest, or a bundle from `evaltrail run export RUN -o main.evaltrail`."
+            error.tui_hint = "Give a number from Runs, latest, or a .evaltrail file."
+        raise
 
 
 def _resolve_latest(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, list[int]]:

@@ -155,6 +155,16 @@ def chatting(folder, server):
     return distance_suite(folder, targets=[target], connections=[{"name": "local", "base_url": server.url}])
 
 
+def test_a_changed_system_message_is_called_the_system_prompt(tmp_path):
+    with ModelServer() as server:
+        workspace = chatting(tmp_path, server)
+        run(workspace)
+        options = {"connection": "local", "model": "m", "prompt": "{output}!", "system": "Be brief."}
+        change(workspace.targets, "bot", options=options)
+        run(workspace)
+    assert cause(workspace, "target").what == "the target's new prompt and system prompt"
+
+
 def test_a_prompt_file_and_a_connection_are_part_of_the_target(tmp_path):
     with ModelServer() as server, ModelServer("a") as other:
         workspace = chatting(tmp_path, server)

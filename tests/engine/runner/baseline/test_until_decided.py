@@ -71,6 +71,18 @@ def test_a_worse_target_fails_after_the_same_cases_at_any_concurrency(repo):
     assert found[0][1]["scored"] == found[0][2]["cases"] < 40
 
 
+def test_explain_says_that_a_decided_run_stopped_and_not_that_it_is_unfinished(repo):
+    decide(repo)
+    shown = words(ok(repo.folder, "run", "explain", 1, 2).out)
+    assert "Run 2 stopped once it was decided, and left out 200 trials." in shown and "unfinished" not in shown
+    assert "decision leaves out 8 cases that ran after it" in words(ok(repo.folder, "run", "show", 2).out)
+
+
+def test_a_branchs_name_as_the_baseline_gets_a_hint_on_bundles(repo):
+    result = cli(repo.folder, "run", "start", "suite.json", "--baseline", "main", "--until-decided")
+    assert result.code == 2 and "evaltrail run export RUN -o main.evaltrail" in result.err
+
+
 def test_a_wider_margin_needs_fewer_cases(repo):
     assert decide(repo, "--margin", "20%")[2]["cases"] < 25
 
