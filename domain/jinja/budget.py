@@ -83,7 +83,7 @@ def check_growth(operation: str, subject: Any, arguments: Sequence[Any]) -> None
         lines = subject.count("\n") + subject.count("\t") if isinstance(subject, str) else _count_items(subject)
         check_size((lines + 1) * max(largest, longest))
     elif operation == "replace" and isinstance(subject, str | bytes):
-        texts = [each for each in arguments if isinstance(each, str | bytes)]
+        texts: list[Any] = [each for each in arguments if isinstance(each, str | bytes)]
         check_size(subject.count(texts[0]) * len(texts[-1]) if texts else 0)
     elif operation in ("join", "wordwrap", "urlize"):
         check_size(size * longest)

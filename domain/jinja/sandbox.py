@@ -58,7 +58,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def method(self, obj: Any, name: str) -> Any:
         return super().getattr(obj, name)
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         budget, method = RENDERING.get().budget, getattr(function, "__wrapped__", function)
         if isinstance(function, LoopContext):
             args = tuple(map(_loop, args))
@@ -85,8 +85,8 @@ def sandbox(user_filters: frozenset[str]) -> ImmutableSandboxedEnvironment:
     environment.filters = {name: _counted(name, each) for name, each in (environment.filters | own).items()}
     environment.filters |= {name: _user_filter(name) for name in user_filters}
     # These are for `rewriting`. No template can spell their names.
-    steps = {"print": _print, "text": _text, "env": _env, "loop": _loop, "pairs": _pairs, "concat": _concat}
-    steps |= {"method": environment.method, "made": _made, "read": _read}
+    steps: dict[str, Callable[..., Any]] = {"print": _print, "text": _text, "env": _env, "concat": _concat}
+    steps |= {"loop": _loop, "pairs": _pairs, "method": environment.method, "made": _made, "read": _read}
     environment.filters |= {f"${name}": _at_render_time(step) for name, step in steps.items()}
     return environment
 
@@ -114,13 +114,14 @@ def _counted(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
                 else context.environment.call_filter("map", value, kwargs={"attribute": attribute}, context=context)
             )
             value, args = [printed(item) for item in _loop(items)], args[:1]
-        first = {"context": [context], "eval_context": [context.eval_ctx], "environment": [context.environment]}
+        wanted = {"context": context, "eval_context": context.eval_ctx, "environment": context.environment}
+        first = [wanted[passed]] if passed else []
         if name in _QUICK_FILTERS:
             budget.take_steps()
-            return function(*first.get(passed or "", []), value, *args, **kwargs)
+            return function(*first, value, *args, **kwargs)
         budget.read(value, *args)
         check_growth(name, value, [*args, *kwargs.values()])
-        result = function(*first.get(passed or "", []), value, *args, **kwargs)
+        result = function(*first, value, *args, **kwargs)
         # Markup would escape whatever is added to it.
         return budget.made(str(result) if isinstance(result, Markup) else result)
 

@@ -140,6 +140,11 @@ def parse_path(bound: str) -> Path:
     return Path(root, None, tuple(steps))
 
 
+def column_ids(columns: Sequence[Column]) -> dict[str, str]:
+    """Return the columns' ids by name. A renamed column also has the old name that files and code still use."""
+    return {each.field: each.id for each in columns if each.field} | {each.name: each.id for each in columns}
+
+
 def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROOTS) -> str:
     """Convert a user's path to its stored form, which has the column's id in place of its name. Refuses a bad path."""
     root, *steps = split(valid_text(text))
@@ -226,6 +231,11 @@ def _as_container(value: Value, step: str) -> Value:
         except ValueError:
             problem = "is not JSON" if split_thought(value).thought is None else "has no JSON after its thought"
             raise Missing(f"there is no {step!r} in {quoted(value)}, which {problem}") from None
+    return opened(value)
+
+
+def opened(value: Value) -> Value:
+    """Return an object, an object set or a model as the map or list that paths lead into, and others as they are."""
     if isinstance(value, ObjectRef):
         return {"key": value.key} | value.properties
     if isinstance(value, ObjectSet):

@@ -72,9 +72,17 @@ def _scan(template: str, columns: Collection[str] = ()) -> list[_Piece]:
 
 
 def bind_template(
-    template: str, columns: Sequence[Column], roots: Collection[str] = ("case",), extra: Collection[str] = ()
+    template: str,
+    columns: Sequence[Column],
+    roots: Collection[str] = ("case",),
+    extra: Collection[str] = (),
+    *,
+    any_name: bool = False,
 ) -> str:
-    """Convert a template to its stored form, with column ids. `extra` allows other placeholders, such as `env`."""
+    """Convert a template to its stored form, with column ids. `extra` allows other placeholders, such as `env`.
+
+    With `any_name`, a name that is no column is left as it is, for a value that is computed in each trial.
+    """
     ids = {column.name: column.id for column in columns}
 
     def short(path: str, column: str) -> str:
@@ -97,6 +105,8 @@ def bind_template(
             return short(bind_path(f"case.{name}", columns).removeprefix("case."), first)
         if first == "env":
             raise Refused(f"{{{name}}} can't be used here.", "Variables work in `url`, `headers` and `base_url` alone.")
+        if any_name:
+            return name
         error = unknown("column", name, ids)
         if first == TURN and name != first:
             error.hint = ONLY_IN_CONVERSATION
@@ -110,6 +120,13 @@ def doubled_names(template: str, columns: Sequence[Column]) -> list[str]:
     """Return the column names that a template writes as `{{name}}`, which is literal text and not a placeholder."""
     names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
     return [name for found in re.findall(r"(?<!\{)\{\{([^{}]+)\}\}", template) if (name := found.strip()) in names]
+
+
+def single_braced_names(template: str, columns: Sequence[Column]) -> list[str]:
+    """Return the columns and variables that a Jinja template writes as `{name}`, which is literal text there."""
+    names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
+    found = re.findall(r"(?<!\{)\{([^{}]+)\}", template)
+    return [name for name in found if name in names or name.startswith("env.")]
 
 
 class Template:

@@ -12,6 +12,8 @@ from evaltrail.domain.values.typed import Value, as_text, quoted
 TRACE_FIELDS = (
     "latency",
     "first_token",
+    "prompt",
+    "values",
     "messages",
     "tool_calls",
     "documents",

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused, unknown, within
@@ -12,11 +13,13 @@ from evaltrail.domain.suite.file_parts import file_path, referenced_text
 from evaltrail.domain.suite.measures import MEASURES, OVER_ATTEMPTS
 from evaltrail.domain.suite.model import Column, Connection, Evaluator, Gate, Part, Suite, Target
 from evaltrail.domain.suite.paths import ROOTS, TURN, bind_path
-from evaltrail.domain.suite.templates import bind_template, doubled_names, map_texts, texts_in
+from evaltrail.domain.suite.prompt_options import PROMPT, sees_prompt
+from evaltrail.domain.suite.templates import bind_template, doubled_names, map_texts, single_braced_names, texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import check_format, parse_type
 from evaltrail.domain.values.typed import encode
 from evaltrail.engine.calls.models.endpoint import check_header_name
+from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.editing import warnings
 from evaltrail.engine.editing.conversations import bind_conversation
@@ -217,12 +220,22 @@ class Binder:
         kind = kind_of(owner)
         if not (template := name in kind.parameters() and kind.parameters()[name].template):
             return value
+        prompted = owner.options if issubclass(kind, PromptedKind) else {}
+        if prompted.get("syntax") == "jinja":
+            for single in (found for text in texts_in(value) for found in single_braced_names(text, self.columns)):
+                self._warn(owner, name, f"{{{single}}} is sent as it is. For its value, Jinja needs double braces.")
+            return value
         for doubled in (found for text in texts_in(value) for found in doubled_names(text, self.columns)):
             warning = f"{{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
             self._warn(owner, name, warning)
-        value = map_texts(value, template.expand_sample)
-        roots = (*template.roots, *_turn_root(owner))
-        return map_texts(value, lambda text: bind_template(text, self.columns, roots, template.extra))
+        bind = partial(
+            bind_template,
+            columns=self.columns,
+            roots=(*template.roots, *_turn_root(owner)),
+            extra=(*template.extra, *([PROMPT] if sees_prompt(name, prompted) else [])),
+            any_name=bool(prompted.get("values")),
+        )
+        return map_texts(map_texts(value, template.expand_sample), bind)
 
 
 def _turn_root(owner: _Owner) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from evaltrail.domain.text.jsontext import canonical, valid_text
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.calls.targets.registry import check_target
 from evaltrail.engine.editing.authorship.files_read import FilesRead
+from evaltrail.engine.editing.jinja_names import check_columns_kept, check_names
 from evaltrail.engine.editing.operation_summary import summary_of
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import new_id, now
@@ -63,9 +64,12 @@ def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, li
     events = suite_commands.decide(suite, command)
     after = reduce(evolve, events, suite or Suite("", ""))
     for target in after.targets:
-        if not suite or suite.part(target.id) != target:
-            with within(f"Target {target.name!r}", f"targets.{target.name}"):
-                check_target(target)
+        with within(field=f"targets.{target.name}"):
+            if not suite or suite.part(target.id) != target:
+                with within(f"Target {target.name!r}"):
+                    check_names(check_target(target), target, after)
+            elif suite.columns != after.columns:
+                check_columns_kept(target, suite, after)
     return after, events
 
 

@@ -93,6 +93,8 @@ class Setting(Guarded, Field):
         self.mode: Mode = initial.mode if initial else modes[0]
         self._modes = list(dict.fromkeys([*modes, self.mode]))
         self._mode_chosen = initial is not None
+        self.placeholder_for: Callable[[str], str] = lambda path: f"{{{path}}}"
+        """Writes a path as a placeholder of the field's template."""
         text = "" if initial is None else initial.value["$file"] if initial.mode == "file" else format(initial.value)
         self._shown = editable(text)
         self._box: Input | TextArea
@@ -134,7 +136,7 @@ class Setting(Guarded, Field):
         items += [PickerItem(f"{{{name}}}", "", ("path", name)) for name in self._placeholders]
         for path, sample in paths.items():
             mapped = "path" in self._modes
-            items.append(PickerItem(path if mapped else f"{{{path}}}", sample, ("path", path)))
+            items.append(PickerItem(path if mapped else self.placeholder_for(path), sample, ("path", path)))
         others: dict[Mode, tuple[str, str]] = {
             "path": ("Type a path…", "read for each case"),
             "value": ("Type a value…", "the same for every case"),
@@ -152,7 +154,7 @@ class Setting(Guarded, Field):
         if self.mode != "value":
             self.fill("value", "")
         insert = self._box.insert if isinstance(self._box, TextArea) else self._box.insert_text_at_cursor
-        insert(f"{{{text}}}")
+        insert(self.placeholder_for(text or ""))
 
     def fill(self, mode: Mode, text: str) -> None:
         self._mode_chosen = True

@@ -31,6 +31,8 @@ class Message:
     """The model's tool calls as `{name, arguments}`. Arguments that are valid JSON are parsed."""
     sent_calls: list[Json]
     """The same calls in the form of a chat completion."""
+    function_call: Json = None
+    """The one call of a reply to the older `functions` API, as it was sent."""
 
     @property
     def turn(self) -> dict[str, Json]:
@@ -122,8 +124,8 @@ def check_ending(reason: Json, detail: Json) -> None:
 def read_turn(message: dict[str, Json]) -> Message:
     """Read an assistant message's text, thoughts and tool calls. Raises UnusableReply."""
     content, calls = message.get("content"), message.get("tool_calls") or []
-    if not calls and message.get("function_call"):
-        calls = [{"type": "function", "function": message["function_call"]}]
+    if function_call := None if calls else message.get("function_call"):
+        calls = [{"type": "function", "function": function_call}]
     thoughts = [next((text for key in _THOUGHT_FIELDS if (text := _text_in(message.get(key)))), "")]
     if isinstance(content, list):
         texts = []
@@ -142,7 +144,7 @@ def read_turn(message: dict[str, Json]) -> Message:
     thought = _text_in(thoughts)
     if not isinstance(calls, list) or not (isinstance(content, str) or (content is None and calls)):
         raise UnusableReply(ONLY_A_THOUGHT if thought else "The reply holds neither text nor a tool call.")
-    return Message(content or "", thought, [_tool_call(call) for call in calls], calls)
+    return Message(content or "", thought, [_tool_call(call) for call in calls], calls, function_call)
 
 
 def _text_in(thought: Json) -> str:

@@ -11,8 +11,9 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.kinds import Templated
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.values.typed import quoted
-from evaltrail.engine.calls.targets.base import Caller, TargetKind
+from evaltrail.domain.values.typed import as_text, quoted
+from evaltrail.engine.calls.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.base import Caller
 from evaltrail.engine.calls.targets.structures import ParsedStructure
 from evaltrail.engine.calls.tools.answering import Tools
 from evaltrail.engine.calls.tools.functions import check_location, open_functions
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.calls.services import Services
 
 
-class Chat(TargetKind):
+class Chat(PromptedKind):
     """Sends a prompt to a model at an OpenAI-compatible endpoint. The output is the reply's text. With
     `tool_results` or `tool_functions`, it answers the model's tool calls and goes on."""
 
@@ -33,7 +34,7 @@ class Chat(TargetKind):
         "history": "Earlier messages: a list of role and content.",
         "tool_results": "The case's own results of tools, which replace the option's for those tools.",
     }
-    path_options: ClassVar = {"tool_functions": "file", "python": "program"}
+    path_options: ClassVar = {**PromptedKind.path_options, "tool_functions": "file"}
 
     connection: str | None = Field(None, description="A connection's name. Default: OpenAI's usual variables.")
     model: str = Field(min_length=1, description="The model's name, as the endpoint knows it.")
@@ -49,28 +50,36 @@ class Chat(TargetKind):
         None, description="A JSON Schema for the reply. The output is then the parsed JSON."
     )
     keep_thought: bool = Field(False, description="Leave a leading <think> block in the output. Default: trace only.")
+    calls_as_output: bool = Field(False, description="Make a reply's tool calls the output, if it has no text.")
     tool_results: Annotated[dict[str, Any] | list[Any] | None, ParsedStructure] = Field(
         None, description="What tools return: a map by tool name, or a list of {name, arguments, result}."
     )
     tool_functions: str | None = Field(None, description="A Python file whose functions are the tools: tools.py")
-    python: str | None = Field(None, description="The interpreter of `tool_functions`. Default: the project's .venv.")
     max_steps: int = Field(10, gt=0, description="The most requests for one reply, if tool calls are answered.")
 
     @classmethod
     def runs_project_code(cls, options: Mapping[str, Json]) -> bool:
-        return bool(options.get("tool_functions"))
+        return super().runs_project_code(options) or bool(options.get("tool_functions"))
+
+    def uses_language(self, language: str) -> bool:
+        return super().uses_language(language) or (language == "python" and bool(self.tool_functions))
 
     def check(self, target: Target) -> None:
-        if not self.prompt and "history" not in target.inputs and not target.conversation:
+        super().check(target)
+        if self.messages and self.system:
+            hint = "Make it the first of the messages."
+            raise Refused("`system` can't be given with `messages`.", hint, field="options.system")
+        if not self.has_prompt and "history" not in target.inputs and not target.conversation:
             hint = "Give the option 'prompt', the input 'history', or both."
             raise Refused("A chat target has nothing to send.", hint, field="options.prompt")
         for name in self.params or {}:
             if name in ("messages", "stream") or name in self._own_fields():
                 hint = "Replies are read whole." if name == "stream" else "The target's other options set it."
                 raise Refused(f"`params` can't hold {name!r}.", hint, field=f"options.params.{name}")
-        if self.python and not self.tool_functions:
-            raise Refused("`python` has no effect without `tool_functions`.", field="options.python")
         if self._answers_tools(target):
+            if self.calls_as_output:
+                message = "`calls_as_output` has no effect if tool calls are answered."
+                raise Refused(message, "Read them at trace.tool_calls.", field="options.calls_as_output")
             self._check_tools()
         elif "max_steps" in target.options:
             hint = "Give `tool_results` or `tool_functions`."
@@ -93,10 +102,21 @@ class Chat(TargetKind):
 
     async def open(self, target: Target, services: Services) -> Caller:
         # Imported here, so that a run which calls no model starts without the HTTP client.
+        from evaltrail.engine.calls.prompts.prompter import open_prompter
         from evaltrail.engine.calls.targets.chat_calls import AgentCaller, ChatCaller, ChatSettings
 
-        fields, parses_json = self._fields(), self.json_schema is not None
-        settings = ChatSettings(self.connection, self.system, self.prompt, parses_json, self.keep_thought)
+        fields, prompter = self._fields(), await open_prompter(self, target, services)
+        settings = ChatSettings(
+            self.connection,
+            self.rules.parse(self.system) if self.system else None,
+            prompter,
+            None if self.prompt_function else as_text([self.system, self.prompt, self.messages]),
+            self.has_prompt,
+            ["messages", "stream", *self._own_fields()],
+            self.json_schema is not None,
+            self.keep_thought,
+            self.calls_as_output,
+        )
         if not self._answers_tools(target):
             return ChatCaller(settings, fields, target, services)
         functions = None

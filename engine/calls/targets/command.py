@@ -21,10 +21,12 @@ from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Scope, parse_path
-from evaltrail.domain.suite.templates import parse_template
+from evaltrail.domain.suite.prompt_options import PROMPT
 from evaltrail.domain.text.jsontext import Json, digest, dumps, loads
 from evaltrail.domain.values.typed import Value, files_in, map_files, plain, quoted
-from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
+from evaltrail.engine.calls.prompts.options import PromptedKind
+from evaltrail.engine.calls.prompts.templates import TargetTemplate, TemplateValues
+from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.command_process import CommandProcess
 from evaltrail.engine.calls.targets.span_options import Port, check_span_options
 from evaltrail.engine.calls.targets.structures import TextItems
@@ -32,11 +34,14 @@ from evaltrail.engine.calls.workers.runtime.results import MAX_OUTPUT_MB
 from evaltrail.engine.project.file_values import checked_path
 
 if TYPE_CHECKING:
+    from evaltrail.engine.calls.prompts.prompter import Prompter
     from evaltrail.engine.calls.services import Services
     from evaltrail.engine.calls.targets.span_recorder import Recording, SpanRecorder
 
 _KEPT_IN_TRACE = 20_000
 _KEPT_IN_ERROR = 400
+_Invocation = tuple[list[str], dict[str, Value]]
+"""A command's arguments, and what it is given on stdin."""
 
 
 def _require_list(argv: Json) -> Json:
@@ -45,12 +50,12 @@ def _require_list(argv: Json) -> Json:
     return argv
 
 
-class Command(TargetKind):
+class Command(PromptedKind):
     """Runs a program, with no shell, and gives it the inputs as JSON on stdin. The output is its stdout."""
 
     kind = "command"
     needs_project_files = True
-    path_options: ClassVar = {"argv": "arguments"}
+    path_options: ClassVar = {**PromptedKind.path_options, "argv": "arguments"}
     inputs: ClassVar[dict[str, str] | None] = None
     input_help = "A key of the JSON on stdin. Left empty, it is not sent."
 
@@ -63,21 +68,26 @@ class Command(TargetKind):
     )
 
     def check(self, target: Target) -> None:
+        super().check(target)
         check_span_options(self.spans, self.spans_port)
         if not self.argv or not self.argv[0]:
             raise Refused("`argv` names no program.", 'Write it like ["node", "bot.js"].', field="options.argv")
-        if parse_template(self.argv[0]).paths:
+        if not self.rules.parse(self.argv[0]).is_fixed:
             hint = "Write it out, and put the case's values after it."
             raise Refused("The program can't come from a case.", hint, field="options.argv")
 
     async def open(self, target: Target, services: Services) -> Caller:
-        _check_program(parse_template(self.argv[0]).expand(Scope({}, {})), services)
+        from evaltrail.engine.calls.prompts.prompter import open_prompter
+
+        argv = [self.rules.parse(argument) for argument in self.argv]
+        _check_program(argv[0].fixed_text, services)
+        prompter = await open_prompter(self, target, services)
         recorder = None
         if self.spans:
             from evaltrail.engine.calls.targets.span_recorder import open_recorder  # protobuf is slow to import.
 
             recorder = await open_recorder(target.name, self.spans_port or 0, services, is_service=False)
-        caller = _CommandCaller(self.argv, target, recorder, services)
+        caller = _CommandCaller(argv, prompter, target, recorder, services)
         services.at_end(caller.close)
         return caller
 
@@ -97,32 +107,45 @@ def _check_program(program: str, services: Services) -> None:
 
 
 class _CommandCaller(Caller):
-    def __init__(self, argv: list[str], target: Target, recorder: SpanRecorder | None, services: Services) -> None:
+    def __init__(
+        self,
+        argv: list[TargetTemplate],
+        prompter: Prompter,
+        target: Target,
+        recorder: SpanRecorder | None,
+        services: Services,
+    ) -> None:
+        self._argv, self._prompter = argv, prompter
         self._recorder = recorder
-        self._argv = [parse_template(argument) for argument in argv]
         self._services = services
-        self._mapped = list(target.inputs)
-        self.reads = {str(path): path for template in self._argv for path in template.paths}
-        self.reads |= {name: parse_path(path) for name, path in target.inputs.items()}
+        self._mapped = self.reads = {name: parse_path(path) for name, path in target.inputs.items()}
         self._running: set[CommandProcess] = set()
-        self._code = _CodeFiles(services.root, [each.expand(Scope({}, {})) for each in self._argv if not each.paths])
+        self._code = _CodeFiles(services.root, [each.fixed_text for each in argv if each.is_fixed])
         self.fingerprint = self._code.fingerprint()
         self.definition_files = self._code.names
+        prompter.add_to(self)
 
     async def close(self) -> None:
         await asyncio.gather(*(process.end() for process in self._running))
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        services = self._services
-        argv = [template.expand(scope) for template in self._argv]
+        return await self._prompter.call(scope, self._build, self._send)
+
+    def _build(self, values: TemplateValues) -> _Invocation:
+        argv = [template.text(values) for template in self._argv]
         if any("\0" in argument for argument in argv):
             raise Missing("an argument would hold a NUL character, which only an input on stdin can")
+        prompt = {} if values.prompt is None else {PROMPT: values.prompt_text}
+        return argv, prompt | {name: values.read(path) for name, path in self._mapped.items()}
+
+    async def _send(self, invocation: _Invocation) -> Reply:
+        argv, inputs = invocation
         if files_in(inputs):
             try:
-                inputs = await asyncio.to_thread(map_files, inputs, partial(checked_path, services.root))
+                inputs = await asyncio.to_thread(map_files, inputs, partial(checked_path, self._services.root))
             except Refused as error:
                 raise CallFailed(str(error)) from None
-        stdin = dumps({name: plain(inputs[name]) for name in self._mapped}).encode() + b"\n"
+        stdin = dumps(plain(inputs)).encode() + b"\n"
         run = partial(self._run, argv, stdin)
         return await (self._recorder.record(run) if self._recorder else run(None))
 

@@ -24,6 +24,7 @@ from evaltrail.engine.calls.models.retry import (
 )
 from evaltrail.engine.calls.models.throttle import Throttle
 from evaltrail.engine.calls.models.transport_errors import transport_error
+from evaltrail.engine.calls.prompts.prompter import Prompter
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.http_replies import Chunk, Received, is_broken_json, read_body
@@ -64,15 +65,17 @@ class HttpCaller(Caller):
     def __init__(
         self,
         builder: RequestBuilder,
+        prompter: Prompter,
         stream: "StreamReader | None",
         recorder: "SpanRecorder | None",
         name: str,
         services: Services,
     ) -> None:
-        self._builder = builder
+        self._builder, self._prompter = builder, prompter
         self._stream = stream
         self._recorder = recorder
-        self.reads = builder.reads
+        self.reads = {}
+        prompter.add_to(self)
         self._scrub = services.scrub
         self._route = find_route(str(builder.origin), services.environ, services.root)
         self._client = _ServiceClient(name, builder, self._route, services)
@@ -85,7 +88,10 @@ class HttpCaller(Caller):
         services.at_end(self._session.close)
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        call = partial(self._call, self._builder.build(scope))
+        return await self._prompter.call(scope, self._builder.build, self._recorded_call)
+
+    async def _recorded_call(self, request: Request) -> Reply:
+        call = partial(self._call, request)
         return await (self._recorder.record(call) if self._recorder else call(None))
 
     async def _call(self, request: Request, recording: "Recording | None") -> Reply:

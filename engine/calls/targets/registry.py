@@ -18,7 +18,8 @@ from evaltrail.engine.calls.targets.base import Caller, TargetKind
 if TYPE_CHECKING:
     from evaltrail.engine.calls.services import Services
 
-_MODULES = {name: name for name in ("python", "chat", "http", "command", "recorded")} | {"pytest": "pytest_tests"}
+_MODULES = {name: name for name in ("python", "chat", "http", "command", "recorded", "javascript", "echo")}
+_MODULES |= {"pytest": "pytest_tests"}
 TARGET_KINDS: KindRegistry[TargetKind] = KindRegistry("target", "evaltrail.engine.calls.targets", _MODULES)
 
 

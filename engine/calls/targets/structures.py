@@ -1,5 +1,7 @@
 """Validators for target options that hold a list or a map."""
 
+import re
+
 from pydantic import BeforeValidator
 
 from evaltrail.domain.text.jsontext import Json, loads
@@ -11,6 +13,11 @@ def parse_structure(value: Json) -> Json:
         return loads(value) if isinstance(value, str) else value
     except ValueError as error:
         raise ValueError(f"it is not JSON ({error})") from None
+
+
+def starts_as_json(value: Json) -> bool:
+    """True if the value is text that starts like a JSON map or list."""
+    return isinstance(value, str) and bool(re.match(r'\s*(\{\s*["}]|\[)', value))
 
 
 def _integers_to_text(value: Json) -> Json:

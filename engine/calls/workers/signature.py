@@ -10,7 +10,7 @@ from pathlib import Path as FilePath
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.suite.model import Column, Evaluator, Target, option_sets
-from evaltrail.domain.suite.paths import Path
+from evaltrail.domain.suite.paths import Path, column_ids
 
 CALLER = "__caller__"
 """Stands in a `function` where the module would, for a callable that was given to `evaluate`."""
@@ -69,8 +69,7 @@ class Signature:
     ) -> dict[str, Path]:
         """Map each parameter not in `given` to the output if it is in `outputs`, else to the column of its name."""
         self.check_accepts(given, "inputs")
-        ids = {column.field: column.id for column in columns if column.field}  # names from before a rename
-        ids |= {column.name: column.id for column in columns}
+        ids = column_ids(columns)
         paths = {}
         for name, required in self.required.items():
             if name in given:

@@ -7,6 +7,7 @@ from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.tally import Tally
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.requests import Chat, Embed
@@ -15,14 +16,15 @@ from evaltrail.domain.suite.checks import group_of
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Case, Evaluator, Part, Suite
 from evaltrail.domain.suite.paths import Scope
+from evaltrail.domain.suite.prompt_options import CODE_OPTIONS
 from evaltrail.domain.suite.request_params import TOKEN_LIMITS, params_in, request_params
-from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine.calls.model_uses import ModelUse, model_use, user_model_use
 from evaltrail.engine.runner.cost.conversation_calls import ConversationCalls
 from evaltrail.engine.runner.cost.estimate import Forecast
+from evaltrail.engine.runner.cost.sample_prompts import SamplePrompts
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 
 _BYTES_A_TOKEN = 4
@@ -77,6 +79,8 @@ class Forecaster:
             # An earlier run's usage is that of whole trials. A prompt's length says nothing of the later steps.
             mean = mean or _Mean(None, None, note="only a run can tell how many steps it takes")
             return replace(self._forecast(None, count, use, mean), max_calls=count.calls * steps)
+        if not mean and use and any(map(self._target.options.get, CODE_OPTIONS)):
+            mean = _Mean(None, None, note="your code makes its prompt, whose tokens only a run can tell")
         if not mean and use:
             mean = _by_length(self._prompts(), self._reply_tokens())
         return self._forecast(None, count, use, mean or _Mean(None, None, note="no earlier run says what it spends"))
@@ -151,12 +155,12 @@ class Forecaster:
 
     def _prompts(self) -> Iterator[list[Json]]:
         options, history = option_values(self._target.options), self._pipeline.caller.reads.get("history")
-        templates = [parse_template(options[name]) for name in ("system", "prompt") if options.get(name)]
+        templates = SamplePrompts(self._target, self._suite.columns)
         fixed = [as_text(options[name]) for name in ("tools", "json_schema") if options.get(name)]
         for scope in self._scopes:
-            with suppress(Missing):  # Such a trial fails before its call.
+            with suppress(Missing, Refused):  # Such a trial fails before its call.
                 turns = [as_text(history.read(scope))] if history else []
-                yield [*fixed, *turns, *(template.content(scope) for template in templates)]
+                yield [*fixed, *turns, *templates.contents(scope)]
 
     def _judge_prompts(self, scorer: Scorer, cases: Sequence[Scope] | None) -> Iterator[list[Json]]:
         """Yield the judge's first request for each case. Filler text stands in for an output that doesn't exist yet."""

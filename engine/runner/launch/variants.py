@@ -12,10 +12,12 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.defaults import as_run
 from evaltrail.domain.scoring.kinds import is_file, option_values
 from evaltrail.domain.suite.model import Suite, Target
+from evaltrail.domain.suite.prompt_options import PROMPT_OPTIONS
 from evaltrail.domain.suite.variants import with_options, with_variants
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.jsontext import Json, canonical, digest, dumps, loads
 from evaltrail.domain.values.typed import encode, quoted
+from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.registry import check_target
 from evaltrail.engine.calls.targets.structures import parse_structure
 from evaltrail.engine.editing.binding import Binder, kind_of
@@ -93,6 +95,8 @@ def _check_axes(axes: Sequence[_Axis], targets: Sequence[Target]) -> None:
         if all(a == b for a, b in zip(first.path, second.path, strict=False)):
             option = min(first.option, second.option, key=len)
             raise Refused(f"The option {option[:60]!r} is varied twice.", "Give all its values at once.")
+    if any(axis.option == "syntax" for axis in axes) and any(issubclass(kind_of(one), PromptedKind) for one in targets):
+        raise Refused("`syntax` can't be varied, since the templates are written in one.", "Add a second target.")
     known = {name: None for target in targets for name in kind_of(target).parameters()}
     for axis in axes:
         if any(axis.fits(target) for target in targets):
@@ -117,9 +121,11 @@ def _variants(binder: Binder, suite: Suite, target: Target, axes: Sequence[_Axis
             for option, value in chosen.items():
                 name, *inner = option.split(".")
                 changed[name] = _put(changed.get(name, written.get(name)), inner, value, option)
-            bound = binder.with_files(binder.part(target.id, spec.changed(options=changed)))
+            # How a template is read depends on these options, whose own stored forms stay as they are.
+            others = {name: written[name] for name in ("syntax", "values", *PROMPT_OPTIONS) if name in written}
+            bound = binder.with_files(binder.part(target.id, spec.changed(options=others | changed)))
             assert isinstance(bound, Target)
-            options = dict.fromkeys(changed) | bound.options
+            options = {name: bound.options.get(name) for name in changed}
             check_target(with_options(target, options))
         settings = ",".join(f"{key}={_label(value)}" for key, value in zip(keys, values, strict=True))
         name = _cut(f"{target.name}/{settings}", MAX_NAME)

@@ -125,6 +125,7 @@ class Transcript:
         trace: dict[str, Json] = {"session": self.session, "turns": self.turns, "messages": whole_talk(self.turns)}
         lists = "spans", "documents", "document_ids"
         trace |= {name: joined(name) for name in lists if any(name in each for each in self._traces)}
+        trace |= {name: each[name] for each in self._traces for name in ("prompt", "values") if name in each}
         if all("tool_calls" in turn for turn in self.turns):
             trace["tool_calls"] = joined("tool_calls")
         more = {
