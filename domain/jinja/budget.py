@@ -43,7 +43,7 @@ class Budget:
             if isinstance(item, str | bytes):
                 check_size(len(item))
                 self._spend(len(item))
-            elif isinstance(item, dict | list | tuple):
+            elif isinstance(item, Collection):
                 self._spend(len(item) * _ITEM)
                 waiting += [*item, *item.values()] if isinstance(item, dict) else item
             elif isinstance(item, int):
@@ -87,10 +87,12 @@ def check_growth(operation: str, subject: Any, arguments: Sequence[Any]) -> None
         check_size(subject.count(texts[0]) * len(texts[-1]) if texts else 0)
     elif operation in ("join", "wordwrap", "urlize"):
         check_size(size * longest)
+    elif operation in ("trim", "strip", "lstrip", "rstrip"):
+        check_size(size * longest // _STEP)  # Each character is looked for among the given ones.
     elif operation == "translate":
         tables = (each.values() if isinstance(each, dict) else each for each in arguments)
         check_size(size * max((len(to) for table in tables for to in table if isinstance(to, str)), default=0))
-    elif operation == "sum" and longest + sum(isinstance(each, list | tuple) for each in arguments):
+    elif operation == "sum" and any(isinstance(each, list | tuple) for each in arguments):
         check_size(size * _count_items(subject) // _STEP)  # Adding up lists copies them again and again.
     elif operation in _FORMATTING and isinstance(subject, str | bytes):
         fields = _FIELD.findall(subject if isinstance(subject, str) else subject.decode("latin-1"))

@@ -55,11 +55,6 @@ class Rewriter(NodeTransformer):
         node.expr = _through("read", self.visit(node.expr))
         return node
 
-    def visit_Test(self, node: nodes.Test) -> nodes.Node:
-        self.generic_visit(node)
-        node.args = [_through("read", each) for each in node.args]
-        return node
-
     def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
         self.generic_visit(node)
         return _through("made", node) if isinstance(node.arg, nodes.Slice) else node

@@ -84,6 +84,7 @@ def sandbox(user_filters: frozenset[str]) -> ImmutableSandboxedEnvironment:
     own = {"dump": _dump, "load": _load, "urlencode": _urlencode}
     environment.filters = {name: _counted(name, each) for name, each in (environment.filters | own).items()}
     environment.filters |= {name: _user_filter(name) for name in user_filters}
+    environment.tests["in"] = _at_render_time(lambda value, holder: value in _read(holder))
     # These are for `rewriting`. No template can spell their names.
     steps: dict[str, Callable[..., Any]] = {"print": _print, "text": _text, "env": _env, "concat": _concat}
     steps |= {"loop": _loop, "pairs": _pairs, "method": environment.method, "made": _made, "read": _read}

@@ -83,7 +83,8 @@ class ChatCaller(Caller):
         if not (turns := [*own[:at], *earlier, *own[at:]]):
             raise Missing(f"{self.reads['history'].display(scope.columns)} has no messages, and there is no prompt")
         if system := self._options.system:
-            turns.insert(0, {"role": "system", "content": system.content(values)})
+            # As in the prompt's own template, `prompt` is a column here.
+            turns.insert(0, {"role": "system", "content": system.content(replace(values, prompt=None))})
         for name in values.params:
             if name in self._options.reserved:
                 raise CallFailed(f"The prompt function's `config` can't hold {name!r}, which the target itself sets.")

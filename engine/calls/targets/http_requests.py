@@ -100,7 +100,7 @@ class RequestBuilder:
         return Request(self._address(pieces), headers, self._content(body).encode(), traced | {"body": body})
 
     def _filled_body(self, values: TemplateValues) -> Json:
-        if not starts_as_json(self._body):
+        if not (starts_as_json(self._body) and "json" in self._content_type):
             return map_texts(self._body, lambda text: self._rules.parse(text).value(values))
         text = self._rules.parse(self._body).text(values)
         try:

@@ -39,6 +39,7 @@ VALUES = {
         ("{% raw %}{{ q }}{% endraw %} {{ 'a/b c' | urlencode }}", "{{ q }} a%2Fb%20c"),
         ("{{ '%05.1f' | format(n) }} {{ '{:>3}'.format('a') }} {{ q.split(' ')[1:2] }}", '003.0   a ["<b>"]'),
         ("{% set s = namespace(n=0) %}{% for p in people if p.ok %}{% set s.n = s.n + 1 %}{% endfor %}{{ s.n }}", "1"),
+        ("{{ 'tea' is in order.items }} {{ [1, 5] | select('in', list) }} {{ 2 not in list }}", "true [1] false"),
         ("{% filter upper %}{{ yes }}{% endfilter %}", "TRUE"),
     ],
 )
@@ -105,6 +106,8 @@ def doubling(start, step):
         ("{% set a = 'x' * 10**6 %}{{ a | replace('x', a) }}", "characters"),
         ("{% set a = 'x' * 10**6 %}{{ range(99999) | join(a) }}", "characters"),
         ("{% set a = 'x' * 10**6 %}{% for _ in range(30) %}{{ a }}{% endfor %}", "characters"),
+        ("{{ [range(99999)] * 10**6 }}", "steps"),
+        ("{{ range(99999) | map('string') | select('in', 'x' * 10**7) }}", "steps"),
         (doubling("'x'", "s.x ~ s.x"), "characters|steps"),
         (doubling("'x' * 10**4", "[s.x, s.x]"), "steps"),
         (doubling("3", "s.x * s.x"), "digits"),

@@ -54,6 +54,12 @@ def test_messages_from_a_file_are_sent_with_their_extra_keys_and_parts(tmp_path,
     assert sent(server) == [[{"role": "user", "name": "ann", "content": [{"type": "text", "text": TRICKY}]}]]
 
 
+def test_a_system_message_reads_the_column_named_prompt(tmp_path, server):
+    options = JINJA | {"system": "{{ prompt }}", "prompt": "{{ prompt }}!"}
+    results(prompted(tmp_path, "chat", options, {"prompt": "a"}, server=server))
+    assert [message["content"] for message in sent(server)[0]] == ["a", "a!"]
+
+
 def test_a_text_that_renders_to_no_messages_is_an_error_and_is_not_sent(tmp_path, server):
     options = JINJA | {"messages": '[{% if q %}{"role": "user", "content": "{{ q }}"}{% endif %}]'}
     found = results(prompted(tmp_path, "chat", options, {"q": 'a"b'}, {"other": "x"}, {"q": "c"}, server=server))
@@ -126,6 +132,12 @@ def test_a_jinja_body_that_is_json_only_once_rendered_is_sent_as_that_json(tmp_p
     found = results(prompted(tmp_path, "http", options, {"q": TRICKY, "raw": "a"}, {"q": "a", "raw": '"'}))
     assert [request.body for request in server.requests] == [{"q": TRICKY, "raw": "a"}]
     assert "is not valid JSON" in found[1]
+
+
+def test_a_plain_text_body_may_start_with_a_bracket(tmp_path, server):
+    options = JINJA | {"url": server.url, "headers": {"Content-Type": "text/plain"}, "body": "[INST] {{ q }}"}
+    results(prompted(tmp_path, "http", options))
+    assert server.requests[0].body == "[INST] Hi"
 
 
 def test_a_command_gets_the_prompt_as_an_argument_and_on_stdin(tmp_path):
