@@ -43,6 +43,8 @@ class Budget:
             if isinstance(item, str | bytes):
                 check_size(len(item))
                 self._spend(len(item))
+            elif isinstance(item, range):
+                self._spend(len(item) * _ITEM)
             elif isinstance(item, Collection):
                 self._spend(len(item) * _ITEM)
                 waiting += [*item, *item.values()] if isinstance(item, dict) else item

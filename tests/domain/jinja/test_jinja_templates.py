@@ -107,7 +107,7 @@ def doubling(start, step):
         ("{% set a = 'x' * 10**6 %}{{ range(99999) | join(a) }}", "characters"),
         ("{% set a = 'x' * 10**6 %}{% for _ in range(30) %}{{ a }}{% endfor %}", "characters"),
         ("{{ [range(99999)] * 10**6 }}", "steps"),
-        ("{{ range(99999) | map('string') | select('in', 'x' * 10**7) }}", "steps"),
+        ("{{ range(999) | map('string') | select('in', 'x' * 10**7) }}", "steps"),
         (doubling("'x'", "s.x ~ s.x"), "characters|steps"),
         (doubling("'x' * 10**4", "[s.x, s.x]"), "steps"),
         (doubling("3", "s.x * s.x"), "digits"),
