@@ -207,7 +207,10 @@ def _print_check(check: Check, output: Value, written: str | None, trace: Mappin
 
 
 def _print_trace(trace: Mapping[str, Json], *, failed: bool) -> None:
-    for key in ("printed", "traceback"):
+    if isinstance(computed := trace.get("values"), dict):
+        _section("Computed values")
+        _fields(computed.items(), 2)
+    for key in ("prompt", "printed", "traceback"):
         if trace.get(key):
             _section(key.capitalize())
             say(trace[key].rstrip(), indent=2)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from evaltrail.domain.scoring.code import split_function
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.suite.file_parts import file_path
@@ -40,7 +41,10 @@ def edit_prompt(app: BaseApp, suite: SuiteView, spec: TargetSpec | EvaluatorSpec
     if suite.archived:
         raise Refused(f"The suite {suite.name!r} is archived.", "Restore it first.")
     kind = stored_target_kind(spec.kind) if isinstance(spec, TargetSpec) else stored_evaluator_kind(spec.kind)
-    items = [*_files(app, suite, spec, kind)] or [*_inline_prompts(app, suite, spec, kind)]
+    items = [*_files(app, suite, spec, kind)]
+    # A file of code doesn't hide the prompt that it helps to make, or is given.
+    if not items or ("prompt" in spec.options and not any(map(is_file, spec.options.values()))):
+        items = [*_inline_prompts(app, suite, spec, kind), *items]
     if not items:
         raise Refused(f"{spec.name!r} has no prompt or code file to open.", "Press e in Setup to edit its settings.")
     if len(items) == 1:
@@ -75,12 +79,23 @@ def _code_files(root: Path, style: str | None, value: object) -> list[_Code]:
     found = []
     if style == "arguments" and isinstance(value, list):
         found = [_Code(each) for each in value if isinstance(each, str)]
-    elif style in ("function", "file") and isinstance(value, str):
-        place, _, function = value.rpartition(":") if style == "function" else (value, "", "")
-        module = place.replace(".", "/")
-        paths = [place] if place.endswith(".py") else [f"{module}.py", f"{module}/__init__.py", f"src/{module}.py"]
-        found = [_Code(path, function) for path in paths]
+    elif style == "named code" and isinstance(value, dict):
+        return _code_files(root, "code", list(value.values()))
+    elif style == "code" and isinstance(value, list | dict):
+        parts = value if isinstance(value, list) else [value.get("function")]
+        return [code for part in parts for code in _code_files(root, "code", part)]
+    elif style == "file" and isinstance(value, str):
+        found = [_Code(path) for path in _module_files(value)]
+    elif style in ("function", "code") and isinstance(value, str):
+        with suppress(ValueError):
+            language, place, function = split_function(value)
+            found = [_Code(path, function) for path in (_module_files(place) if language == "python" else [place])]
     return [code for code in found if _is_text_file(root / code.path)]
+
+
+def _module_files(place: str) -> list[str]:
+    module = place.replace(".", "/")
+    return [place] if place.endswith(".py") else [f"{module}.py", f"{module}/__init__.py", f"src/{module}.py"]
 
 
 def _is_text_file(file: Path) -> bool:

@@ -3,7 +3,7 @@
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.jinja.templates import parse_jinja
 from evaltrail.domain.suite.missing import Missing
-from evaltrail.domain.suite.paths import ONLY_IN_CONVERSATION, TURN, TURN_FIELDS, Path, opened
+from evaltrail.domain.suite.paths import ONLY_IN_CONVERSATION, TURN, TURN_FIELDS, Path, columns_in, opened
 from evaltrail.domain.suite.prompt_options import PROMPT
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.template_pieces import Piece
@@ -18,6 +18,7 @@ _WHOLE_CASE = "case[]"
 
 class JinjaTargetTemplate(TargetTemplate):
     def __init__(self, text: str, filters: frozenset[str], *, has_env: bool) -> None:
+        self._bound_columns = columns_in(text)
         self._template = template = parse_jinja(text, filters, has_env=has_env)
         self.leading, self.is_fixed = template.leading, template.is_fixed
         self.texts, self.env_names = template.texts, template.env_names
@@ -26,6 +27,8 @@ class JinjaTargetTemplate(TargetTemplate):
             raise Refused("A variable can't be read like this.", _OF_ENV)
 
     def reads(self, names: Names) -> dict[str, Path]:
+        if not self._bound_columns.isdisjoint(names.columns.values()):  # Two edits were merged, or `syntax` is a file.
+            raise Refused("It was written for the syntax `braces`.", "Write it again, with `syntax: jinja` beside it.")
         reads = {}
         for name, keys in self._template.names.items():
             if name == PROMPT and names.has_prompt:

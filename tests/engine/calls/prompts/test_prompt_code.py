@@ -4,6 +4,7 @@ import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine import RunOptions
+from support.cli import ok
 from support.model_server import ModelServer
 from support.prompts import details, prompted, results
 
@@ -89,6 +90,12 @@ def test_values_add_and_replace_names_in_order_and_are_kept_in_the_trace(tmp_pat
     assert (good.trial.output, good.trial.outcome) == ("Hi{{ 1 }} 9", "passed")
     assert good.trace["values"] == {"q": "Hi{{ 1 }}", "more": {"n": 9}}
     assert "more" in bad.trial.error
+
+
+def test_trying_a_target_shows_its_computed_values_and_its_prompt(tmp_path):
+    options = {"code": "len(prompt)", "prompt": "{q} {n}", "values": {"python": "{'n': 7}"}}
+    prompted(tmp_path, "python", options).suites.apply("suite.json")
+    assert "Computed values\n  n: 7\n\nPrompt\n  Hi 7\n" in ok(tmp_path, "target", "try", "s", "t").out
 
 
 def test_a_values_step_that_returns_no_map_is_an_error(tmp_path):

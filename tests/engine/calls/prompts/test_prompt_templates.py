@@ -222,6 +222,12 @@ def test_a_variant_of_a_jinja_prompt_is_jinja_and_the_syntax_cannot_vary(tmp_pat
         results(workspace, vary=["syntax=jinja,braces"])
 
 
+def test_a_template_that_was_read_as_braces_is_never_sent_as_jinja(tmp_path):
+    workspace = prompted(tmp_path, "echo", {"syntax": {"$file": "s.txt"}, "prompt": "{q}"}, files={"s.txt": "jinja"})
+    with pytest.raises(Refused, match="written for the syntax `braces`"):
+        results(workspace)
+
+
 def test_an_estimate_counts_the_rendered_messages(tmp_path, server):
     options = JINJA | {"messages": [USER | {"content": "{{ q * 200 }}"}]}
     [forecast] = prompted(tmp_path, "chat", options, server=server).runs.estimate("suite.json", RunOptions()).forecasts

@@ -14,6 +14,7 @@ from support.cli import cli, ok
 from support.cluster import Cluster
 from support.model_server import ModelServer, completion, error, tool_call
 from support.projects import MATCH, run_suite, until, write_suite
+from support.prompts import details, prompted
 from support.tui import open_tui
 
 pytestmark = pytest.mark.integration
@@ -144,6 +145,13 @@ def test_a_chat_target_takes_the_file_of_its_tools_along(cluster, tmp_path):
         connections = [{"name": "c", "base_url": server.url}]
         workspace = write_suite(tmp_path, cases=[{"q": "a"}], connections=connections, targets=targets)
         assert results(workspace, run_suite(workspace, cluster=cluster.address))[0]["output"] == "found"
+
+
+def test_a_prompts_code_and_files_are_taken_along(cluster, tmp_path):
+    files = {"more.py": "def get(context): return {'n': len(context['vars']['doc'])}", "a.txt": "text"}
+    options = {"syntax": "jinja", "prompt": "{{ doc }} {{ n }}", "values": "more.py:get"}
+    workspace = prompted(tmp_path, "echo", options, {"doc": "a.txt"}, files=files, columns={"doc": "file"})
+    assert [each.trial.output for each in details(workspace, cluster=cluster.address)] == ["text 4"]
 
 
 def test_a_key_that_only_the_workers_have_is_scored_as_it_is_and_stored_masked(cluster, tmp_path):
