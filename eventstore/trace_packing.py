@@ -90,9 +90,8 @@ class TracePacker:
         return None
 
     def _as_pieces(self, event: TracedEvent, similar: Sequence[int]) -> _SourcesAndPieces:
-        self._reader.remember(
-            TextSource(event.position, "content"), event.content
-        )  # A new event is not in the log yet.
+        # A new event is not in the log yet.
+        self._reader.remember(TextSource(event.position, "content"), event.content)
         indexed = {source: index for source in self._candidates(event, similar) if (index := self._index(source))}
         passages = shared_passages(event.trace, list(indexed.values()))
         used = sorted({passage.source for passage in passages} | {len(indexed)})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaltrail.domain.results import class_wording
-from evaltrail.domain.results.figures import case_counts, interval, metric_figures, percent
+from evaltrail.domain.results.figures import cases_in_words, interval, metric_figures, percent
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import RunView, Workspace
 from evaltrail.engine.frontend import SuiteVerdict, against_baseline, baseline_remarks, sentence
@@ -48,7 +48,7 @@ def summary_lines(
 def _results(run: RunView) -> Iterator[Line]:
     yield Line(f"Run {run.run} of {run.suite}", "bold")
     for target in run.targets:
-        counts = ": ".join(filter(None, [counted(target.cases, "case"), ", ".join(case_counts(target).values())]))
+        counts = cases_in_words(target)
         if target.pass_rate is not None:
             bounds = interval(target.low, target.high, as_percent=True)
             counts = f"{percent(target.pass_rate)} pass (95% interval {bounds}) · {counts}"

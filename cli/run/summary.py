@@ -15,7 +15,7 @@ from evaltrail.domain.results.figures import (
     ATTEMPT_HEADINGS,
     attempt_figures,
     attempts_note,
-    case_counts,
+    cases_in_words,
     duration,
     interval,
     left_out_in_words,
@@ -115,8 +115,7 @@ def _print_target(target: TargetSummary, iterations: int, *, judged: bool) -> No
         bounds = interval(target.low, target.high, as_percent=True)
         title = Text.assemble(title, (f"  {percent(target.pass_rate)} pass", "bold"), f" (95% interval {bounds})")
     say(title)
-    parts = ", ".join(case_counts(target).values())
-    say(": ".join(filter(None, [counted(target.cases, "case"), parts])), indent=2)
+    say(cases_in_words(target), indent=2)
     if target.metrics and target.cases:
         print_table(
             ["Metric", "Mean", "95% interval", "Objective", "Scored", "Erred", "Skipped"],

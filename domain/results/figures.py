@@ -110,6 +110,11 @@ def case_counts(target: TargetSummary) -> dict[str, str]:
     return {name: f"{count:,} {'erred' if name == 'error' else name}" for name, count in counts.items() if count}
 
 
+def cases_in_words(target: TargetSummary) -> str:
+    """Return a text such as `4 cases: 3 passed, 1 failed`."""
+    return ": ".join(filter(None, [counted(target.cases, "case"), ", ".join(case_counts(target).values())]))
+
+
 def dollars(cost: float) -> str:
     """Format a cost to the cent, or to three significant digits if it is under a dollar."""
     decimals = 2 - math.floor(math.log10(cost)) if 0 < cost < 1 else 2

@@ -12,6 +12,7 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.engine import CaseView
 from evaltrail.presentation.case_strips import strip, strip_line
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.tabbed_page import Tab
@@ -57,8 +58,7 @@ class CaseOutcomes:
 
     def next_pattern(self) -> None:
         if self._has_runs:
-            patterns = [None, *PATTERNS, None]
-            self.pattern = patterns[patterns.index(self.pattern) + 1]
+            self.pattern = next_item([None, *PATTERNS], self.pattern)
             self._on_change()
         else:
             self._tab.app.warn("The cases have no outcomes yet. Press r to run the suite.")
@@ -69,8 +69,7 @@ class CaseOutcomes:
 
     def next_target(self) -> None:
         if len(self._names) > 1:
-            targets = [None, *self._names, None]
-            self.target, self._histories = targets[targets.index(self.target) + 1], {}
+            self.target, self._histories = next_item([None, *self._names], self.target), {}
             self._on_change()
         else:
             self._tab.app.warn("There is no other target.")

@@ -13,7 +13,7 @@ from evaltrail.engine.frontend import SideBySideRow, case_rows, excerpt, outcome
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 from evaltrail.tui.compare import marks
-from evaltrail.tui.compare.grid import MAX_LABEL_WIDTH, Grid, span_text
+from evaltrail.tui.compare.grid import MAX_LABEL_WIDTH, Grid, pieces_text
 from evaltrail.tui.rendering.marks import outcome_mark
 
 LIMITS = (1_500, 8_000, 30_000)
@@ -48,11 +48,13 @@ class CaseReport:
         grid = Grid(console, min(most, max((cell_len(label) for label in labels), default=0)), options.max_width)
         one_sided = None in trials
         common = [row for row in own if row.same or one_sided]
-        common.sort(key=lambda row: span_text(row.first or row.second).plain == case.case)  # the case's name last
+        common.sort(key=lambda row: pieces_text(row.first or row.second).plain == case.case)  # the case's name last
         # Only the first value, usually the question, goes above the outputs. More would push them off the screen.
-        above = common[:1] if common and len(span_text(common[0].first or common[0].second)) <= _MAX_LEAD_LENGTH else []
+        above = (
+            common[:1] if common and len(pieces_text(common[0].first or common[0].second)) <= _MAX_LEAD_LENGTH else []
+        )
         for row in above:
-            yield from grid.across(row.label, span_text(row.first or row.second))
+            yield from grid.across(row.label, pieces_text(row.first or row.second))
         yield Text()
         yield from grid.beside("", *map(self._heading, (0, 1)))
         yield grid.rule()
@@ -63,7 +65,7 @@ class CaseReport:
                 yield from grid.beside(f"case.{row.label}", *self._sides(row))
         for row in outputs:
             if row.same:
-                yield from grid.across(row.label, Text.assemble(("both: ", "dim"), span_text(row.first)))
+                yield from grid.across(row.label, Text.assemble(("both: ", "dim"), pieces_text(row.first)))
             else:
                 yield from grid.beside(row.label, *self._sides(row))
         if scores:
@@ -73,7 +75,7 @@ class CaseReport:
         if below := common[len(above) :]:
             yield Text("\nCase", "bold")
         for row in below:
-            yield from grid.across(row.label, span_text(row.first or row.second))
+            yield from grid.across(row.label, pieces_text(row.first or row.second))
 
     def _steps(self, grid: Grid, steps: StepComparison) -> Iterator[Text]:
         for sentence, parting in step_findings(steps):
@@ -97,7 +99,7 @@ class CaseReport:
         """Return one row's text for each side of a comparison, with the words that differ highlighted."""
         trials = self.case.first, self.case.second
         old, new = (STYLES[trial.outcome or "pending"] if trial else "" for trial in trials)
-        return span_text(row.first, old), span_text(row.second, new)
+        return pieces_text(row.first, old), pieces_text(row.second, new)
 
     def _scores(self) -> Iterator[tuple[str, Text, Text]]:
         trials = self.case.first, self.case.second

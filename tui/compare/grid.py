@@ -14,9 +14,9 @@ MAX_LABEL_WIDTH = 16
 _RULE = " │ "
 
 
-def span_text(spans: list[TextPiece], colour: str = "") -> Text:
+def pieces_text(pieces: list[TextPiece], colour: str = "") -> Text:
     styles = {"plain": "", "changed": f"bold underline {colour}", "note": "dim"}
-    return Text.assemble(*((span.text, styles[span.kind]) for span in spans))
+    return Text.assemble(*((piece.text, styles[piece.kind]) for piece in pieces))
 
 
 class Grid:

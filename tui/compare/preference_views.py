@@ -12,7 +12,7 @@ from evaltrail.engine.frontend import SideBySideRow
 from evaltrail.engine.frontend import preference_wording as wording
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.compare import marks
-from evaltrail.tui.compare.grid import MAX_LABEL_WIDTH, Grid, span_text
+from evaltrail.tui.compare.grid import MAX_LABEL_WIDTH, Grid, pieces_text
 
 _MARKS = {"win": "improved", "loss": "regressed", "tie": "unchanged", "error": "erred"}
 
@@ -47,11 +47,11 @@ class PairView:
         grid = Grid(console, min(widest, MAX_LABEL_WIDTH, options.max_width // 4), options.max_width)
         for place, row in enumerate(self.rows):
             if row.same:
-                yield from grid.across(row.label, span_text(row.first))
+                yield from grid.across(row.label, pieces_text(row.first))
                 continue
             if place:
                 yield Text()
             yield from grid.beside("", *(Text(one_line(heading, 60), "bold") for heading in self.headings))
             yield grid.rule()
-            yield from grid.beside(row.label, span_text(row.first), span_text(row.second))
+            yield from grid.beside(row.label, pieces_text(row.first), pieces_text(row.second))
             yield Text()

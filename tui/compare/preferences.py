@@ -11,6 +11,7 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine import EvaltrailError, Preference, PreferredCase
 from evaltrail.engine.frontend import preference_wording as wording
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.compare.preference_forms import AskForm, BackgroundJudging, VoteForm
 from evaltrail.tui.compare.preference_views import PairView, outcome_mark, preference_summary
 from evaltrail.tui.compare.sides import Sides
@@ -196,6 +197,5 @@ class PreferenceScreen(Page):
 
     def action_next_result(self) -> None:
         if shown := self._shown:
-            ids = [each.id for each in self._results]
-            self._chosen = ids[(ids.index(shown.id) + 1) % len(ids)]
+            self._chosen = next_item([each.id for each in self._results], shown.id)
             self._show()

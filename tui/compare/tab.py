@@ -12,6 +12,7 @@ from evaltrail.engine import ComparedSlice, Comparison, RunView, SuiteView
 from evaltrail.engine.frontend import COMPARISON_FORMATS
 from evaltrail.engine.frontend import comparison_wording as wording
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.compare.cases import ComparedCases
 from evaltrail.tui.compare.causes import CauseRow, CauseSummary, cause_listing, cause_preview
 from evaltrail.tui.compare.loading import ExplanationResult, load_comparison, load_explanation
@@ -286,7 +287,7 @@ class CompareTab(Tab):
 
     def action_target(self) -> None:
         pairs = self._pairs()
-        self.set_sides(pairs[(pairs.index(self._sides) + 1) % len(pairs) if self._sides in pairs else 0])
+        self.set_sides(next_item(pairs, self._sides))
 
     def action_prefer(self) -> None:
         if self._sides:

@@ -58,7 +58,7 @@ class MatrixScreen(Page):
         Binding("right,l", "slide(1)", "scroll", key_display="←→", tooltip="Scroll to the next target"),
         Binding("t", "targets", "targets", tooltip="Choose the targets"),
         Binding("plus", "more", "more", tooltip="Show more of this case's long values"),
-        Binding("escape", "back", "back", tooltip="Return to the run"),
+        Binding("escape", "dismiss", "back", tooltip="Return to the run"),
     ]
     optional_keys = ("u",)
 
@@ -198,6 +198,3 @@ class MatrixScreen(Page):
         else:
             self._limit_steps = {row.place: step}
             self._browser.reload()
-
-    def action_back(self) -> None:
-        self.app.pop_screen()

@@ -15,6 +15,7 @@ from evaltrail.domain.results.classification import Classification
 from evaltrail.engine import RunView, TrialFilter
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.app import BaseApp
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.rendering.metrics import overall_line
 from evaltrail.tui.rendering.progress import progress_note
 from evaltrail.tui.runs.confusion_grid import ConfusionGrid
@@ -50,7 +51,7 @@ class ConfusionScreen(Page):
     AUTO_FOCUS = "ConfusionGrid"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("t", "next", "next matrix", tooltip="Show the next target or evaluator"),
-        Binding("escape", "back", "back", tooltip="Return to the run"),
+        Binding("escape", "dismiss", "back", tooltip="Return to the run"),
     ]
     optional_keys = ("u",)
 
@@ -94,7 +95,7 @@ class ConfusionScreen(Page):
         return action != "next" or len(self._choices) > 1
 
     def action_next(self) -> None:
-        self._chosen = self._choices[(self._choices.index(self._chosen) + 1) % len(self._choices)]
+        self._chosen = next_item(self._choices, self._chosen)
         self._show()
 
     def on_confusion_grid_opened(self, message: ConfusionGrid.Opened) -> None:
@@ -111,9 +112,6 @@ class ConfusionScreen(Page):
             target, evaluator = self._chosen
             only = TrialFilter(target, evaluator=evaluator, expected=expected, predicted=predicted)
             self.app.push_screen(self._trials_screen(self.run, only))
-
-    def action_back(self) -> None:
-        self.app.pop_screen()
 
 
 def _notes(found: Classification) -> Iterator[Text]:

@@ -15,6 +15,7 @@ from evaltrail.domain.results.classification import Classification
 from evaltrail.domain.results.figures import SYMBOLS, percent
 from evaltrail.domain.scoring.predictions import NO_LABEL
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.base.guarded import Guarded
 
 _NAME_WIDTH = 26
@@ -154,7 +155,7 @@ class ConfusionGrid(Guarded, Widget, can_focus=True):
         if not (cells := list(mistakes(self._found)) if self._found else []):
             self.app.warn("The matrix has no mistakes.")
         else:
-            self._go_to(cells[(cells.index(self.cell) + step) % len(cells) if self.cell in cells else 0])
+            self._go_to(next_item(cells, self.cell, step))
 
     def action_open(self) -> None:
         if self._found and (cell := self.cell) and cell[1] in self._found.confusion[cell[0]]:

@@ -16,6 +16,7 @@ from evaltrail.engine import Ranking, Refused, RunView, Slice, SliceSearch, Tria
 from evaltrail.engine.frontend import against_baseline, slice_wording
 from evaltrail.presentation.parse_input import split_filter
 from evaltrail.tui.base.app import result_or_refusal
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.matrix.screen import MATRIX_KEY
 from evaltrail.tui.rendering.run_summary import RunSummary, Shows
 from evaltrail.tui.rendering.trial import TrialReport
@@ -223,12 +224,12 @@ class RunScreen(RunActions, LabellingPage):
         return allowed.get(action, True)
 
     def action_outcome(self) -> None:
-        following = _OUTCOME_FILTERS[(_OUTCOME_FILTERS.index(self._filter.outcomes) + 1) % len(_OUTCOME_FILTERS)]
+        following = next_item(_OUTCOME_FILTERS, self._filter.outcomes)
         self._set_filter(replace(self._filter, outcomes=following))
 
     def action_target(self) -> None:
         names = [None, *(target.name for target in self.run.targets)]
-        self._set_filter(replace(self._filter, target=names[(names.index(self._filter.target) + 1) % len(names)]))
+        self._set_filter(replace(self._filter, target=next_item(names, self._filter.target)))
 
     def _set_filter(self, only: TrialFilter) -> None:
         self._filter = only

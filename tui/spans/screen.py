@@ -60,7 +60,7 @@ class SpansScreen(Page):
         Binding("N", "failure(-1)", show=False, tooltip="Go to the previous span that failed"),
         Binding("S", "swap", "other side", tooltip="Show the spans of the comparison's other side"),
         Binding("plus", "more", "more", show=False, tooltip="Show more of this span's long values"),
-        Binding("escape", "back", "back", tooltip="Return to the trial"),
+        Binding("escape", "dismiss", "back", tooltip="Return to the trial"),
     ]
     optional_keys = ("u", "z", "slash")
 
@@ -180,6 +180,3 @@ class SpansScreen(Page):
             self.notify("A screen shows no more. The rest is in: evaltrail run results --full --json")
         self._expanded = self._browser.table.current
         self._browser.reload()
-
-    def action_back(self) -> None:
-        self.app.pop_screen()

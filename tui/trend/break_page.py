@@ -11,6 +11,7 @@ from evaltrail.engine import CaseBreak, CaseView, Cause, SuiteView, TrialView
 from evaltrail.presentation.case_strips import strip_line
 from evaltrail.presentation.diff_text import difference_lines
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.compare.sides import ChosenSide
 from evaltrail.tui.rendering.marks import outcome_mark
 from evaltrail.tui.rendering.operations import byline, commit_text
@@ -111,7 +112,7 @@ class BreakPage(Page):
 
     def action_target(self) -> None:
         if (stories := self._stories) and (story := self._story):
-            self._target = stories[(stories.index(story) + 1) % len(stories)].found.history.target
+            self._target = next_item(stories, story).found.history.target
             self.reload()
 
     def action_open_run(self) -> None:

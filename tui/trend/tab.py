@@ -1,7 +1,7 @@
 """The Trend tab: a chart of a target's pass rate or a metric over whole runs, above the list of those runs."""
 
 from collections.abc import Sequence
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -15,6 +15,7 @@ from evaltrail.engine import Refused, SuiteView, Trend, TrendPoint
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.presentation.trend_chart import MARK_STYLES, trend_chart
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.compare.sides import ChosenSide
 from evaltrail.tui.rendering.operations import short_time
@@ -25,8 +26,6 @@ from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.paged_table import PagedTable
 from evaltrail.tui.widgets.tabbed_page import Tab
-
-T = TypeVar("T")
 
 _EMPTY = "A trend shows completed runs of all the cases, and there is none yet.\nPress r to run the suite."
 
@@ -169,14 +168,15 @@ class TrendTab(Tab):
         if not (self._trend and self._trend.metrics):
             self.app.warn("No whole run has a metric.")
             return
-        self._metric = _after([None, *self._trend.metrics], self._metric, step)
+        shown = self._metric if self._metric in self._trend.metrics else None
+        self._metric = next_item([None, *self._trend.metrics], shown, step)
         self.reload()
 
     def action_target(self) -> None:
         if not (self._trend and self._trend.targets[1:]):
             self.app.warn("No other target has a whole run.")
             return
-        self._target = _after(self._trend.targets, self._target)
+        self._target = next_item(self._trend.targets, self._target)
         self._show()
 
     def action_compare(self) -> None:
@@ -186,9 +186,3 @@ class TrendTab(Tab):
             self.app.call_later(show_comparison, self.app, *(ChosenSide(*each.side) for each in (before, point)))
         else:
             self.app.warn(f"Run {point.run} is this target's first whole run, so nothing comes before it.")
-
-
-def _after(items: Sequence[T], item: object, step: int = 1) -> T:
-    """Return the item that is `step` places after this one, going round. An unknown item counts as the first."""
-    place = next((place for place, each in enumerate(items) if each == item), 0)
-    return items[(place + step) % len(items)]

@@ -12,6 +12,7 @@ from textual.widgets import Static
 from evaltrail.engine import ComparedSlice, Refused, Slice
 from evaltrail.engine.frontend import slice_wording as wording
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.cycling import next_item
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.fields import Field, TextField
@@ -55,7 +56,7 @@ class SlicePage(Page, Generic[S]):
         Binding("B,right,l", "column(1)", "next column", key_display="B →", tooltip="Show the next column"),
         Binding("left,h", "column(-1)", "previous column", show=False, tooltip="Show the previous column"),
         Binding("c", "choose", "other column", tooltip="Name any column, or a path into one"),
-        Binding("escape", "back", "back", tooltip="Close the slices"),
+        Binding("escape", "dismiss", "back", tooltip="Close the slices"),
     ]
     optional_keys = ("u", "slash")
     chart_after: ClassVar[str]
@@ -186,7 +187,7 @@ class SlicePage(Page, Generic[S]):
 
     def action_column(self, step: int) -> None:
         if len(names := list(self._found or ())) > 1 and self._column:
-            self._set_column(names[(names.index(self._column) + step) % len(names)])
+            self._set_column(next_item(names, self._column, step))
         elif self._found is not None:
             self.app.warn("No other column has few values. Press c to name one.")
 
@@ -203,6 +204,3 @@ class SlicePage(Page, Generic[S]):
                 self._set_column(name)
 
         self.app.push_screen(SliceByForm(lambda name: self.read([name])), show)
-
-    def action_back(self) -> None:
-        self.app.pop_screen()

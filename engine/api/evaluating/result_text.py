@@ -10,7 +10,7 @@ from evaltrail.domain.results.figures import (
     ATTEMPT_HEADINGS,
     SYMBOLS,
     attempt_figures,
-    case_counts,
+    cases_in_words,
     interval,
     left_out_in_words,
     metric_figures,
@@ -131,8 +131,7 @@ def _notes(run: RunView) -> Iterator[str]:
 
 
 def _rate(target: TargetSummary) -> str:
-    counts = ", ".join(case_counts(target).values())
-    cases = ": ".join(filter(None, [counted(target.cases, "case"), counts]))
+    cases = cases_in_words(target)
     if target.pass_rate is None:
         return f"{target.name}: no pass rate. {cases}"
     spread = interval(target.low, target.high, as_percent=True)

@@ -55,7 +55,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
                 f"Choose a complete run, or finish this one with `evaltrail run resume {number}`.",
                 tui_hint="Choose a complete run, or resume this one.",
             )
-        if not (ended := first.record.ended) or ended.status != "completed":
+        if not first.record.is_completed:
             raise Refused(
                 f"Run {number} is not complete.",
                 "Choose one that is, from `evaltrail run list`.",
