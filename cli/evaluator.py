@@ -10,7 +10,16 @@ from evaltrail.cli.kinds import Inputs, KindName, OptionFiles, Options, print_ki
 from evaltrail.cli.listings import print_list
 from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, open_workspace, parse_pairs
 from evaltrail.cli.printing import note, print_edit, print_json
-from evaltrail.cli.settings import Unset, drop_settings, hinting_at_unset, merge_settings, parse_inputs, parse_options
+from evaltrail.cli.settings import (
+    Transform,
+    Unset,
+    drop_settings,
+    hinting_at_unset,
+    merge_settings,
+    parse_inputs,
+    parse_options,
+    with_transform,
+)
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.scoring.evaluators.judges.custom import TEMPLATE
@@ -45,6 +54,7 @@ def configure(
         list[str] | None,
         option("--extract PARAM=PATTERN", "Score only the part of an input that a regex group captures."),
     ] = None,
+    transform: Transform = None,
     only_for: Annotated[
         str | None,
         option("--for TARGET", "Apply --option, --input and --unset to this target only.", completes="target"),
@@ -89,7 +99,7 @@ def configure(
         extract=parse_pairs(extract, "--extract", "PARAM=PATTERN"),
         objectives=parse_objectives(objectives),
     )
-    spec = EvaluatorSpec.parse(settings)
+    spec = EvaluatorSpec.parse(with_transform(workspace, settings, transform))
     if old:
         with hinting_at_unset(old.kind, kind):
             done = workspace.evaluators.edit(suite, name, spec, opened=opened, message=message)

@@ -26,6 +26,7 @@ from evaltrail.engine import (
 )
 from evaltrail.engine.frontend import NamedSpec
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.transform_text import transform_lines
 
 _LONGEST_OPTION = 200
 
@@ -97,6 +98,7 @@ def _parameters(part: TargetSpec | EvaluatorSpec | Overlay) -> Fields:
 
 def _target(target: TargetSpec) -> Fields:
     yield from _parameters(target)
+    yield from _labelled("transform", transform_lines(target.transform))
     yield from _labelled("answer", [target.answer])
     yield from _labelled("messages", [target.messages])
     conversation = target.conversation.written() if target.conversation else {}
@@ -111,6 +113,7 @@ def _evaluator(evaluator: EvaluatorSpec) -> Fields:
     yield from _parameters(evaluator)
     for target, own in evaluator.per_target.items():
         yield from _labelled(f"for {target}", [line for _, line in _parameters(own)])
+    yield from _labelled("transform", transform_lines(evaluator.transform))
     yield from _labelled("extract", _options(evaluator.extract))
     yield from _labelled("objectives", [_objective(*each) for each in evaluator.objectives.items()])
 

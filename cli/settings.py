@@ -11,12 +11,16 @@ from evaltrail.domain.scoring.kinds import Kind
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine import Parts, Workspace
-from evaltrail.engine.frontend import NamedSpec, rebase_options
+from evaltrail.engine.frontend import NamedSpec, rebase_code, rebase_options
 from evaltrail.presentation.parse_input import parameter_of
+from evaltrail.presentation.transform_text import STEP_FORMS, parse_transform
 
 S = TypeVar("S", bound=NamedSpec)
 
 Unset = Annotated[list[str] | None, option("--unset SETTING", "Remove a setting. Name it as in a suite file.")]
+Transform = Annotated[
+    list[str] | None, option("--transform STEP", f"Change the output first: {STEP_FORMS}. Repeat it for more steps.")
+]
 
 
 def parse_options(
@@ -29,6 +33,12 @@ def parse_options(
             raise Refused(f"The option {key!r} is given both as a value and as a file.", "Give it once.")
         typed[key] = {"$file": file}
     return rebase_options(kind, typed, workspace.folder, workspace.root)
+
+
+def with_transform(workspace: Workspace, settings: dict[str, Any], steps: list[str] | None) -> dict[str, Any]:
+    """Return the settings with the steps of `--transform`, if there are any, in place of the old ones."""
+    transform = rebase_code(parse_transform(steps or ()), workspace.folder, workspace.root)
+    return settings | drop_none(transform=transform)
 
 
 def parse_inputs(inputs: list[str] | None) -> dict[str, str]:

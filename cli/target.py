@@ -11,6 +11,7 @@ from evaltrail.cli.listings import print_list
 from evaltrail.cli.options import AsJson, At, Message, Name, NameToAdd, NewName, SuiteName, open_workspace, parse_pairs
 from evaltrail.cli.printing import print_edit, print_json
 from evaltrail.cli.settings import (
+    Transform,
     Unset,
     drop_none,
     drop_settings,
@@ -19,6 +20,7 @@ from evaltrail.cli.settings import (
     parse_inputs,
     parse_options,
     read_part,
+    with_transform,
 )
 from evaltrail.domain.errors import within
 from evaltrail.domain.text.jsontext import Json
@@ -63,6 +65,7 @@ def add(
     inputs: Inputs = None,
     answer: Answer = None,
     messages: Messages = None,
+    transform: Transform = None,
     turns: Turns = None,
     user: User = None,
     max_turns: MaxTurns = None,
@@ -81,6 +84,7 @@ def add(
     typed = parse_options(workspace, target_kind(kind), options, files)
     settings: dict[str, Json] = {"name": name, "kind": kind, "options": typed, "inputs": parse_inputs(inputs)}
     settings["conversation"] = _conversation(workspace, None, turns, user, max_turns)
+    settings = with_transform(workspace, settings, transform)
     spec = TargetSpec.parse(settings | {"answer": answer, "messages": messages})
     print_edit(workspace.targets.add(suite, spec, message=message), as_json)
 
@@ -96,6 +100,7 @@ def edit(
     inputs: Inputs = None,
     answer: Answer = None,
     messages: Messages = None,
+    transform: Transform = None,
     turns: Turns = None,
     user: User = None,
     max_turns: MaxTurns = None,
@@ -120,6 +125,7 @@ def edit(
         messages=messages,
     )
     settings["conversation"] = _conversation(workspace, settings.get("conversation"), turns, user, max_turns)
+    settings = with_transform(workspace, settings, transform)
     with hinting_at_unset(old.kind, kind):
         done = workspace.targets.edit(suite, name, TargetSpec.parse(settings), opened=opened, message=message)
     print_edit(done, as_json)

@@ -38,6 +38,7 @@ from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGET_KINDS
 from evaltrail.engine.calls.targets.registry import stored_target_kind as stored_target_kind
 from evaltrail.engine.calls.targets.registry import target_kind as target_kind
 from evaltrail.engine.editing.locations import rebase_checks as rebase_checks
+from evaltrail.engine.editing.locations import rebase_code as rebase_code
 from evaltrail.engine.editing.locations import rebase_options as rebase_options
 from evaltrail.engine.editing.locations import rebase_path as rebase_path
 from evaltrail.engine.editing.locations import rebase_spec as rebase_spec

@@ -34,6 +34,7 @@ LIMITS = {
         ),
         Limit("The name of a case or column", "domain.commands.validation:MAX_CASE_NAME", "characters"),
         Limit("The checks of one case", "domain.suite.checks:MAX_CHECKS", "checks"),
+        Limit("A transform", "domain.scoring.transforms:MAX_STEPS", "steps"),
         Limit("The different names among a run's checks", "domain.scoring.checks:MAX_GROUPS", "names"),
         Limit("Nesting, in a value or a suite file", "domain.text.jsontext:MAX_DEPTH", "levels"),
         Limit("An integer", "domain.values.typed:MAX_DIGITS", "digits"),
@@ -139,8 +140,10 @@ LIMITS = {
             "A text for `bleu` or `chrf`", "domain.scoring.evaluators.translation:MAX_CHARACTERS", "characters", _ERROR
         ),
         Limit("A metric's absolute value (exclusive)", "domain.suite.objectives:MAX_METRIC", "", _ERROR),
-        Limit("A `python` evaluator's result", "domain.scoring.evaluators.python:MAX_ENTRIES", "entries", _ERROR),
-        Limit("The name of an entry in that result", "domain.scoring.evaluators.python:MAX_NAME", "characters", _ERROR),
+        Limit("The result of an evaluator's code", "domain.scoring.evaluators.returned:MAX_ENTRIES", "entries", _ERROR),
+        Limit(
+            "The name of an entry in that result", "domain.scoring.evaluators.returned:MAX_NAME", "characters", _ERROR
+        ),
         Limit("A label of a `classification`", "domain.scoring.predictions:MAX_LABEL", "characters", "it is no label"),
         Limit(
             "Its `labels`, or those that cases expect", "domain.scoring.evaluators.classification:MAX_CLASSES", "labels"

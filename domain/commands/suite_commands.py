@@ -64,7 +64,7 @@ def _needs_old_column_names(suite: Suite) -> bool:
     """True if a suite file, source, prompt file or function may keep using a column's old name after a rename."""
     by_name = any(each.columns is None or each.options.keys() & {"checks", "where"} for each in suite.sources)
     by_name = by_name or suite.base is not None
-    has_function = any(map(model.calls_user_function, suite.targets + suite.evaluators))
+    has_function = any(map(model.runs_user_code, suite.targets + suite.evaluators))
     by_name = by_name or any(target.conversation for target in suite.targets)  # A turn's checks are stored as written.
     return by_name or has_function or '"$file":' in canonical(suite.settings())
 

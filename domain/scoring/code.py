@@ -1,16 +1,25 @@
 """The user's code as settings give it: Python or JavaScript, as inline text, a function in a file, or both."""
 
 import re
+from collections.abc import Mapping
 from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from evaltrail.domain.suite.paths import Scope
-from evaltrail.domain.values.typed import Value, quoted
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.kinds import Kind
+from evaltrail.domain.suite.missing import Missing
+from evaltrail.domain.suite.paths import Path, Scope
+from evaltrail.domain.text.jsontext import dumps
+from evaltrail.domain.values.typed import Value, plain, quoted
 
 Language: TypeAlias = Literal["python", "javascript"]
 
+_NAMES: dict[Language, str] = {"python": "Python", "javascript": "JavaScript"}
 _JAVASCRIPT_FUNCTION = re.compile(r"([^\0]+\.[cm]?[jt]s)(?::([\w$]+(?:\.[\w$]+)*))?")
+_REACHES_CONTEXT = re.compile(r"\b(context|arguments|eval|exec|locals|vars)\b")
+CONTEXT_PATHS = {"context.vars": Path("case"), "context.trace": Path("trace")}
+"""The paths that code reads if it sees `context`."""
 
 
 def split_function(function: str) -> tuple[Language, str, str]:
@@ -62,8 +71,11 @@ class Code(BaseModel):
             raise ValueError("it needs `javascript`, `python` or `function`")
         if self.text is not None and not self.text.strip():
             raise ValueError("the code is empty")
-        if self.function is not None and split_function(self.function)[0] != self.language:
-            raise ValueError(f"{quoted(self.function)} is not a {self.language_name} function")
+        # A kind's code names its language even if it has no text.
+        named = [each for each in _NAMES if each in self.model_fields_set]
+        language = named[0] if len(named) == 1 else self.language
+        if self.function is not None and split_function(self.function)[0] != language:
+            raise ValueError(f"{quoted(self.function)} is not a {_NAMES[language]} function")
         return self
 
     @classmethod
@@ -83,7 +95,12 @@ class Code(BaseModel):
 
     @property
     def language_name(self) -> str:
-        return "Python" if self.language == "python" else "JavaScript"
+        return _NAMES[self.language]
+
+    @property
+    def reads_context(self) -> bool:
+        """False if the code can't see `context`, so that its result depends on neither the case nor the trace."""
+        return self.text is None or bool(_REACHES_CONTEXT.search(self.text))
 
     @property
     def label(self) -> str:
@@ -91,7 +108,44 @@ class Code(BaseModel):
         return self.function or f"The {self.language_name} code"
 
 
+def interpreters(kind: type[Kind], options: Mapping[str, Value]) -> dict[str, str | None]:
+    """Return the programs that a target's or evaluator's options choose for its code, by language."""
+    named = {"python": "python", "javascript": "node"}
+    return {language: options.get(name) for language, name in named.items() if name in kind.path_options}
+
+
 def context_vars(scope: Scope) -> dict[str, Value]:
-    """Return the case's values by column name, and those that the target computed. Raises Missing for a bad cell."""
-    values = {column.name: scope.value(column.id) for column in scope.columns.values()}
-    return {name: value for name, value in values.items() if value is not None} | scope.trace.get("values", {})
+    """Return the case's values by column name, and those that the target computed. Raises Missing for a bad cell.
+
+    A column that was renamed is also there under its old name, which code may still use.
+    """
+    columns = scope.columns.values()
+    ids = {column.field: column.id for column in columns if column.field} | {each.name: each.id for each in columns}
+    values = {name: scope.value(id) for name, id in ids.items()}
+    computed: dict[str, Value] = scope.trace.get("values", {})
+    return {name: value for name, value in values.items() if value is not None} | computed
+
+
+def context_of(code: Code, scope: Scope) -> dict[str, Value]:
+    """Return the `context` of an evaluator's code or of a transform. Raises Refused if the case has a bad cell."""
+    if not code.reads_context:
+        return {"config": {}}
+    try:
+        return {"vars": context_vars(scope), "prompt": _prompt_in(scope.trace), "config": {}, "trace": scope.trace}
+    except Missing as missing:
+        raise Refused(f"Can't read `context.vars` from {missing}") from None
+
+
+def _prompt_in(trace: dict[str, Value]) -> Value:
+    """Return the prompt that a target was given. A chat request is its only message's text, or its messages as JSON."""
+    match trace:
+        case {"prompt": prompt}:
+            return prompt
+        case {"calls": [*_, {"request": {"model": _}}], "messages": [*sent, _]}:
+            while sent and (sent[-1].get("role") == "tool" or sent[-1].get("tool_calls")):
+                sent.pop()  # These are steps on the way to the reply.
+            match sent:
+                case [{"role": "user", "content": str(text)}]:
+                    return text
+            return dumps(plain(sent))
+    return None

@@ -35,7 +35,7 @@ def completed(suite: Suite, evaluator: Evaluator) -> Evaluator:
     """Return an evaluator or a check with the suite's defaults for the settings that it doesn't give itself."""
     kind, evaluator = stored_evaluator_kind(evaluator.kind), with_judge(suite, evaluator)
     for target in (each for each in suite.targets if evaluator.scores(each.id)):
-        answer = {"actual": target.answer} if target.answer and kind.default_inputs.get("actual") == "output" else {}
+        answer = {"actual": target.answer} if target.answer and _scores_output(kind, evaluator, target.id) else {}
         if not (defaults := answer | trace_inputs(target, kind)):
             continue
         given = {name for settings in settings_for_target(evaluator, target.id) for name in settings}
@@ -44,6 +44,10 @@ def completed(suite: Suite, evaluator: Evaluator) -> Evaluator:
             own = own | {"inputs": own.get("inputs", {}) | added}
             evaluator = replace(evaluator, per_target=evaluator.per_target | {target.id: own})
     return evaluator
+
+
+def _scores_output(kind: type[EvaluatorKind], evaluator: Evaluator, target: str) -> bool:
+    return kind.with_options(settings_for_target(evaluator, target)[1]).default_inputs.get("actual") == "output"
 
 
 def trace_inputs(target: TargetSettings, kind: type[EvaluatorKind]) -> dict[str, str]:

@@ -55,7 +55,8 @@ class KindRegistry(Mapping[str, type[K]]):
 
     def _import(self, name: str) -> type[K]:
         if name not in self._imported:
-            members = vars(import_module(f"{self._package}.{self._modules[name]}")).values()
+            module = import_module(f"{self._package}.{self._modules[name]}")
+            members = (each for each in vars(module).values() if getattr(each, "__module__", "") == module.__name__)
             classes = (each for each in members if isinstance(each, type) and issubclass(each, Kind))
             self._imported[name] = cast(type[K], next(each for each in classes if vars(each).get("kind") == name))
         return self._imported[name]

@@ -20,6 +20,8 @@ from evaltrail.domain.values.typed import Value, encode, quoted
 
 K = TypeVar("K", bound="Kind")
 Shape = Literal["text", "boolean", "number", "choice", "structure", "any"]
+PathStyle = Literal["arguments", "function", "file", "program", "code", "named code"]
+"""A command's arguments, a function, a Python file, a program, one `Code` or several, or a map of them by name."""
 
 
 class WrongValue(ValueError):
@@ -114,8 +116,8 @@ class Kind(BaseModel):
     """False if only evaltrail itself puts the kind in a suite, so that no menu, help page or schema offers it."""
     plugin: ClassVar[Plugin | None] = None
     """The package that the kind was loaded from, or None for a built-in kind."""
-    path_options: ClassVar[Mapping[str, Literal["arguments", "function", "file", "program"]]] = {}
-    """Maps each option that can hold file paths to what it holds: arguments, a function, a Python file or a program."""
+    path_options: ClassVar[Mapping[str, PathStyle]] = {}
+    """Maps each option that can hold file paths to what it holds."""
 
     @classmethod
     def summary(cls) -> str:

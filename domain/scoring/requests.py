@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from evaltrail.domain.errors import Unfinished
+from evaltrail.domain.scoring.code import Code
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
 
@@ -76,6 +77,17 @@ class CallFunction:
 
 
 @dataclass(frozen=True)
+class CallCode:
+    """A request to call the code of an evaluator, or a step of a transform. The answer is its result."""
+
+    code: Code
+    interpreter: str | None
+    arguments: tuple[Value, ...] = ()
+    """The values of `output` and `context`."""
+    scoring: bool = False
+
+
+@dataclass(frozen=True)
 class Chat:
     """A request for a chat completion. The answer is the reply's text."""
 
@@ -103,4 +115,4 @@ class Embed:
     texts: list[str]
 
 
-Request: TypeAlias = CallFunction | Chat | Embed
+Request: TypeAlias = CallFunction | CallCode | Chat | Embed

@@ -9,9 +9,12 @@ from typing import cast
 from pydantic import ValidationError
 
 from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.scoring.code import context_of
 from evaltrail.domain.scoring.evaluation import Evaluation
+from evaltrail.domain.scoring.evaluator_code import code_of
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.classification import Classifier
+from evaltrail.domain.scoring.evaluators.code import CodeEvaluator
 from evaltrail.domain.scoring.evaluators.parameters import read_present
 from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
@@ -21,6 +24,7 @@ from evaltrail.domain.scoring.plugin_scores import checked_score
 from evaltrail.domain.scoring.predictions import Prediction
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.scoring.transforms import as_json_text, read_steps
 from evaltrail.domain.spans.talk import TURN_ON_CONTENT
 from evaltrail.domain.suite.checks import turn_of
 from evaltrail.domain.suite.conversations import scope_of_turn
@@ -30,7 +34,7 @@ from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, dumps, valid_text
 from evaltrail.domain.text.secrets import Secrets, marker
-from evaltrail.domain.values.typed import ObjectSet, Value, decode, encode, files_in
+from evaltrail.domain.values.typed import ObjectSet, Value, as_text, decode, encode, files_in
 
 MAX_NOTE = 4000
 
@@ -65,6 +69,7 @@ def check_evaluator(evaluator: Evaluator) -> None:
     if evaluator.when:
         with within(field="when"):
             parse_path(evaluator.when)
+    read_steps(evaluator.transform)
     Objectives(evaluator).check()
 
 
@@ -87,13 +92,19 @@ class Scorer:
         self.evaluator = evaluator
         self.options = settings.options
         self.reads = settings.reads
-        self.needs_io = kind.needs_io
+        self.implied = implied
+        self.code = code_of(evaluator, target)
+        self.paths = [*self.reads.values(), *self.code.paths.values()]
+        """The paths of the inputs, and those that the evaluator's code reads through `context`."""
+        self.transforms_by_code = bool(self.code.transform and self.code.transform.calls)
+        self.needs_io = kind.needs_io or self.transforms_by_code
         self.paid = kind.paid
         self.classifies = kind is Classifier
-        self.may_be_slow = not kind.needs_io and (kind.may_be_slow or bool(evaluator.extract))
+        self.may_be_slow = not self.needs_io and (kind.may_be_slow or bool(evaluator.extract))
         for name in evaluator.extract:
             if name not in self.reads and name not in self.options:
                 raise unknown("input", name, self.reads, field=f"extract.{name}")
+        self._transformed = _transformed_input(self.reads) if self.code.transform else None
         self.objectives = Objectives(evaluator)
         self._when = parse_path(evaluator.when) if evaluator.when else None
         self._turn = turn_of(evaluator.id)
@@ -107,7 +118,7 @@ class Scorer:
         when = self._when if self._when and self._when.root == "case" else None
 
         def values_of(name: str) -> Iterator[tuple[str, Value]]:
-            if (path := self.reads.get(name)) and path.root == "case":
+            if (path := self.reads.get(name)) and path.root == "case" and name != self._transformed:
                 for place, scope in cases():
                     with suppress(Missing, Refused, ValueError):
                         if when is None or applies(when, scope):
@@ -115,11 +126,11 @@ class Scorer:
 
         self._kind.check_cases(values_of)
 
-    def evaluate(self, scope: Scope) -> Evaluation:
-        """Score one trial with an evaluator that calls no model and no user's function."""
+    def evaluate(self, scope: Scope, transformed: Value = None) -> Evaluation:
+        """Score one trial with a kind that makes no call. `transformed` is what the code of its transform returned."""
         inputs: dict[str, Value] = {}
         try:
-            built = self._build(scope, inputs)
+            built = self._build(scope, inputs, transformed)
             if isinstance(built, Evaluation):
                 return self._with_no_label(built, scope)
             metrics, reason = checked_score(built) if self._kind.plugin else built.score()
@@ -160,16 +171,42 @@ class Scorer:
             return self.evaluate(scope)
         inputs: dict[str, Value] = {}
         try:
-            built = self._build(scope, inputs)
-            if isinstance(built, Evaluation):
-                return built
-            evaluation = yield from built.converse()
-            evaluation.inputs = inputs
-            return self._apply_objectives(evaluation)
+            transformed = yield from self.transform(scope)
+            if self._kind.needs_io:
+                evaluation = yield from self._ask(scope, inputs, transformed)
+            else:
+                evaluation = self.evaluate(scope, transformed)
         except AbortRun:
             raise
         except Exception as error:
-            return _error_evaluation(error, inputs)
+            return self._with_no_label(_error_evaluation(error, inputs), scope)
+        # Only code can make this value again. A judge's request holds it already.
+        if transformed is not None and evaluation.outcome == "failed" and not self.paid:
+            evaluation.notes["transformed"] = _truncate(as_text(transformed))
+        return evaluation
+
+    def transform(self, scope: Scope) -> Generator[Request, Value, Value]:
+        """Run the code of the evaluator's transform, and return its result, or None if there is nothing to run."""
+        if not (self.transforms_by_code and (seen := self._applicable(scope))):
+            return None
+        assert self.code.transform and self._transformed
+        try:
+            value = self.reads[self._transformed].read(seen)
+        except Missing:  # Reading the inputs reports it.
+            return None
+        return (yield from self.code.transform.apply(value, seen, self._text_sent(seen)))
+
+    def _ask(self, scope: Scope, inputs: dict[str, Value], transformed: Value) -> Generator[Request, Value, Evaluation]:
+        built = self._build(scope, inputs, transformed)
+        if isinstance(built, Evaluation):
+            return built
+        if isinstance(built, CodeEvaluator) and self.code.own:
+            seen = scope_of_turn(scope, self._turn) if self._turn else scope
+            evaluation = yield from built.converse_in(context_of(self.code.own.code, seen))
+        else:
+            evaluation = yield from built.converse()
+        evaluation.inputs = inputs
+        return self._apply_objectives(evaluation)
 
     def may_apply(self, scope: Scope) -> bool:
         """False if the evaluator's `when` condition reads a value of the case that is empty, false or invalid."""
@@ -186,7 +223,7 @@ class Scorer:
     def _masked_input(self, scope: Scope) -> str | None:
         if not self.may_apply(scope):
             return None
-        for path in [*self.reads.values(), *filter(None, [self._when])]:
+        for path in [*self.paths, *filter(None, [self._when])]:
             if path.root == "case":
                 continue
             try:
@@ -198,11 +235,11 @@ class Scorer:
                 return name
         return None
 
-    def read(self, scope: Scope) -> dict[str, Value] | None:
+    def read(self, scope: Scope, transformed: Value = None) -> dict[str, Value] | None:
         """Return the evaluator's input values for a trial, or None if the trial is skipped or an input is invalid."""
         inputs: dict[str, Value] = {}
         with suppress(Exception):  # `converse` meets the same exception, and reports it
-            if not isinstance(self._build(scope, inputs), Evaluation):
+            if not isinstance(self._build(scope, inputs, transformed), Evaluation):
                 return inputs
         return None
 
@@ -221,11 +258,8 @@ class Scorer:
         notes = {name: _truncate(note) for name, note in notes.items()}
         return replace(evaluation, outcome=outcome, missed=missed, error=problem, notes=notes)
 
-    def _build(self, scope: Scope, inputs: dict[str, Value]) -> EvaluatorKind | Evaluation:
-        """Return the kind, validated with this trial's values, or the Evaluation of a skip or an invalid value.
-
-        The values that were read are added to `inputs`.
-        """
+    def _applicable(self, scope: Scope) -> Scope | None:
+        """Return a trial's scope as the evaluator sees it, or None if `when` skips the trial. Raises Refused."""
         if self._turn:
             scope = scope_of_turn(scope, self._turn)
         # A condition on the output would find nothing in frames, and so would skip the trial.
@@ -236,9 +270,18 @@ class Scorer:
             message = f"The stored output has {marker(name)} in place of a value that can't be restored."
             raise Refused(message, "Give the variable the value that it had in that run, or start a new run.")
         if self._when and not applies(self._when, scope):
-            return Evaluation(skipped=True)
-        if is_frames and any(map(_is_from_reply, self.reads.values())):
+            return None
+        if is_frames and not self.transforms_by_code and any(map(_is_from_reply, self.reads.values())):
             raise Refused(*_FRAMES)
+        return scope
+
+    def _build(self, trial: Scope, inputs: dict[str, Value], transformed: Value) -> EvaluatorKind | Evaluation:
+        """Return the kind, validated with this trial's values, or the Evaluation of a skip or an invalid value.
+
+        The values that were read are added to `inputs`.
+        """
+        if not (scope := self._applicable(trial)):
+            return Evaluation(skipped=True)
         values = self._fixed.copy()
         try:
             for name in self._read_order:
@@ -246,6 +289,8 @@ class Scorer:
                     inputs[name] = self.reads[name].read(scope)
                     if scope.output_text is not None and self._reads_as_text(name):
                         inputs[name] = scope.output_text
+                    if name == self._transformed:
+                        inputs[name] = self._after_transform(inputs[name], scope, transformed)
                     if pattern := self.evaluator.extract.get(name):
                         inputs[name] = extract(pattern, inputs[name])
                     values[name] = _read_placeholder(inputs[name]) if name in self._placeholders else inputs[name]
@@ -262,13 +307,23 @@ class Scorer:
                 raise Refused(f"The values can't be scored: {cause}.") from None
             return self._invalid_input(invalid, cause, scope, inputs)
 
+    def _after_transform(self, value: Value, scope: Scope, transformed: Value) -> Value:
+        if not self.transforms_by_code:
+            return self._text_sent(scope) or as_json_text(value)
+        if transformed is None:
+            raise Refused("The transform has not been applied.")
+        return transformed
+
+    def _text_sent(self, scope: Scope) -> str | None:
+        """Return the plain text that the transformed input was parsed from, if there is any."""
+        return scope.output_text if self.reads[self._transformed or ""] == Path("output") else None
+
     def _mask_for_judge(self, values: dict[str, Value], inputs: dict[str, Value], secrets: Secrets) -> None:
         """Mask the output's secrets in all that a judge is shown. A reference would otherwise seem to differ."""
         for name in values.keys() - self._kind.unmappable:
-            # A pattern may have extracted only a part of a secret.
-            values[name] = _masked(
-                values[name], secrets.mask_message if name in self.evaluator.extract else secrets.mask
-            )
+            # A pattern or a transform may have left only a part of a secret.
+            is_part = name in self.evaluator.extract or name == self._transformed
+            values[name] = _masked(values[name], secrets.mask_message if is_part else secrets.mask)
         inputs.update({name: values[name] for name in inputs})
 
     def _reads_as_text(self, name: str) -> bool:
@@ -296,8 +351,17 @@ class Scorer:
                 hint = "Retype the column as string." if type(inputs[name]) in (int, float) else None
             return _error_evaluation(Refused(f"Can't {what} from {why.removesuffix('.')}.", hint), inputs)
         metrics: dict[str, Metric] = {key: False for key, metric in self.objectives.declared.items() if metric.boolean}
+        metrics |= {"match": False} if self.code.own else {}
         outcome, missed, _ = self.objectives.apply(metrics, unusable=True)
         return Evaluation(outcome, metrics, {"reason": _truncate(why)}, missed, unusable=True, inputs=inputs)
+
+
+def _transformed_input(reads: Mapping[str, Path]) -> str:
+    """Return the input that a transform changes. A function or a template may call the output `output`."""
+    if name := next((name for name in ("actual", "output") if name in reads), None):
+        return name
+    hint = "Map `actual` to the value to transform, or take the transform out."
+    raise Refused("It has a transform, but reads neither `actual` nor `output`.", hint, field="transform")
 
 
 def _masked(value: Value, mask: Callable[[Json], Json]) -> Value:

@@ -63,10 +63,12 @@ class Settings:
         cls, kind: type[EvaluatorKind], evaluator: Evaluator, target: str | None, implied: Mapping[str, Path]
     ) -> "Settings":
         inputs, stored = settings_for_target(evaluator, target)
+        kind = kind.with_options(stored)
         _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})
         for name in kind.unmappable:
             if name in inputs:
-                message = f"{name!r} can't be mapped: data must not choose who judges, or how."
+                message = f"{name!r} can't be mapped: data must not choose "
+                message += "who judges, or how." if kind.paid else "the code that runs."
                 raise Refused(message, "Give it as an option.", field=f"inputs.{name}")
         for name, pattern in evaluator.extract.items():
             try:

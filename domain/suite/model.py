@@ -68,6 +68,8 @@ class Target:
     """The path that evaluators read for `actual` unless they say otherwise, or None for the whole output."""
     conversation: dict[str, Json] | None = None
     """The `turns`, `user` and `max_turns` of a target that is called once for each turn of a conversation."""
+    transform: Json = None
+    """The step or steps that change each output before it is stored, as the user wrote them."""
 
     @property
     def user(self) -> dict[str, Json]:
@@ -89,6 +91,8 @@ class Evaluator:
     """The `inputs` and `options` that override the evaluator's own, by target id."""
     extract: dict[str, str] = field(default_factory=dict)
     objectives: dict[str, Json] = field(default_factory=dict)
+    transform: Json = None
+    """The step or steps that change `actual` before it is scored, as the user wrote them."""
 
     def scores(self, target: str) -> bool:
         return self.targets is None or target in self.targets
@@ -145,6 +149,11 @@ def option_sets(part: Target | Evaluator) -> list[dict[str, Json]]:
 def calls_user_function(part: Target | Evaluator) -> bool:
     """True if the target or evaluator has the option `function`, and so passes its parameters to the user's code."""
     return any("function" in options for options in option_sets(part))
+
+
+def runs_user_code(part: Target | Evaluator) -> bool:
+    """True if a target or evaluator has a function, inline code or a transform. These read columns by name."""
+    return bool(part.transform) or any(options.keys() & {"function", "code"} for options in option_sets(part))
 
 
 def named(parts: Sequence[P], name: str, noun: str) -> P:
@@ -240,7 +249,8 @@ class Suite:
 
 def settings_of(part: Part) -> dict[str, Json]:
     """Return a part's fields apart from its id. The values are the part's own, so don't change them."""
-    return {key: value for key, value in vars(part).items() if key != "id"}
+    # A part without a transform keeps the settings that earlier releases stored for it.
+    return {key: value for key, value in vars(part).items() if key != "id" and (key, value) != ("transform", None)}
 
 
 @dataclass(frozen=True, slots=True)

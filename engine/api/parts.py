@@ -24,6 +24,9 @@ from evaltrail.eventstore.queries import cases, suites
 
 S = TypeVar("S", bound=NamedSpec)
 
+_CODE_KEYS = ['"function":', '"code":', '"transform":']
+"""What stands in the JSON of a check whose code may read columns by name."""
+
 
 class Parts(Generic[S]):
     """Reads and edits one section of a suite, such as its columns or its targets.
@@ -106,7 +109,7 @@ class Parts(Generic[S]):
             part = binder.with_files(binder.part(id, spec))
         editor.warnings += [*binder.warnings, *connection_warnings(suite, part)]
         is_column = self._section == "columns"
-        return ConfigurePart(part, is_column and cases.has_checks(editor.log, suite.id, texts=['"function":']))
+        return ConfigurePart(part, is_column and cases.has_checks(editor.log, suite.id, texts=_CODE_KEYS))
 
     @contextmanager
     def _fields_within(self, spec: S) -> Iterator[None]:

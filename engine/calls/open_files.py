@@ -5,6 +5,7 @@ import resource
 from contextlib import suppress
 
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
+from evaltrail.domain.scoring.transforms import has_code
 from evaltrail.domain.suite.model import Suite
 from evaltrail.engine.calls.targets.registry import stored_target_kind
 
@@ -22,6 +23,7 @@ def fit_concurrency(suite: Suite, concurrency: int) -> int:
     evaluators = [stored_evaluator_kind(evaluator.kind) for evaluator in suite.evaluators_and_checks()]
     programs = sum(stored_target_kind(target.kind).runs_project_code(target.options) for target in suite.targets)
     functions = sum(kind.needs_io and not kind.paid for kind in evaluators)
+    functions += sum(has_code(part.transform) for part in suite.targets + suite.evaluators)
     # Each service keeps its sockets open between calls, while all targets share one number of processes.
     services = sum(kind.calls_out and not kind.needs_project_files for kind in targets)
     services += sum(kind.paid for kind in evaluators)

@@ -1,27 +1,38 @@
 """Runs evaluators on a trial, making the calls to models and to users' functions that they ask for."""
 
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.history.erased_text import refuse_erased_text
 from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.scoring.predictions import Prediction
-from evaltrail.domain.scoring.requests import CallFailed, CallFunction, Chat, Embed, Request, was_answered
+from evaltrail.domain.scoring.requests import CallCode, CallFailed, CallFunction, Chat, Embed, Request, was_answered
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.scoring.settings import Settings
-from evaltrail.domain.suite.model import Column, Evaluator, Target
-from evaltrail.domain.suite.paths import Scope, parse_path
+from evaltrail.domain.suite.model import Column, Evaluator, Suite, Target
+from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.domain.text.secrets import Secrets
-from evaltrail.domain.values.typed import Value, decode, encode
+from evaltrail.domain.values.typed import Value, encode
 from evaltrail.engine.calls.awake_clock import awake_clock
+from evaltrail.engine.calls.code_calls import (
+    CodeDigests,
+    answering,
+    call_code,
+    open_code,
+    open_transform,
+    recorded_call,
+)
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.settings_digests import hashed_settings
+from evaltrail.engine.calls.workers.signature import Signature
 from evaltrail.engine.project.extras import requiring_extra
 
 OUTPUT_PARAMETERS = ("actual", "output")
@@ -58,7 +69,7 @@ class ScoreResult:
 class OpenScorer:
     scorer: Scorer
     fingerprint: str | None
-    """A digest of the files of a Python evaluator's code, or of a plug-in's package. None for built-in kinds."""
+    """A digest of the files of the user's code that the evaluator runs, or of a plug-in's package. Else None."""
     services: Services
     definitions: str | None = None
     """A digest of a Python evaluator's function and of the project code that it uses. None for other evaluators."""
@@ -83,6 +94,14 @@ class OpenScorer:
         """Return the cache key of a judge's reply: a digest of the judge's settings and of these inputs."""
         return digest([self.recipe, {name: encode(value) for name, value in inputs.items()}])
 
+    async def transformed(self, scope: Scope) -> Value:
+        """Return what the code of the evaluator's transform makes of a trial, or None if there is no such value."""
+        if self.scorer.transforms_by_code:
+            with suppress(CallFailed, Refused):  # Scoring meets the same exception, and reports it.
+                answer = partial(_answer, self.services, ScoreResult(Evaluation()))
+                return await answering(self.scorer.transform(scope), answer)
+        return None
+
     async def score(self, scope: Scope) -> ScoreResult:
         """Score one trial, and mask the secrets in the result. If a call fails, the evaluation holds the error."""
         if scope.secrets:  # They may come from another machine, or from a variable that the suite no longer names.
@@ -93,26 +112,24 @@ class OpenScorer:
 async def answer_requests(conversation: Generator[Request, Value, Evaluation], services: Services) -> ScoreResult:
     """Make each call that a judge or a Python evaluator asks for, and return its result with the secrets masked."""
     scored = ScoreResult(Evaluation())
-    try:
-        request = next(conversation)
-        while True:
-            try:
-                if isinstance(request, CallFunction):
-                    call = partial(_call_function, services, request, scored)
-                else:
-                    call = partial(_call_model, services, request, scored)
-                answer = await awake_clock().repeat_after_sleep(call)
-            except CallFailed as failure:
-                request = conversation.throw(failure)
-            else:
-                request = conversation.send(answer)
-    except StopIteration as end:
-        scored.evaluation = end.value
+    scored.evaluation = await answering(conversation, partial(_answer, services, scored))
     return scored.masked(services.secrets)
+
+
+async def _answer(services: Services, scored: ScoreResult, request: Request) -> Value:
+    if isinstance(request, CallCode):
+        call = partial(call_code, services, request, scored.calls)
+    elif isinstance(request, CallFunction):
+        call = partial(_call_function, services, request, scored)
+    else:
+        call = partial(_call_model, services, request, scored)
+    return await awake_clock().repeat_after_sleep(call)
 
 
 async def _call_model(services: Services, request: Chat | Embed, scored: ScoreResult) -> Value:
     client = services.client(request.connection)
+    if not scored.asked:
+        scored.calls.clear()  # A judge's calls are stored as requests, which those of its transform are not.
     scored.asked = True
     try:
         answer, result = await (client.ask(request) if isinstance(request, Chat) else client.embed(request))
@@ -129,14 +146,7 @@ async def _call_model(services: Services, request: Chat | Embed, scored: ScoreRe
 
 async def _call_function(services: Services, request: CallFunction, scored: ScoreResult) -> Value:
     pool = await services.pool(request.function, request.python, role="evaluator")
-    try:
-        returned = await pool.call(request.arguments, scoring=True)
-    except CallFailed as failure:
-        scored.calls.append({"function": request.function, "error": str(failure), **failure.trace})
-        raise
-    if returned.trace:
-        scored.calls.append({"function": request.function, **returned.trace})
-    return decode(returned.value)
+    return await recorded_call(request.function, pool.call(request.arguments, scoring=True), scored.calls)
 
 
 def check_extra(kind: str) -> None:
@@ -157,22 +167,37 @@ async def open_scorer(
 
     A Python function's parameters are matched by name with `columns`, which default to the suite's.
     """
-    refuse_erased_text([evaluator.options, evaluator.extract, evaluator.per_target.get(target_id)])
+    refuse_erased_text([evaluator.options, evaluator.extract, evaluator.per_target.get(target_id), evaluator.transform])
     check_extra(evaluator.kind)
-    if not issubclass(evaluator_kind(evaluator.kind), Python):
-        scorer = Scorer(evaluator, target_id)
-        if scorer.paid:
-            services.client(scorer.options.get("connection"))
-        return OpenScorer(scorer, plugin_fingerprint(evaluator.kind), services)
     settings = Settings.of(evaluator, target_id, {})
     settings.check_complete()
-    pool = await services.pool(settings.options["function"], settings.options.get("python"), role="evaluator")
+    implied, hides_parameters, code = {}, False, CodeDigests(plugin_fingerprint(evaluator.kind))
+    if settings.kind is Python:
+        pool = await services.pool(settings.options["function"], settings.options.get("python"), role="evaluator")
+        implied = _implied_inputs(pool.signature, settings, services.suite, target_id, columns)
+        code = CodeDigests(pool.fingerprint, pool.definitions, pool.definition_files)
+        hides_parameters = pool.signature.hides_parameters
+    scorer = Scorer(evaluator, target_id, implied)
+    if scorer.paid:
+        services.client(scorer.options.get("connection"))
+    if scorer.code.own:
+        code = await open_code(scorer.code.own, services)
+    if scorer.code.transform:
+        code = code.joined(await open_transform(scorer.code.transform, services))
+    return OpenScorer(scorer, code.fingerprint, services, code.definitions, code.files, hides_parameters)
+
+
+def _implied_inputs(
+    signature: Signature, settings: Settings, suite: Suite, target_id: str, columns: Sequence[Column] | None
+) -> dict[str, Path]:
+    """Return the paths that feed those parameters of a Python evaluator's function which its settings leave out."""
     fixed = [name for name in settings.options if name not in Python.parameters()]
-    pool.signature.check_accepts(fixed, "options")
-    columns = services.suite.columns if columns is None else columns
-    implied_inputs = pool.signature.implied_inputs([*settings.reads, *fixed], columns, OUTPUT_PARAMETERS)
-    if "actual" in implied_inputs and isinstance(target := services.suite.part(target_id), Target) and target.answer:
-        implied_inputs["actual"] = parse_path(target.answer)
-    scorer = Scorer(evaluator, target_id, implied_inputs)
-    code = pool.definitions, pool.definition_files, pool.signature.hides_parameters
-    return OpenScorer(scorer, pool.fingerprint, services, *code)
+    if "code" in fixed and "code" not in signature.required and not signature.takes_any:
+        hint = "Call it in the code, as in `fn(output, context)`, or take `function` out."
+        raise Refused(f"The option `code` doesn't pass the output to {signature.function}.", hint, field="options.code")
+    signature.check_accepts(fixed, "options")
+    columns = suite.columns if columns is None else columns
+    implied = signature.implied_inputs([*settings.reads, *fixed], columns, OUTPUT_PARAMETERS)
+    if "actual" in implied and isinstance(target := suite.part(target_id), Target) and target.answer:
+        implied["actual"] = parse_path(target.answer)
+    return implied

@@ -73,6 +73,7 @@ class Services:
         """Sentences that the run's results should carry, by target name and topic."""
         self._functions: dict[_PoolKey, FunctionPool] = {}
         self._codes: dict[tuple[_PoolKey, Code, tuple[str, ...]], OpenCode] = {}
+        self._opened_code: set[tuple[Code, str | None]] = set()
         self._pools: dict[_PoolKey, WorkerPool] = {}
         self._opening: defaultdict[_PoolKey, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._callables: dict[tuple[str, bool], FunctionPool] = {}
@@ -127,7 +128,11 @@ class Services:
                 if key not in self._codes:
                     workers = self._pools.get(shared) or self._new_workers(shared, shared.code, code.label)
                     self._codes[key] = await OpenCode(code, tuple(names), workers).described()
+                    self._opened_code.add((code, interpreter))
         return self._codes[key]
+
+    def has_opened(self, code: Code, interpreter: str | None) -> bool:
+        return (code, interpreter) in self._opened_code
 
     async def _open_function(self, function: str, key: _PoolKey) -> FunctionPool:
         workers = self._workers(key, function)

@@ -24,6 +24,8 @@ def target_recipe(target: Target, fingerprint: str | None, services: Services) -
         user = hashed_settings(Chat, target.user, services) if "model" in target.user else target.user
         # The history that later turns are given depends on where the output has its answer and its messages.
         settings.append([target.conversation | {"user": user}, target.answer, target.messages])
+    if target.transform:
+        settings.append({"transform": target.transform})
     return digest([settings, fingerprint])[:16]
 
 

@@ -103,8 +103,9 @@ class Binder:
                 inputs = self._inputs(spec.inputs, ("case", *_turn_root(spec)))
                 answer = self._path(spec.answer, "answer", ("output",))
                 self.has_answers |= bool(answer)
+                transform = spec.transform
                 options, conversation = self._options(spec, spec.options), bind_conversation(spec, self.columns)
-                return Target(id, spec.name, spec.kind, options, inputs, messages, answer, conversation)
+                return Target(id, spec.name, spec.kind, options, inputs, messages, answer, conversation, transform)
             case specs.EvaluatorSpec():
                 return self._evaluator(id, spec)
         raise TypeError(spec)
@@ -172,6 +173,7 @@ class Binder:
             per_target=overlays,
             extract=spec.extract,
             objectives=spec.objectives,
+            transform=spec.transform,
         )
 
     def _default_columns(self, spec: specs.EvaluatorSpec) -> dict[str, str]:

@@ -6,6 +6,7 @@ from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind, stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.scoring.transforms import has_code
 from evaltrail.domain.suite.checks import MAX_CHECKS, as_evaluator, with_ids
 from evaltrail.domain.suite.model import Evaluator, Suite, settings_of
 from evaltrail.domain.text.jsontext import Json
@@ -65,11 +66,12 @@ def bind_checks(binder: Binder, written: Sequence[Json], turn: int | None = None
     return with_ids(stored, turn)
 
 
-def refuse_code(kind: str) -> None:
-    """Refuse a check that a data file gives, if it is of a kind that runs code."""
-    if evaluator_kind(kind).path_options:
+def refuse_code(kind: str, transform: Json) -> None:
+    """Refuse a check that a data file gives, if its kind or its transform runs code."""
+    if (own := evaluator_kind(kind).path_options) or has_code(transform):
+        what = f"A check of the kind {kind}" if own else "The check's transform"
         hint = "Write that check in the suite file, or add an evaluator whose `when` selects these rows."
-        raise Refused(f"A check of the kind {kind} runs code, which a data file can't choose.", hint)
+        raise Refused(f"{what} runs code, which a data file can't choose.", hint)
 
 
 def _bind(binder: Binder, spec: CheckSpec) -> dict[str, Json]:

@@ -78,7 +78,11 @@ def rebase_checks(written: Sequence[Json], start: Path, end: Path) -> list[Json]
         kind, changed = stored_evaluator_kind(str(check.get("kind", short))), dict(check)
         if isinstance(check.get("options"), dict):
             changed["options"] = rebase_options(kind, check["options"], start, end)
-        if short and (main := kind.main_parameter()) and main in kind.path_options:
+        if "transform" in check:
+            changed["transform"] = rebase_code(check["transform"], start, end)
+        if short and kind.path_options and kind.are_options(check[short]):
+            changed[short] = rebase_options(kind, check[short], start, end)
+        elif short and (main := kind.main_parameter()) and main in kind.path_options:
             changed[short] = rebase_options(kind, {main: check[short]}, start, end)[main]
         return changed
 
@@ -100,6 +104,7 @@ def rebase_spec(spec: S, start: Path, end: Path) -> S:
     if isinstance(spec, specs.TargetSpec | specs.EvaluatorSpec):
         kind = stored_kind_of(spec)
         changes["options"] = rebase_options(kind, spec.options, start, end)
+        changes["transform"] = rebase_code(spec.transform, start, end)
     if isinstance(spec, specs.TargetSpec) and spec.conversation and (user := spec.conversation.user):
         changes["conversation"] = spec.conversation.written() | {"user": rebase_user(user.written(), start, end)}
     if isinstance(spec, specs.EvaluatorSpec):

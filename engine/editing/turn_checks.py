@@ -31,7 +31,7 @@ def bind_turn_checks(suite: Suite, target: Target, case: Case, warnings: list[st
             checks += (own := bind_checks(binder := _binder(suite), written, number))
             warnings += [each for each in dict.fromkeys(binder.warnings) if each not in warnings]
             for check in own if case.key is not None else ():  # Only a row of a file or a query has a key.
-                refuse_code(check["kind"])
+                refuse_code(check["kind"], check.get("transform"))
     return checks
 
 

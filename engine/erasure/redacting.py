@@ -7,6 +7,8 @@ from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
 from evaltrail.domain.history.redacted_cases import marks_of
 from evaltrail.domain.scoring.checks import CALL_OPTIONS
+from evaltrail.domain.scoring.code import Code
+from evaltrail.domain.scoring.transforms import read_steps
 from evaltrail.domain.suite.imported_ids import copy_id, is_copy, origin_id
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.text.wording import counted, listed, operations_in_words
@@ -120,6 +122,7 @@ def _asked_by_checks(history: list[CaseEvent]) -> Iterator[Json]:
         for check in (event.checks if isinstance(event, CaseRevised) else base and base.get("checks")) or ():
             options = check.get("options", {})
             yield from (value for name, value in options.items() if name not in (*CALL_OPTIONS, "params"))
+            yield from (step.text for step in read_steps(check.get("transform")) if isinstance(step, Code))
 
 
 def _redact(project: Project, editor: Editor, chosen: _ChosenCases, message: str | None, *, dry_run: bool) -> Redaction:

@@ -23,6 +23,7 @@ ASSERTIONS_FIELD = "__checks"
 _WHEN = "A path. The evaluator is skipped where it is null, empty or false."
 _OPTIONS = "Parameters with a fixed value."
 _INPUTS = "Parameters read from a path."
+_TRANSFORM = "A step, or a list of steps, that changes `actual` before it is scored."
 _EXTRACT = "By input: a pattern whose group narrows it."
 _OBJECTIVES = "By metric: true, false, maximize, minimize, {at_least: x} or {at_most: x}."
 
@@ -80,6 +81,7 @@ class CheckSpec(Spec):
     when: str | None = Field(default=None, description=_WHEN)
     options: dict[str, Any] = Field(default_factory=dict, description=_OPTIONS)
     inputs: dict[str, str] = Field(default_factory=dict, description=_INPUTS)
+    transform: Any = Field(default=None, description=_TRANSFORM)
     extract: dict[str, str] = Field(default_factory=dict, description=_EXTRACT)
     objectives: dict[str, Any] = Field(default_factory=dict, description=_OBJECTIVES)
 
@@ -221,6 +223,7 @@ class TargetSpec(NamedSpec):
     inputs: dict[str, str] = Field(default_factory=dict, description="A path for each parameter: case.question")
     messages: str | None = Field(default=None, description="Where the output holds an agent's messages: output.steps")
     answer: str | None = Field(default=None, description="What evaluators read as `actual` by default: output.answer")
+    transform: Any = Field(default=None, description="A step, or a list of steps, that changes each output.")
     conversation: ConversationSpec | None = Field(default=None, description="Call it once for each turn of a talk.")
 
 
@@ -236,6 +239,7 @@ class EvaluatorSpec(NamedSpec):
     options: dict[str, Any] = Field(default_factory=dict, description=_OPTIONS)
     inputs: dict[str, str] = Field(default_factory=dict, description=_INPUTS)
     per_target: dict[str, Overlay] = Field(default_factory=dict, description="Other inputs or options, by target.")
+    transform: Any = Field(default=None, description=_TRANSFORM)
     extract: dict[str, str] = Field(default_factory=dict, description=_EXTRACT)
     objectives: dict[str, Any] = Field(default_factory=dict, description=_OBJECTIVES)
 

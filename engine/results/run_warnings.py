@@ -146,7 +146,7 @@ def _reads_thought(evaluator: Evaluator, target: Target) -> bool:
         settings = Settings.of(evaluator, target.id, {}, allow_unknown_kind=True)
     except Refused:
         return False
-    if evaluator.kind == "last_number" or mentions_thought_tag(str(settings.options)):
+    if evaluator.transform or evaluator.kind == "last_number" or mentions_thought_tag(str(settings.options)):
         return False
     reads = (path for name, path in settings.reads.items() if name not in evaluator.extract)
     return any(path.root == "output" and not path.steps for path in reads)

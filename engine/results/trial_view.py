@@ -18,6 +18,7 @@ from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.scoring.transforms import as_json_text, has_code
 from evaltrail.domain.suite.checks import evaluator_name, is_check, turn_of
 from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.suite.missing import Missing
@@ -263,6 +264,11 @@ def _check(
         for name, path in reads.items():
             with suppress(Missing):
                 inputs[path.display(scope.columns) if name == str(path) and path.column else name] = path.read(seen)
+    if evaluator.transform and (name := next((each for each in ("actual", "output") if each in inputs), "")):
+        if has_code(evaluator.transform):  # The note `transformed` has what the code made of a value that failed.
+            inputs[f"{name} before its transform"] = inputs.pop(name)
+        else:
+            inputs[name] = as_json_text(inputs[name])
     for name in inputs.keys() & evaluator.extract.keys():
         with suppress(ValueError, Refused):  # The check's note or error already reports the failure.
             inputs[name] = extract(evaluator.extract[name], inputs[name])

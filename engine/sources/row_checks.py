@@ -27,7 +27,7 @@ class CheckReader:
             with within(f"Check {number}"):
                 spec = parse_check(written)
                 if not self._run_code:
-                    refuse_code(spec.kind)
+                    refuse_code(spec.kind, spec.transform)
             checks.append(spec.written())
         return checks
 

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.code import Code
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.registry import KINDS as EVALUATORS
 from evaltrail.domain.scoring.kinds import Kind, Parameter, Shape
+from evaltrail.domain.scoring.transforms import TEXT
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import TYPES
 from evaltrail.engine.calls.targets.base import TargetKind
@@ -64,6 +66,11 @@ def suite_schema() -> dict[str, Json]:
     settings("GateSpec")["metrics"]["additionalProperties"] = _ref("Objective")
     for model in ("EvaluatorSpec", "CheckSpec"):
         settings(model)["objectives"]["additionalProperties"] = _ref("Objective")
+    for model in ("TargetSpec", "EvaluatorSpec", "CheckSpec"):
+        settings(model)["transform"]["anyOf"] = [_ref("Step"), {"type": ["array", "null"], "items": _ref("Step")}]
+    code = Code.model_json_schema()
+    _loosen(code)
+    models["Step"] = {"anyOf": [{"const": TEXT}, {"type": "string"}, code | {"minProperties": 1}]}
     settings("CaseSpec")["checks"]["items"] = {
         "anyOf": [_ref("CheckSpec"), _short_check(settings("CheckSpec")), {"enum": list(EVALUATORS)}]
     }
@@ -130,7 +137,8 @@ def _short_check(settings: Mapping[str, Json]) -> Json:
     for name, kind in EVALUATORS.items():
         main = kind.main_parameter()
         own = _option_schema(kind.parameters()[main]) if main else {"type": ["object", "null"]}
-        kinds[name] = {"anyOf": [own, {"type": "null"}], "description": kind.summary()}
+        other = ["object", "null"] if kind.shorthand_options else "null"
+        kinds[name] = {"anyOf": [own, {"type": other}], "description": kind.summary()}
     others = {key: schema for key, schema in settings.items() if key != "kind"}
     one_kind = [{"required": [name]} for name in kinds]
     return {"type": "object", **_object(kinds | others, closed=True), "oneOf": one_kind}

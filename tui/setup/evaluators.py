@@ -1,9 +1,11 @@
 """The form that adds or edits an evaluator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evaltrail.domain.scoring.evaluators.base import MetricSpec
+from evaltrail.domain.scoring.evaluators.code import PythonCode
+from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.evaluators.registry import KINDS
 from evaltrail.domain.scoring.settings import USUALLY_MAPPED, default_column
 from evaltrail.domain.suite.paths import ROOTS
@@ -20,6 +22,8 @@ from evaltrail.tui.widgets.fields import ChecksField, Field
 
 _PATH_FIRST: tuple[Mode, ...] = ("path", "value", "file")
 _VALUE_FIRST: tuple[Mode, ...] = ("value", "path", "file")
+_INLINE_OPTIONS = ("code", "config", "threshold")
+"""The options that the `python` kind has for inline code. They are not among its parameters, as a function's may be."""
 
 
 class EvaluatorForm(KindForm[EvaluatorSpec]):
@@ -37,6 +41,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         saved = [*start.inputs, *start.options] if self.old_of_kind else []
         keywords = ["actual", *(column.name for column in self.suite.columns)] if self.names_no_parameter else []
         extra = [*self.signature, *saved, *keywords] if kind.takes_extra else []
+        extra += _INLINE_OPTIONS if kind is Python else ()
         names = list(dict.fromkeys([*kind.parameters(), *extra]))
         yield from map(self._parameter, names)
         yield from self._objectives()
@@ -56,6 +61,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
             about = f"A pattern whose group narrows {name}, such as Answer: (.*)"
             initial = SettingValue.optional(start.extract.get(name))
             yield Setting(("extract", name), f"Extract {name}", initial, about, parse=str, default="all of it")
+        yield self.transform_field("`actual` before it is scored")
         for target in self.suite.targets:
             overlay = start.per_target.get(target.name, Overlay())
             offered = [*kind.default_inputs, *mapped] if len(self.suite.targets) > 1 else ()
@@ -74,6 +80,8 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         kind = KINDS[self.kind]
         key_path, parameter = ("options", name), parameter_of(kind, name)
         initial = SettingValue.lookup(name, self._initial.options, self._initial.inputs)
+        if kind is Python and name in _INLINE_OPTIONS and name not in self.signature and not self._passes(name):
+            return self.parameter_field(key_path, PythonCode.parameters()[name], initial, modes=["value"])
         if name not in kind.parameters():
             implied = name in OUTPUT_PARAMETERS and not self.names_no_parameter
             whole = default_answer(self.suite) if name == "actual" else "output"
@@ -81,7 +89,8 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
             order = _PATH_FIRST if self.names_no_parameter else _VALUE_FIRST
             return self.parameter_field(key_path, parameter, initial, modes=order, roots=ROOTS, default=default)
         if kind.takes_extra:  # its own parameters name the function to run, so they can't vary by case
-            return self.parameter_field(key_path, parameter, initial, modes=["value"])
+            default = "required without code" if name == "function" else ""
+            return self.parameter_field(key_path, parameter, initial, modes=["value"], default=default)
         if name in (inherited := judge_defaults(self.suite, kind)):
             default = f"{as_text(inherited[name])} (the default judge's)"
             return self.parameter_field(key_path, parameter, initial, modes=["value"], default=default)
@@ -97,6 +106,15 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         modes = _PATH_FIRST if name in USUALLY_MAPPED or name in kind.default_inputs else _VALUE_FIRST
         default = default_inputs(self.suite, kind).get(name, "")
         return self.parameter_field(key_path, parameter, initial, modes=modes, roots=ROOTS, default=default)
+
+    def _passes(self, name: str) -> bool:
+        """True if the saved evaluator passes a parameter of this name to its function."""
+        start = self._initial
+        return name in (*start.options, *start.inputs) and Python.with_options(start.options) is Python
+
+    def passes_parameters(self, texts: Mapping[str, str]) -> bool:
+        options = {name: texts.get(f"options.{name}") or None for name in ("code", "function")}
+        return KINDS[self.kind].with_options(options) is Python
 
     def _objectives(self) -> Iterator[Field]:
         declared, saved = KINDS[self.kind].metrics, self._initial.objectives

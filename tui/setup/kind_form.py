@@ -1,6 +1,6 @@
 """The base class of the target and evaluator forms, whose fields are generated from the chosen kind's model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
@@ -13,6 +13,7 @@ from evaltrail.domain.scoring.kinds import Parameter
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import EvaluatorSpec, TargetSpec
+from evaltrail.presentation.transform_text import STEP_FORMS, parse_transform, transform_lines
 from evaltrail.tui.base.app import error_text
 from evaltrail.tui.setup.connections import NEW_CONNECTION_KEY, ConnectingForm
 from evaltrail.tui.setup.part_form import FormContext, PartForm
@@ -97,6 +98,18 @@ class KindForm(PartForm[K], ConnectingForm[K]):
             placeholders=[name for name in extra if name not in ("env", "data")],
         )
 
+    def transform_field(self, what: str) -> Setting:
+        return Setting(
+            ("transform",),
+            "Transform",
+            SettingValue.optional(self.old and self.old.transform),
+            f"Steps that change {what}, one on each line: {STEP_FORMS}.",
+            parse=lambda text: parse_transform(text.split("\n")),
+            format=lambda transform: "\n".join(transform_lines(transform)),
+            default="none",
+            lines=True,
+        )
+
     def settings(self, values: dict[str, Any]) -> dict[str, Json]:
         """Build a target's or evaluator's settings from the form. A parameter given as a path goes under `inputs`."""
         settings: dict[str, Json] = {"name": self.kind, "kind": self.kind}
@@ -171,10 +184,14 @@ class KindForm(PartForm[K], ConnectingForm[K]):
             before = kept.get(field.key, field)
         self.align_labels()
 
+    def passes_parameters(self, texts: Mapping[str, str]) -> bool:
+        """True if the form's function gets its parameters by name. `texts` has what the fields hold, by their keys."""
+        return self.kind == "python" and not texts.get("options.code")
+
     def _load_signature(self) -> None:
         texts = {field.key: field.text.strip() for field in self.query(Setting) if field.mode == "value"}
         request = texts.get("options.function", ""), texts.get("options.python") or None
-        if request[0] and request != self._signature_request:
+        if request[0] and self.passes_parameters(texts) and request != self._signature_request:
             self._signature_request = request
             work = partial(self.workspace.trials.parameters_of, self.suite.name, *request)
             run_in_background(self, work, partial(self._apply_signature, request))

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from evaltrail.domain.scoring.defaults import default_options, trace_inputs
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
+from evaltrail.domain.scoring.evaluators.code import CodeEvaluator
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.text.jsontext import Json
@@ -23,6 +24,7 @@ from evaltrail.engine import (
 )
 from evaltrail.engine.frontend import output_in_words, stored_target_kind
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.transform_text import transform_lines
 from evaltrail.tui.setup.column_mappings import format_mapping
 from evaltrail.tui.setup.connections import format_prices
 from evaltrail.tui.setup.objectives import format_objective
@@ -73,6 +75,7 @@ def target_blocks(suite: SuiteView, target: TargetSpec) -> Blocks:
     yield target.kind, [stored_target_kind(target.kind).summary()]
     paths = {name: path for name, path in (("answer", target.answer), ("messages", target.messages)) if path}
     yield "Settings", [*_parameters(target.options, target.inputs), *_parameters({}, paths)]
+    yield "Transform", transform_lines(target.transform)
     if conversation := target.conversation and target.conversation.written():
         user = {f"user {name}": value for name, value in conversation.pop("user", {}).items()}
         yield "Conversation", _parameters(conversation | user, {})
@@ -109,17 +112,20 @@ def judge_defaults(suite: SuiteView, kind: type[EvaluatorKind]) -> dict[str, Jso
 
 
 def evaluator_blocks(suite: SuiteView, evaluator: EvaluatorSpec) -> Blocks:
-    kind = stored_evaluator_kind(evaluator.kind)
+    declared = stored_evaluator_kind(evaluator.kind)
+    kind = declared.with_options(evaluator.options)
     defaults = {name: path for name, path in default_inputs(suite, kind).items() if name not in evaluator.options}
-    yield evaluator.kind, [kind.summary()]
+    yield evaluator.kind, [declared.summary()]
     yield "Settings", _parameters(evaluator.options, defaults | evaluator.inputs)
     inherited = {name: value for name, value in judge_defaults(suite, kind).items() if name not in evaluator.options}
     yield "From the default judge", _parameters(inherited, {})
-    objectives = {metric.name: True for metric in kind.metrics or () if metric.boolean} | evaluator.objectives
+    objectives = {metric.name: True for metric in kind.metrics or () if metric.boolean}
+    objectives |= ({"match": True} if issubclass(kind, CodeEvaluator) else {}) | evaluator.objectives
     unset = "No threshold is set, so its numbers decide nothing. e sets one."
     yield "Objectives", _objectives(objectives) or [unset]
     yield "Scores", [", ".join(evaluator.targets or ["Every target"])]
     yield "Only when", [evaluator.when] if evaluator.when else []
+    yield "Transform", transform_lines(evaluator.transform)
     yield "Extract", _parameters(evaluator.extract, {})
     for target, overlay in evaluator.per_target.items():
         yield f"For {target}", _parameters(overlay.options, overlay.inputs)

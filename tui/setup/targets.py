@@ -55,6 +55,7 @@ class TargetForm(KindForm[TargetSpec]):
             about = TargetSpec.model_fields[key].description or ""
             initial = SettingValue.optional(old and getattr(old, key), "path")
             yield Setting((key,), key.capitalize(), initial, about, modes=["path"], roots=["output"], default=default)
+        yield self.transform_field("each output before it is stored")
         if kind.calls_out:
             yield from conversation_fields(self.suite, old.conversation if old else None, has_user=self._has_user)
 

@@ -44,6 +44,7 @@ def scoring_settings(suite: Suite, target: str, names: Mapping[str, str]) -> Rel
     for evaluator in (completed(suite, each) for each in evaluators_for(suite, target)):
         name, (inputs, options) = names.get(evaluator.id, evaluator.name), settings_for_target(evaluator, target)
         own = {"kind": evaluator.kind, "inputs": inputs, "when": evaluator.when, "extract": evaluator.extract}
+        own["transform"] = evaluator.transform
         reads_messages = any(path.startswith(("trace.messages", "trace.tool_calls")) for path in inputs.values())
         if isinstance(part, Target) and reads_messages:
             own["messages"] = part.messages
@@ -70,6 +71,7 @@ def target_settings(suite: Suite, target: str, names: Mapping[str, str]) -> Rele
     if not isinstance(part := suite.part(target), Target):
         return {}
     own: dict[str, Json] = {"kind": part.kind, "inputs": part.inputs, "options": resolved_options(suite, part.options)}
+    own["transform"] = part.transform
     if part.conversation:
         user = resolved_options(suite, part.user) if part.user else None
         # The history that later turns are given depends on where the output has its answer and its messages.

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.kinds import Kind
-from evaltrail.domain.scoring.requests import Request
+from evaltrail.domain.scoring.requests import CallCode, Request
 from evaltrail.domain.suite.objectives import Direction, Metric
 from evaltrail.domain.values.typed import Value
 
@@ -94,6 +94,16 @@ class EvaluatorKind(Kind):
         if not isinstance(value, Mapping):
             return False
         return not cls.main_parameter() or (cls.shorthand_options and not value.keys().isdisjoint(cls.parameters()))
+
+    @classmethod
+    def with_options(cls, options: Mapping[str, Value]) -> type["EvaluatorKind"]:
+        """Return the class that scores with these stored options, for a kind whose parameters depend on them."""
+        return cls
+
+    @classmethod
+    def code_call(cls, options: Mapping[str, Value]) -> CallCode | None:
+        """Return a request without arguments for the code that these options give, if the kind runs such code."""
+        return None
 
     @classmethod
     def unused_parameters(cls, fixed: Mapping[str, Value]) -> Collection[str]:

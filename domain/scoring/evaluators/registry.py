@@ -20,6 +20,7 @@ _MODULES = {
     "exact_match": "matches",
     "float_range": "ranges",
     "integer_range": "ranges",
+    "javascript": "code",
     "json_match": "json_match",
     "json_schema": "json_schema",
     "keywords": "keywords",

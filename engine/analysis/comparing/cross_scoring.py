@@ -218,7 +218,7 @@ class CrossScoring:
         if self._same_output(trial, rule):
             return [found[0] + found[1], found[1] + found[0]]
         for side in (0, 1):
-            if trial.stored[side].scores is not None and (rule.own.kind.needs_io or not found[side]):
+            if trial.stored[side].scores is not None and (rule.own.needs_io or not found[side]):
                 found[side] += self._further_scores(trial, rule, equivalent, side)
         return found
 
@@ -256,7 +256,7 @@ class CrossScoring:
         equal = old.origin == new.origin or (not rule.own.reads_trace and same_output(self._log, old, new))
         if equal and rule.moved is rule.own:
             return True
-        if not rule.own.kind.needs_io or rule.own.reads_unknown_columns:
+        if not rule.own.needs_io or rule.own.reads_unknown_columns:
             return False  # A built-in evaluator is simply applied.
         if rule.own.evaluator.extract != rule.moved.evaluator.extract:
             return False
@@ -271,7 +271,7 @@ class CrossScoring:
     def _further_scores(self, trial: PairedTrial, rule: AppliedRule, other: Rule | None, side: int) -> Iterator[Score]:
         """Yield an evaluator's scores of one output: computed if built in, else from baseline gates or rescorings."""
         applied, case = rule.for_side(side), trial.cases[rule.owner]
-        if not applied.kind.needs_io:
+        if not applied.needs_io:
             if applied.scorer and (scope := self.scope(trial, rule, side)):
                 try:
                     yield Score.of(applied.scorer.evaluate(scope))

@@ -8,6 +8,7 @@ from functools import cached_property
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.explaining.relevant_settings import resolved_options
 from evaltrail.domain.results.fingerprints import same_code
+from evaltrail.domain.scoring.evaluator_code import EvaluatorCode, code_of
 from evaltrail.domain.scoring.evaluators.assertions import Assertions
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
@@ -15,6 +16,7 @@ from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.scorer import Scorer, applies
 from evaltrail.domain.scoring.settings import settings_for_target
+from evaltrail.domain.scoring.transforms import has_code
 from evaltrail.domain.suite.checks import is_check, turn_of
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Evaluator
@@ -42,6 +44,12 @@ class Rule:
         """The paths that the evaluator reads, by parameter. A template's paths have keys such as `prompt 0`."""
         for name, template in self.templates.items():
             self.paths |= {f"{name} {at}": path for at, path in enumerate(parse_template(template).paths)}
+        self.code = EvaluatorCode()
+        with suppress(Refused):  # A bundle's settings may be invalid, and then the rule has no `scorer`.
+            self.code = code_of(evaluator, None)
+        self.paths |= self.code.paths
+        self.needs_io = self.kind.needs_io or has_code(evaluator.transform)
+        """True if applying the rule takes a call of a model or of the user's code, which no comparison makes."""
         self.output_paths = {name: path for name, path in self.paths.items() if path.root != "case"}
         if self.when and self.when.root != "case":
             self.output_paths["when"] = self.when
@@ -93,7 +101,7 @@ class Rule:
             options["function"] = CALLER  # A lambda is named after its evaluator, so only fingerprints tell it apart.
         for name, template in self.templates.items():
             options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
-        where = [list(self.paths), self.evaluator.extract, self.turn]
+        where = [list(self.paths), self.evaluator.extract, self.turn, self.evaluator.transform]
         return canonical([self.evaluator.kind, options, *where, self.test_code])
 
     @cached_property
@@ -180,14 +188,14 @@ def values_at(paths: Iterator[Path], scope: Scope) -> str:
 
 def rules_of(log: Log, side: Side) -> list[Rule]:
     rules = [rule_of(side, evaluator) for evaluator in side.evaluators]
-    if not any(rule.kind.needs_io or rule.may_be_plugin for rule in rules):
+    if not any(rule.needs_io or rule.may_be_plugin for rule in rules):
         return rules
     at = log, side.run, side.target.id
     judges = [rule.id for rule in rules if rule.prompt_version is not None or not rule.kind.installed]
     versions = explaining.prompt_versions(*at, judges)
-    has_code = any(rule.kind is Python or rule.may_be_plugin for rule in rules)
+    runs_code = any(rule.kind is Python or rule.code.calls or rule.may_be_plugin for rule in rules)
     # An evaluator's code is loaded once, so one trial speaks for all unless the run was resumed.
-    code = comparing.fingerprints(*at, limit=-1 if side.record.resumed else 1) if has_code else []
+    code = comparing.fingerprints(*at, limit=-1 if side.record.resumed else 1) if runs_code else []
     tally = runs.tallies(log, side.run)[side.target.id]
     for rule in rules:
         rule.fingerprints = [each[rule.id] for each in code if rule.id in each]
@@ -204,7 +212,8 @@ def rule_of(side: Side, evaluator: Evaluator) -> Rule:
 
 def _reading_output(rule: Rule) -> Rule:
     """If an evaluator reads the column that holds a `recorded` target's outputs, make it read `output` instead."""
-    if not (recorded := rule.side.recorded_path) or "output" not in rule.side.target.inputs:
+    target = rule.side.target
+    if not (recorded := rule.side.recorded_path) or "output" not in target.inputs or target.transform:
         return rule
     depth, paths = len(recorded.steps), rule.paths | ({"when": rule.when} if rule.when else {})
     own = {name: path for name, path in paths.items() if replace(path, steps=path.steps[:depth]) == recorded}
@@ -225,6 +234,7 @@ def _with_defaults(side: Side, evaluator: Evaluator) -> Evaluator:
     implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
     if is_check(evaluator.id):
         implied = (side.run.check_reads or {}).get(side.target.id, {}).get(str(options.get("function", "")), {})
-    defaults = {**stored_evaluator_kind(evaluator.kind).default_inputs, **implied}
+    kind = stored_evaluator_kind(evaluator.kind).with_options(options)
+    defaults = {**kind.default_inputs, **(implied if kind.takes_extra or kind.plugin else {})}
     inputs = {name: path for name, path in defaults.items() if name not in options} | inputs
     return replace(evaluator, inputs=inputs, options=options, targets=None, per_target={})

@@ -27,6 +27,8 @@ def target_change(project: Project, scoring: CrossScoring) -> TargetChange | Non
     if _settings_differ(first, second, matching):
         return "settings"
     if matching.values.recorded:
+        if first.target.transform and (found := _code_change(log, first, second)):
+            return found
         return "outputs" if matching.outputs_edited else None
     if found := _code_change(log, first, second):
         return found

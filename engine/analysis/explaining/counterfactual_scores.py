@@ -53,7 +53,7 @@ class CounterfactualScorer:
         rule = self._changes.rules[1][index].moved
         if (case := self._case(trial, whose)) is None:
             return None
-        if not rule.kind.needs_io and rule.scorer:
+        if not rule.needs_io and rule.scorer:
             position, output = trial.execution.position, trial.execution.output
             if scope := scope_with_output(self._log, case, self._changes.first, position, output, rule):
                 return rule.scorer.evaluate(scope).outcome

@@ -105,6 +105,8 @@ class SettingChanges:
             return True
         if old_code != new_code and same_definitions(*self.executing_sides):
             return bool(self.places("target"))  # Of the code in the target's file, only an evaluator was edited.
+        if old_digest is new_digest is None and any(side.target.transform for side in self.executing_sides):
+            return old_code != new_code or bool(self.places("target"))  # A target that calls nothing has no digest.
         # The digest covers column ids, so the same prompt has another digest in another project.
         alike = self.executing_sides[0].target.options == self.executing_sides[1].target.options
         return old_digest != new_digest and (alike or bool(self.places("target")) or old_code != new_code)

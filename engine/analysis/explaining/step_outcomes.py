@@ -19,6 +19,7 @@ from evaltrail.domain.results.explaining.relevant_settings import CHECKS, unmove
 from evaltrail.domain.scoring.evaluation import Outcome, worst
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.scoring.transforms import has_code
 from evaltrail.domain.suite.checks import as_evaluator
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Scope
@@ -67,6 +68,7 @@ class StepOutcomes:
         scorers = [each for each in second.suite.evaluators_and_checks() if each.scores(second.target.id)]
         # Built-in evaluators are deterministic, so if the target changed, it caused every other change of outcome.
         deterministic = not any(stored_evaluator_kind(each.kind).needs_io for each in scorers)
+        deterministic &= not (any(has_code(each.transform) for each in scorers) or second.run.check_reads)
         self._all_by_target = deterministic and changes.retargeted(*changes.sample_versions)
         # Only a trial itself says whether its error is the simulated user's.
         self._all_by_target &= not any(side.target.user for side in (first, second))

@@ -34,7 +34,7 @@ def target_kind(name: str) -> type[TargetKind]:
 
 async def open_target(target: Target, services: Services) -> Caller:
     """Prepare a target for a run, without calling it. Raises Refused if it can't work."""
-    refuse_erased_text(target.options)
+    refuse_erased_text([target.options, target.transform])
     configured = check_target(target)
     if not target.conversation:
         return await _open_kind(configured, target, services)
@@ -49,12 +49,19 @@ async def _open_kind(configured: TargetKind, target: Target, services: Services)
     if configured.plugin:
         from evaltrail.engine.calls.targets.plugin import open_plugin_target
 
-        return await open_plugin_target(configured, target, services)
-    return await configured.open(target, services)
+        caller = await open_plugin_target(configured, target, services)
+    else:
+        caller = await configured.open(target, services)
+    if not target.transform:
+        return caller
+    from evaltrail.engine.calls.targets.transformed import with_transform
+
+    return await with_transform(target, type(configured), caller, services)
 
 
 def check_target(target: Target) -> TargetKind:
     """Return a target's validated options, or raise Refused. No file, variable or server is looked at."""
+    from evaltrail.domain.scoring.transforms import read_steps
     from evaltrail.engine.calls.targets.conversations.caller import with_turn_inputs
 
     kind = target_kind(target.kind)
@@ -81,4 +88,5 @@ def check_target(target: Target) -> TargetKind:
     # A built-in target sends its options as JSON, so they are not decoded.
     configured = decoded if kind.plugin else kind.from_options(options)
     configured.check(target)
+    read_steps(target.transform)
     return configured

@@ -27,8 +27,10 @@ class OpenCode:
     workers: WorkerPool
     fingerprint: str = ""
     """A digest of the project's files that the code loads. It doesn't cover the inline text, which is a setting."""
+    definitions: str | None = None
+    """A digest of only the definitions in those files that a Python function uses."""
     files: Sequence[str] = ()
-    """Those files, relative to the project's root. The function's own comes first."""
+    """The files, relative to the project's root. The function's own comes first."""
 
     async def call(self, *arguments: Value, scoring: bool = False) -> FunctionResult:
         """Call the code with a value for each of `names`. The result's value is encoded. Raises CallFailed."""
@@ -47,7 +49,9 @@ class OpenCode:
             raise Refused(f"{self.code.label} {str(lost).rstrip('.')}.", lost.hint) from None
         if "lacks" in found:
             raise unknown(f"function in {split_function(self.code.function or '')[1]}", found["lacks"], found["has"])
-        return replace(self, fingerprint=found["fingerprint"], files=found["files"])
+        return replace(
+            self, fingerprint=found["fingerprint"], definitions=found.get("definitions"), files=found["files"]
+        )
 
     def _request_name(self) -> str:
         """Describe the code in full, so that a worker which replaces a lost one can load it, or see that it changed."""

@@ -24,6 +24,8 @@ def runnable(rule: Rule, today: Suite) -> Evaluator | None:
     evaluator = rule.evaluator
     if not rule.kind.installed:
         return None
+    if rule.code.own or not rule.kind.needs_io:
+        return evaluator  # The caller compares its inline code and its transform with those that the run has.
     if rule.kind is Python:
         return evaluator if _function(evaluator.options) in _functions(today) else None
     wanted = resolved_options(rule.side.suite, evaluator.options, embedding=rule.kind.embeds)

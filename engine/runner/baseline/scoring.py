@@ -49,7 +49,7 @@ def missing_scores(run: RunStarted, scorings: Iterable[CrossScoring]) -> Iterato
     for scoring in scorings:
         rules = (rule.own for owner in owners for rule in scoring.rules[owner])
         has_checks = any(side.suite.check_groups for side in scoring.sides)
-        if has_checks or any(rule.kind.needs_io and rule.affects_verdict for rule in rules):
+        if has_checks or any(rule.needs_io and rule.affects_verdict for rule in rules):
             for _, trials in scoring.trials(scoring.needing_scores()):
                 for trial in trials:
                     yield from _missing_in(scoring, trial, owners)
@@ -63,7 +63,7 @@ def _missing_in(scoring: CrossScoring, trial: PairedTrial, owners: tuple[int, ..
         for rule, both in zip(rules, scores, strict=True):
             # Once an output has failed, only a mean in the baseline's gate still needs its other scores.
             wanted = [side for side in (0, 1) if results[side] == "unknown" or (rule.own.gated and not rule.owner)]
-            if not rule.own.kind.needs_io or rule.own.test_code or all(both[side] for side in wanted):
+            if not rule.own.needs_io or rule.own.test_code or all(both[side] for side in wanted):
                 continue
             equivalent, found = scoring.equivalent(trial, rule), scoring.candidates(trial, rule)
             for side in (0, 1):
@@ -118,7 +118,9 @@ class BaselineScoring:
 
     async def _open(self, rule: Rule, *, is_baseline: bool) -> OpenScorer | None:
         evaluator = runnable(rule, self._services.suite) if is_baseline else rule.evaluator
-        if evaluator is None:
+        # A baseline may come from a bundle, so its code runs only if this run has that very code too.
+        is_known = all(self._services.has_opened(call.code, call.interpreter) for call in rule.code.calls)
+        if evaluator is None or not is_known:
             return None
         try:
             return await open_scorer(evaluator, rule.side.target.id, self._services, columns=rule.side.suite.columns)

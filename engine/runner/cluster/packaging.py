@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import IO
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.suite.model import Suite, Target, calls_user_function
+from evaltrail.domain.scoring.transforms import has_code
+from evaltrail.domain.suite.model import Suite, Target, runs_user_code
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.project.project import Project
@@ -22,7 +23,8 @@ _INSTALLED = ("__pycache__", "node_modules")
 def runs_code(suite: Suite, targets: Sequence[Target]) -> bool:
     """True if one of the targets, or one of their evaluators, runs code from the project's folder."""
     evaluators = [each for each in suite.evaluators if any(each.scores(target.id) for target in targets)]
-    calls_function = any(map(calls_user_function, evaluators)) or any("function" in each.user for each in targets)
+    calls_function = any(map(runs_user_code, evaluators)) or any("function" in each.user for each in targets)
+    calls_function = calls_function or any(has_code(each.transform) for each in targets)
     return calls_function or any(target_kind(each.kind).runs_project_code(each.options) for each in targets)
 
 

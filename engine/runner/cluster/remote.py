@@ -58,7 +58,7 @@ class _RemoteScorer(OpenScorer):
 
     async def score(self, scope: Scope) -> ScoreResult:
         step = self.target, self.scorer.evaluator.id, replace(scope, columns={})
-        scored: ScoreResult = await self.pool.ask("score", *step, files=_files(self.scorer.reads.values(), scope))
+        scored: ScoreResult = await self.pool.ask("score", *step, files=_files(self.scorer.paths, scope))
         # The output may hold a secret of another worker, which this one doesn't know.
         return scored.masked(self.services.secrets)
 

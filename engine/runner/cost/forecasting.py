@@ -167,6 +167,8 @@ class Forecaster:
         mean = _best(self._target_means())
         filler = "x" * _BYTES_A_TOKEN * round(mean.written if mean and mean.written else self._reply_tokens())
         recorded = None if self._pipeline.calls_out or cases else self._pipeline.caller.reads.get("output")
+        if scorer.transforms_by_code:  # A forecast calls no code, so it takes the output as it is.
+            scorer = Scorer(replace(scorer.evaluator, transform=None), self._pipeline.target.id)
         for scope in cases or self._scopes:
             with suppress(Missing):
                 output = recorded.read(scope) if recorded else filler

@@ -9,6 +9,7 @@ from evaltrail.domain.errors import within
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.history.erased_text import refuse_erased_text
 from evaltrail.domain.scoring.checks import CheckGroups, check_evaluators
+from evaltrail.domain.scoring.code import CONTEXT_PATHS
 from evaltrail.domain.suite.conversations import turns_path
 from evaltrail.domain.suite.model import Case, CheckGroup
 from evaltrail.domain.text.jsontext import Json
@@ -36,7 +37,9 @@ def with_checks(log: Log, run: RunStarted, run_loop: RunLoop, pipelines: Sequenc
         for opened in (each for each in pipeline.checks.opened() if each.fingerprint):
             scorer = opened.scorer
             own = functions.setdefault(pipeline.target.id, {}).setdefault(scorer.options.get("function", ""), {})
-            own |= {name: str(path) for name, path in scorer.reads.items() if name not in scorer.evaluator.inputs}
+            own |= {name: str(path) for name, path in scorer.implied.items()}
+            if scorer.code.paths:
+                functions[pipeline.target.id]["context"] = {name: str(path) for name, path in CONTEXT_PATHS.items()}
     return run.replace(check_groups=list(map(asdict, suite.check_groups)), check_reads=functions or None)
 
 
@@ -73,6 +76,6 @@ def _open(case: Case, pipelines: Sequence[TargetPipeline], run_loop: RunLoop, gr
     groups.add(checks := check_evaluators(suite, case.checks))
     for check in checks:
         with within(f"Case {quoted(case.name)}, check {check.name!r}"):
-            refuse_erased_text([check.options, check.extract])
+            refuse_erased_text([check.options, check.extract, check.transform])
             for pipeline in (each for each in pipelines if not each.checks.is_open(check)):
                 run_loop.submit(pipeline.checks.open(check)).result()

@@ -110,7 +110,7 @@ def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[Sc
         executed = _recorded(trial)
     for judge in pipeline.judges:
         scorer = judge.scorer
-        if not executed:
+        if not executed or (scorer.transforms_by_code and not executed.erred):  # A dry run calls no code.
             if scorer.may_apply(scope):
                 yield scorer, False
         elif not executed.erred and scorer.read(pipeline.scope(trial, executed)) is not None:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from evaltrail.domain.scoring.checks import CALL_OPTIONS
+from evaltrail.domain.scoring.evaluator_code import code_of
 from evaltrail.domain.scoring.evaluators.assertions import Assertions, NeedsPytest
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.suite.model import Evaluator
@@ -39,12 +40,17 @@ class CheckScorers:
 
     def scorer(self, check: Evaluator) -> OpenScorer:
         first = self._opened[_sort_of(check)]
-        # A function's parameters may read the output or a column without being mapped.
-        implied = first.scorer.reads if first.fingerprint else {}
-        return replace(first, scorer=Scorer(check, self._target, implied))
+        return replace(first, scorer=Scorer(check, self._target, first.scorer.implied))
 
 
 def _sort_of(check: Evaluator) -> Hashable:
     """Return what two checks must share to be opened alike: their kind, what they call, and their parameters' names."""
     calls = tuple(str(check.options.get(name)) for name in CALL_OPTIONS)
-    return check.kind, calls, frozenset(check.options), frozenset(check.inputs)
+    return (
+        check.kind,
+        calls,
+        tuple(code_of(check, None).calls),
+        bool(check.transform),
+        frozenset(check.options),
+        frozenset(check.inputs),
+    )

@@ -6,6 +6,7 @@ from functools import cache, partial
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, lapse_of
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.suite.checks import as_evaluator, is_check, turn_of
+from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.scorers import OpenScorer
 from evaltrail.engine.editing.turn_checks import trial_checks
 from evaltrail.engine.project.ids import new_id
@@ -68,9 +69,14 @@ class Reuse:
         # Older logs don't record a reply's form.
         return isinstance(earlier.output, str) and earlier.output.lstrip().startswith(("<", "{", "[", '"'))
 
-    def judgement(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> TrialJudged | None:
-        """Return a judge's earlier result for the same inputs, if any, with the current objectives applied."""
-        inputs = judge.scorer.read(trial.pipeline.scope(trial, executed))
+    def judgement(
+        self, judge: OpenScorer, trial: Trial, executed: TrialExecuted, transformed: Value = None
+    ) -> TrialJudged | None:
+        """Return a judge's earlier result for the same inputs, if any, with the current objectives applied.
+
+        `transformed` is what the code of the judge's transform returned.
+        """
+        inputs = judge.scorer.read(trial.pipeline.scope(trial, executed), transformed)
         if inputs is None:
             return None
         position = self._judgements.position(judge.inputs_digest(inputs), executed.origin or executed.execution)

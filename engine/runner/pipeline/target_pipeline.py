@@ -390,7 +390,7 @@ def _reads_trace(scorer: Scorer, target: Target) -> bool:
     if turn_of(scorer.evaluator.id):
         return True
     when = scorer.evaluator.when
-    paths = [*scorer.reads.values(), *([parse_path(when)] if when else [])]
+    paths = [*scorer.paths, *([parse_path(when)] if when else [])]
     erasable = [(), ("tool_calls",), ("turns",), ("ended",), ("spans",), ("documents",), ("document_ids",)]
     erasable += [] if target.messages and not target.conversation else [("messages",)]
     return any(path.root == "trace" and path.steps[:1] in erasable for path in paths)

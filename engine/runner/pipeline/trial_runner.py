@@ -89,7 +89,10 @@ class TrialRunner:
         for logged in trial.judged:
             if logged.evaluator == judge.scorer.evaluator.id:
                 return logged
-        if not self._reuse or not (copy := self._reuse.judgement(judge, trial, executed)):
+        if not self._reuse:
+            return None
+        transformed = await judge.transformed(trial.pipeline.scope(trial, executed))
+        if not (copy := self._reuse.judgement(judge, trial, executed, transformed)):
             return None
         async with self._outbox.permit(Work.COPY) as to_commit:
             to_commit.append(copy)

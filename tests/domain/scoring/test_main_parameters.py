@@ -7,6 +7,7 @@ NOT_EXPECTED = {
     "answer_correctness": "reference",
     "custom_judge": "template",
     "faithfulness": "contexts",
+    "javascript": "code",
     "json_schema": "schema",
     "span": "name",
     "judge": "condition",

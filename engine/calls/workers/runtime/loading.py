@@ -34,6 +34,7 @@ class LoadedFile:
         self._module = project.load(place)
         self.fingerprint = project.fingerprint(self._module)
         self._functions: dict[str, Function] = {}
+        self._digests: dict[str, tuple[str, list[str]]] = {}
 
     def describe(self, id: int, name: str) -> list[Any]:
         """Answer a request for a function's parameters and the digest of its code, or say why it can't be called."""
@@ -43,8 +44,11 @@ class LoadedFile:
             return [id, missing.problem, 0.0, None, {}, False]
         if isinstance(function, InlineFunction):
             found = self._describe_inline(function)
+            if own := json.loads(name)["name"]:
+                used = self._definitions(own)[0].encode()
+                found["definitions"] = digest_sources(self._imports_of(function) | {"": used})
         else:
-            definitions, files = digest_definitions(self._module, name, self._project, self.fingerprint)
+            definitions, files = self._definitions(name)
             found = {
                 "required": function.required,
                 "takes_any": function.takes_any,
@@ -54,8 +58,16 @@ class LoadedFile:
             }
         return [id, found, 0.0, None, {}, False]
 
+    def _definitions(self, name: str) -> tuple[str, list[str]]:
+        if name not in self._digests:  # Many different checks may call one function.
+            self._digests[name] = digest_definitions(self._module, name, self._project, self.fingerprint)
+        return self._digests[name]
+
+    def _imports_of(self, function: InlineFunction) -> dict[str, bytes]:
+        return self._project.imported_by(ast.unparse(function.source))
+
     def _describe_inline(self, function: InlineFunction) -> dict[str, Any]:
-        imported = self._project.imported_by(ast.unparse(function.source))
+        imported = self._imports_of(function)
         loaded = [os.path.relpath(file, self._project.root) for file in self._project.sources]
         files = sorted({*loaded, *imported}, key=lambda file: (file != self._place, file))
         return {"fingerprint": digest_sources(imported | {"": self.fingerprint.encode()}), "files": files}
