@@ -62,6 +62,13 @@ LIMITS = {
         Limit("`--where`", "engine.results.conditions:MAX_CONDITIONS", "conditions"),
         Limit("`--iterations`", "engine.runner.options:MAX_ITERATIONS", "iterations"),
         Limit("A conversation", "domain.suite.turns:MAX_TURNS", "turns"),
+        Limit(
+            "The work of a Jinja template: a loop's turn, a call, or about 100 characters make a step",
+            "domain.jinja.budget:MAX_STEPS",
+            "steps",
+            _ERROR,
+        ),
+        Limit("A text that a Jinja template makes", "domain.jinja.budget:MAX_CHARACTERS", "characters", _ERROR),
         Limit("A `--vary` grid", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),
         Limit("A project that is sent to a cluster", "engine.runner.cluster.packaging:MAX_PROJECT_MB", "MB"),
         Limit(

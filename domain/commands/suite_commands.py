@@ -8,6 +8,7 @@ from evaltrail.domain.events.evolve import changes
 from evaltrail.domain.events.suites import SuiteEvent
 from evaltrail.domain.suite import model
 from evaltrail.domain.suite.model import Column, Connection, Evaluator, Gate, Part, Suite, Target, section_of
+from evaltrail.domain.suite.prompt_options import reads_columns_by_name
 from evaltrail.domain.text.jsontext import Json, canonical
 
 
@@ -66,6 +67,7 @@ def _needs_old_column_names(suite: Suite) -> bool:
     by_name = by_name or suite.base is not None
     has_function = any(map(model.runs_user_code, suite.targets + suite.evaluators))
     by_name = by_name or any(target.conversation for target in suite.targets)  # A turn's checks are stored as written.
+    by_name = by_name or any(reads_columns_by_name(target.options) for target in suite.targets)
     return by_name or has_function or '"$file":' in canonical(suite.settings())
 
 

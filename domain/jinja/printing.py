@@ -1,12 +1,13 @@
 """Writes the values of a Jinja template as text and as JSON."""
 
-import json
 import math
+import re
 from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any
 
 from jinja2 import Undefined
 from jinja2.exceptions import UndefinedError
+from pydantic_core import to_json
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
@@ -21,8 +22,10 @@ def printed(value: Any) -> str:
 
 
 def dump(value: Any, indent: int | str | None = None) -> str:
-    separators = (",", ": " if indent else ":")
-    return json.dumps(as_json(value), ensure_ascii=False, indent=indent or None, separators=separators)
+    # Unlike the json module, pydantic writes 0.00005 as that, and not as 5e-05.
+    if isinstance(indent, str) and indent:
+        return re.sub(r"(?m)^ +", lambda spaces: indent * len(spaces[0]), dump(value, 1))
+    return to_json(as_json(value), indent=int(indent) if indent else None).decode()
 
 
 def as_json(value: Any) -> Json:
@@ -32,7 +35,7 @@ def as_json(value: Any) -> Json:
     if isinstance(value, float):
         if not math.isfinite(value):
             raise Refused(f"It prints {value}, which is not a finite number.")
-        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+        return int(value) if value.is_integer() and abs(value) < 1e21 else value
     if isinstance(value, Undefined):
         if value._undefined_exception is not UndefinedError:  # The sandbox withheld it, which must not pass for empty.
             value._fail_with_undefined_error()

@@ -17,5 +17,5 @@ def sees_prompt(option: str, options: Mapping[str, Json]) -> bool:
 
 
 def reads_columns_by_name(options: Mapping[str, Json]) -> bool:
-    """True if a target with these options has Jinja templates or code, which are stored with the columns' names."""
-    return options.get("syntax") == "jinja" or any(map(options.get, (*CODE_OPTIONS, "code")))
+    """True if a target with these options has Jinja templates or a prompt's code, which name columns."""
+    return options.get("syntax") == "jinja" or any(map(options.get, CODE_OPTIONS))

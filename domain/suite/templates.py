@@ -19,7 +19,7 @@ from evaltrail.domain.suite.paths import (
     split,
     unbind,
 )
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.content import Content, content_of
 from evaltrail.domain.values.typed import Value, as_text
 
@@ -127,6 +127,16 @@ def single_braced_names(template: str, columns: Sequence[Column]) -> list[str]:
     names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
     found = re.findall(r"(?<!\{)\{([^{}]+)\}", template)
     return [name for name in found if name in names or name.startswith("env.")]
+
+
+def jinja_placeholder(path: str) -> str:
+    """Write a path such as `case.my docs.*.id` as Jinja prints it. A `*` stands for the first item."""
+    root, *steps = split(path)
+    steps = ["0" if step == "*" else step for step in steps]
+    written = (
+        f".{step}" if step.isidentifier() else f"[{step if step.isdecimal() else dumps(step)}]" for step in steps
+    )
+    return f"{{{{ {root}{''.join(written)} }}}}"
 
 
 class Template:

@@ -1,5 +1,6 @@
 """Hashes the settings that determine a target's or judge's reply, for reuse. Names, API keys and prices don't count."""
 
+import re
 from collections.abc import Mapping
 
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
@@ -8,10 +9,13 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.request_params import inherited_settings
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.engine.calls.models.endpoint import find_endpoint
+from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.calls.variable_digests import expand, public_url, variable_digests
+
+_JINJA_VARIABLE = re.compile(r"\{(\{\s*env\.\w+\s*\})\}")
 
 
 def target_recipe(target: Target, fingerprint: str | None, services: Services) -> str:
@@ -19,7 +23,11 @@ def target_recipe(target: Target, fingerprint: str | None, services: Services) -
     kind, options = target_kind(target.kind), option_values(target.options)
     if not kind.plugin:
         options.pop("spans_port", None)  # Where spans are received changes no reply.
+    if issubclass(kind, PromptedKind) and options.get("syntax") == "jinja" and "url" in options:
+        options["url"] = _JINJA_VARIABLE.sub(r"\1", options["url"])  # This is the form that `public_url` reads.
     settings = hashed_settings(kind, options, services)
+    if issubclass(kind, PromptedKind) and options.get("prompt_function"):
+        settings.append(target.name)  # The function is told it.
     if target.conversation:
         user = hashed_settings(Chat, target.user, services) if "model" in target.user else target.user
         # The history that later turns are given depends on where the output has its answer and its messages.

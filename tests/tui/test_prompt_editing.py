@@ -58,6 +58,24 @@ async def test_a_prompt_that_is_edited_from_setup_or_its_form_is_applied_at_once
         assert tui.toasts[-1].message == "bot.py has changed. The next run uses it."
 
 
+async def test_a_jinja_file_and_a_filters_code_are_opened_from_setup(tmp_path, editor):
+    (tmp_path / "p.txt").write_text("{{ question }}")
+    (tmp_path / "shout.js").write_text("module.exports = (text) => text")
+    target = chat("bot", syntax="jinja", prompt={"$file": "p.txt"}, filters={"shout": "shout.js"})
+    workspace = write_suite(tmp_path, cases=[{"question": "hi"}], targets=[target])
+    workspace.suites.apply("suite.json")
+    async with open_tui(workspace, NARROW) as tui:
+        await tui.open_suite("2", "gate")
+        editor.write_text("{{ question | shout }}")
+        await tui.press("E")
+        await tui.sees("p.txt", "shout.js")
+        await tui.press("enter")
+        wanted = "{{ question }}{{ question | shout }}"
+        await tui.until(lambda: workspace.targets.list("s", texts=True)[0].options["prompt"]["text"] == wanted)
+        await tui.press("E", "j", "enter")
+        await tui.until(lambda: "shout.js" in (tmp_path / "arguments").read_text())
+
+
 def test_a_variant_of_a_renamed_target_leads_to_that_target(tmp_path):
     with ModelServer() as server:
         connections = [{"name": "local", "base_url": server.url}]

@@ -82,7 +82,7 @@ async def test_every_kind_has_a_field_for_each_parameter_input_and_metric(tmp_pa
         await open_form(tui, section)
         form = tui.app.screen
         for name, kind in kinds.items():
-            form.kind = name
+            form.kind, form.shows_rare = name, True
             made = [field.key for field in form.kind_fields() if isinstance(field, Setting)]
             wanted = {f"options.{each}" for each in kind.parameters()}
             wanted |= {f"inputs.{each}" for each in getattr(kind, "inputs", None) or ()}
@@ -120,6 +120,25 @@ async def test_a_function_is_mapped_from_its_signature_tried_and_then_scored_on_
         await save(tui)
     assert workspace.evaluators.list("s")[0].inputs == {"actual": "output.answer", "expected": "case.expected"}
     assert not workspace.runs.list()
+
+
+async def test_a_targets_rare_options_show_when_set_or_asked_for_and_a_picked_column_is_in_its_syntax(tmp_path):
+    echo = {"name": "echo", "kind": "echo", "options": {"prompt": "Hi", "values": {"python": "{'n': 7}"}}}
+    workspace = project(tmp_path, targets=[echo])
+    async with setup(workspace, NARROW) as tui:
+        await open_form(tui, "targets", "echo")
+        await tui.sees("More ^f", "Cancel esc")
+        assert [key for key in tui.fields if "options" in key] == ["options.prompt", "options.syntax", "options.values"]
+        await fill(tui, "options.syntax", "jinja")
+        await fill(tui, "options.prompt", "")
+        await tui.press("ctrl+o")
+        await tui.sees("{{ case.question }}")
+        await tui.press("enter", "ctrl+f")
+        await tui.until(lambda: "options.messages" in tui.fields and tui.fields["options.messages"].has_focus_within)
+        await fill(tui, "options.filters", '{"shout": {"python": "value.upper()"}}')
+        await save(tui)
+    added = {"prompt": "{{ case.question }}", "syntax": "jinja", "filters": {"shout": {"python": "value.upper()"}}}
+    assert workspace.targets.get("s", "echo").options == echo["options"] | added
 
 
 async def test_a_function_that_takes_only_keywords_is_warned_of_and_is_offered_the_columns(tmp_path):

@@ -1,9 +1,13 @@
 """The form that adds or edits a target."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widgets import Button
 
 from evaltrail.domain.suite.paths import TURN_FIELDS
+from evaltrail.domain.suite.templates import jinja_placeholder
 from evaltrail.engine import TargetSpec
 from evaltrail.engine.frontend import TARGET_KINDS
 from evaltrail.tui.setup.conversation_fields import USER_KEYS, conversation_fields
@@ -14,6 +18,7 @@ from evaltrail.tui.widgets.fields import Field
 
 
 class TargetForm(KindForm[TargetSpec]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+f", "show_rare", "more options", priority=True)]
     section = "targets"
     kinds = TARGET_KINDS
     first_kind = "python"
@@ -21,6 +26,25 @@ class TargetForm(KindForm[TargetSpec]):
     def __init__(self, context: FormContext, old: TargetSpec | None) -> None:
         super().__init__(context, old)
         self._has_user = bool(old and old.conversation and old.conversation.user)
+        self.shows_rare = False
+
+    def more_buttons(self) -> Iterator[Button]:
+        yield Button("More ^f", compact=True, action="screen.show_rare")
+        yield from super().more_buttons()
+
+    async def action_show_rare(self) -> None:
+        """Add the fields of the options that few targets use, and move to the first of them."""
+        shown = {field.key for field in self.query(Setting)}
+        self.shows_rare = True
+        await self.refresh_fields()
+        if added := [field for field in self.query(Setting) if field.key not in shown]:
+            added[0].take_focus()
+        else:
+            self.app.warn("The form shows all the options of this kind.")
+
+    def _placeholder_for(self, path: str) -> str:
+        is_jinja = any(field.key == "options.syntax" and field.text.strip() == "jinja" for field in self.query(Setting))
+        return jinja_placeholder(path) if is_jinja else f"{{{path}}}"
 
     async def on_input_changed(self) -> None:
         if not self._has_user and any(field.text for field in self.query(Setting) if field.key in USER_KEYS):
@@ -30,11 +54,16 @@ class TargetForm(KindForm[TargetSpec]):
     def kind_fields(self) -> Iterator[Field]:
         kind, old = TARGET_KINDS[self.kind], self.old
         options, inputs = (old.options, old.inputs) if old else ({}, {})
+        hidden = () if self.shows_rare else kind.rare_options() - options.keys()
         for name, parameter in kind.parameters().items():
-            long = parameter.template or parameter.shape in ("structure", "any")
+            if name in hidden:
+                continue
+            long = parameter.template or (parameter.shape in ("structure", "any") and name not in kind.path_options)
             modes: tuple[Mode, ...] = ("value", "file") if long else ("value",)
             initial = SettingValue.lookup(name, options, {})
-            yield self.parameter_field(("options", name), parameter, initial, modes=modes)
+            field = self.parameter_field(("options", name), parameter, initial, modes=modes)
+            field.placeholder_for = self._placeholder_for
+            yield field
         input_help = kind.inputs
         if input_help is None:
             saved = list(self.old_of_kind.inputs) if self.old_of_kind else []

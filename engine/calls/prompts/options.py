@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.scoring.code import Code
 from evaltrail.domain.scoring.kinds import InputHint, Parameter, Templated
+from evaltrail.domain.scoring.transforms import read_steps
 from evaltrail.domain.suite.model import Column, Target
 from evaltrail.domain.suite.paths import Path, column_ids
 from evaltrail.domain.suite.prompt_options import CODE_OPTIONS, PROMPT, PROMPT_OPTIONS, sees_prompt
@@ -57,6 +58,12 @@ class PromptedKind(TargetKind):
         """Return the kind's own options first, since pydantic would start with those that it inherits."""
         found = super().parameters()
         return {name: found[name] for name in cls.__annotations__ if name in found} | found
+
+    @classmethod
+    def rare_options(cls) -> set[str]:
+        own = {name: each for name, each in cls.parameters().items() if name in cls.__annotations__}
+        has_templates = any(each.template for each in own.values())
+        return cls.parameters().keys() - own.keys() - ({"syntax"} if has_templates else set())
 
     @classmethod
     def runs_project_code(cls, options: Mapping[str, Json]) -> bool:
@@ -112,7 +119,8 @@ class PromptedKind(TargetKind):
         if self.prompt_function and target.conversation:
             hint = "Write a template that holds the turn's message."
             raise Refused("A `prompt_function` can't see the turns.", hint, field="options.prompt_function")
+        of_transform = {step.language for step in read_steps(target.transform) if isinstance(step, Code)}
         for name, language in (("python", "python"), ("node", "javascript")):
-            if getattr(self, name) and not self.uses_language(language):
+            if getattr(self, name) and not (self.uses_language(language) or language in of_transform):
                 raise Refused(f"`{name}` has no effect, as the target has no such code.", field=f"options.{name}")
         list(self.templates())

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.results.fingerprints import combined_fingerprint
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope
@@ -12,6 +11,7 @@ from evaltrail.domain.suite.prompt_options import CODE_OPTIONS
 from evaltrail.domain.suite.templates import parse_template, texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import files_in
+from evaltrail.engine.calls.code_calls import CodeDigests
 from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.prompts.rendering import PromptTemplates
 from evaltrail.engine.calls.prompts.templates import TemplateValues
@@ -37,7 +37,7 @@ class Prompter:
         self._paths, self._code, self._root = paths, code, services.root
         self._templates = PromptTemplates(options)
         self._traces_prompt = not options.calls_model  # A chat target's trace has its messages.
-        self._code_fingerprint = code and code.fingerprint
+        self._digests = code.digests if code else CodeDigests()
         self.reads = {str(path): path for path in [*paths.values(), *(code.reads if code else ())]}
         inline = [*paths.values()]
         if not options.rules.is_jinja:
@@ -49,14 +49,8 @@ class Prompter:
     def add_to(self, caller: Caller) -> None:
         """Add what the templates and the prompt's code depend on to what a caller says of itself."""
         caller.reads = self.reads | caller.reads
-        if self._code:
-            caller.fingerprint = self._with_code(caller.fingerprint)
-            caller.definitions = caller.definitions and self._with_code(caller.definitions)
-            caller.definition_files = list(dict.fromkeys([*caller.definition_files, *self._code.files]))
-
-    def _with_code(self, fingerprint: str | None) -> str | None:
-        code = self._code_fingerprint
-        return combined_fingerprint(fingerprint or "", code) if code else fingerprint
+        own = CodeDigests(caller.fingerprint, caller.definitions, caller.definition_files)
+        caller.fingerprint, caller.definitions, caller.definition_files = own.joined(self._digests)
 
     async def call(
         self, scope: Scope, build: Callable[[TemplateValues], R], send: Callable[[R], Awaitable[Reply]]
@@ -68,7 +62,8 @@ class Prompter:
         except CallFailed as failure:
             failure.trace = self._trace(failure.trace, values, printed)
             raise
-        reply.trace, reply.fingerprint = self._trace(reply.trace, values, printed), self._with_code(reply.fingerprint)
+        reply.trace = self._trace(reply.trace, values, printed)
+        reply.fingerprint = CodeDigests(reply.fingerprint).joined(self._digests).fingerprint
         return reply
 
     async def _prepare(self, values: TemplateValues, build: Callable[[TemplateValues], R], printed: list[str]) -> R:

@@ -9,13 +9,13 @@ from functools import partial
 from typing import Self, TypeVar
 
 from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.results.fingerprints import combined_fingerprint
 from evaltrail.domain.scoring.code import Code, context_vars
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.typed import Value, decode, plain, quoted
+from evaltrail.engine.calls.code_calls import CodeDigests
 from evaltrail.engine.calls.prompts.message_lists import is_message_list
 from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.prompts.templates import TemplateValues
@@ -80,7 +80,7 @@ class PromptCode:
 
     async def _open_function(self, code: Code) -> None:
         if code.text or code.language == "javascript":
-            self._function, self._takes_context = await self._open(code, _CONTEXT), True
+            self._function, self._takes_context = await self._open(code, _CONTEXT), code.reads_context
             return
         self._function = pool = await self._services.pool(code.function or "", self._options.python, role="evaluator")
         is_column = any(_CONTEXT in (column.name, column.field) for column in self._services.suite.columns)
@@ -95,28 +95,24 @@ class PromptCode:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     @property
-    def _all(self) -> list[OpenCode | FunctionPool]:
-        return [*self._steps, *self._filters.values(), *filter(None, [self._function])]
-
-    @property
-    def fingerprint(self) -> str:
-        return combined_fingerprint(*(each.fingerprint for each in self._all))
-
-    @property
-    def files(self) -> list[str]:
-        return [
-            file for each in self._all for file in (each.files if isinstance(each, OpenCode) else each.definition_files)
-        ]
+    def digests(self) -> CodeDigests:
+        joined = CodeDigests()
+        for each in [*self._steps, *self._filters.values(), *filter(None, [self._function])]:
+            files = each.files if isinstance(each, OpenCode) else each.definition_files
+            joined = joined.joined(CodeDigests(each.fingerprint, each.definitions, files))
+        return joined
 
     @property
     def reads(self) -> list[Path]:
-        return [Path("case")] if self._steps or self._takes_context else [*self._parameters.values()]
+        reads_case = self._takes_context or any(step.code.reads_context for step in self._steps)
+        return [Path("case")] if reads_case else [*self._parameters.values()]
 
     async def compute_values(self, scope: Scope, printed: list[str]) -> dict[str, Json]:
         computed: dict[str, Json] = {}
         for step in self._steps:
             with _failing_as("A step of `values`"):
-                given = _returned(await step.call({"vars": context_vars(scope) | computed}), printed)
+                known = context_vars(scope) | computed if step.code.reads_context else {}
+                given = _returned(await step.call({"vars": known}), printed)
                 if not isinstance(given, dict):
                     raise CallFailed(f"It returned {quoted(given)}, which is not a map of values by name.")
             computed |= given

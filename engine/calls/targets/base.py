@@ -116,6 +116,11 @@ class TargetKind(Kind):
         """True if a target with these options runs code from the project's folder."""
         return cls.needs_project_files
 
+    @classmethod
+    def rare_options(cls) -> set[str]:
+        """Return the options that few targets use, which a form shows only if they are set or asked for."""
+        return set()
+
     def check(self, target: Target) -> None:
         """Raise Refused if the options and inputs can't work together. This must have no side effects."""
 

@@ -29,8 +29,8 @@ async def open_code(options: PromptedKind, code: Code, target: Target, services:
 class _CodeCaller(Caller):
     def __init__(self, code: OpenCode, mapped: dict[str, Path], prompter: Prompter) -> None:
         self._code, self._mapped, self._prompter = code, mapped, prompter
-        self.reads = {"context.vars": Path("case")} | mapped
-        self.fingerprint, self.definition_files = code.fingerprint, code.files
+        self.reads = ({"context.vars": Path("case")} if code.code.reads_context else {}) | mapped
+        self.fingerprint, self.definitions, self.definition_files = code.fingerprint, code.definitions, code.files
         prompter.add_to(self)
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
@@ -38,7 +38,7 @@ class _CodeCaller(Caller):
 
     def _arguments(self, values: TemplateValues) -> list[Value]:
         mapped = {name: values.read(path) for name, path in self._mapped.items()}
-        known = context_vars(values.scope) | dict(values.computed) | mapped
+        known = context_vars(values.scope) | dict(values.computed) | mapped if self._code.code.reads_context else {}
         return [values.prompt_text, {"vars": known}] if PROMPT in self._code.names else [known]
 
     async def _send(self, arguments: list[Value]) -> Reply:

@@ -15,10 +15,6 @@ def target_code(language: Language, code: str | None, function: str | None) -> C
         raise Refused(f"A {language} target needs the option 'function'.", hint, field="options.function")
     name = "code" if code is not None and not code.strip() else "function"
     try:
-        found = Code.of(language, code, function)
+        return Code.of(language, code, function)
     except ValidationError as error:
         raise Refused(f"Option {name!r}: {validation_message(error)}.", field=f"options.{name}") from None
-    if found.language != language:
-        message = f"{function!r} is a {found.language_name} function."
-        raise Refused(message, f"Use the kind {found.language}.", field="options.function")
-    return found

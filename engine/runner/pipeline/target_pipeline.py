@@ -392,5 +392,6 @@ def _reads_trace(scorer: Scorer, target: Target) -> bool:
     when = scorer.evaluator.when
     paths = [*scorer.paths, *([parse_path(when)] if when else [])]
     erasable = [(), ("tool_calls",), ("turns",), ("ended",), ("spans",), ("documents",), ("document_ids",)]
+    erasable += [("prompt",), ("values",)]
     erasable += [] if target.messages and not target.conversation else [("messages",)]
     return any(path.root == "trace" and path.steps[:1] in erasable for path in paths)

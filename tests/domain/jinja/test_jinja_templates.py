@@ -40,6 +40,10 @@ VALUES = {
         ("{{ '%05.1f' | format(n) }} {{ '{:>3}'.format('a') }} {{ q.split(' ')[1:2] }}", '003.0   a ["<b>"]'),
         ("{% set s = namespace(n=0) %}{% for p in people if p.ok %}{% set s.n = s.n + 1 %}{% endfor %}{{ s.n }}", "1"),
         ("{{ 'tea' is in order.items }} {{ [1, 5] | select('in', list) }} {{ 2 not in list }}", "true [1] false"),
+        (
+            "{{ 0.00005 }} {{ [1e16] }} {{ [[1], {}] | dump('-') }}",
+            "0.00005 [10000000000000000] [\n-[\n--1\n-],\n-{}\n]",
+        ),
         ("{% filter upper %}{{ yes }}{% endfilter %}", "TRUE"),
     ],
 )

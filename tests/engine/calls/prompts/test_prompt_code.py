@@ -92,6 +92,18 @@ def test_values_add_and_replace_names_in_order_and_are_kept_in_the_trace(tmp_pat
     assert "more" in bad.trial.error
 
 
+def test_a_check_sees_the_computed_values_of_a_reused_output_and_of_no_pruned_one(tmp_path):
+    check = {"name": "e", "kind": "python", "options": {"code": "context['vars']['q'] == 'computed'"}}
+    workspace = prompted(
+        tmp_path, "echo", {"prompt": "a", "values": {"python": "{'q': 'computed'}"}}, evaluators=[check]
+    )
+    first, reused = (details(workspace, reuse=True)[0].trial for _ in range(2))
+    assert (first.outcome, reused.outcome, bool(reused.origin)) == ("passed", "passed", True)
+    ok(tmp_path, "run", "prune", "1", "2", "--yes")
+    [again] = details(workspace, reuse=True)
+    assert (again.trial.outcome, again.trial.origin) == ("passed", None)
+
+
 def test_trying_a_target_shows_its_computed_values_and_its_prompt(tmp_path):
     options = {"code": "len(prompt)", "prompt": "{q} {n}", "values": {"python": "{'n': 7}"}}
     prompted(tmp_path, "python", options).suites.apply("suite.json")
@@ -163,7 +175,7 @@ def test_a_javascript_target_is_told_each_turn(tmp_path):
         ("python", {"function": "os:getcwd", "prompt": "a"}, "no parameter to take it"),
         ("python", {"code": "1", "isolated": True}, "can't be used with `code`"),
         ("python", {}, "needs the option 'function'"),
-        ("javascript", {"function": "bot.py:call"}, "is a Python function"),
+        ("javascript", {"function": "bot.py:call"}, "is not a JavaScript function"),
     ],
 )
 def test_code_that_cannot_work_is_refused_before_any_call(tmp_path, kind, options, problem):

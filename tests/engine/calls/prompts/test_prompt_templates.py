@@ -7,6 +7,7 @@ import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine import RunOptions
+from support.cli import cli, ok
 from support.model_server import ModelServer, completion, tool_call
 from support.prompts import USER, details, prompted, results
 
@@ -213,6 +214,27 @@ def test_an_output_is_reused_until_a_value_that_the_template_reads_changes(tmp_p
         results(prompted(tmp_path, "chat", options, case | change, server=server), reuse=True)
         calls.append(len(server.requests))
     assert calls == [1, 1, 2, 3, 4]
+
+
+def test_a_jinja_template_follows_a_renamed_column_and_no_other_takes_its_place(tmp_path):
+    ok(tmp_path, "suite", "create", "s")
+    for name in ("q", "other"):
+        ok(tmp_path, "column", "add", "s", name)
+    ok(tmp_path, "case", "add", "s", "c", "--value", "q=Hi", "--value", "other=Ho")
+    ok(tmp_path, "target", "add", "s", "t", "--kind", "echo", "--option", "syntax=jinja", "--option", "prompt={{ q }}!")
+    ok(tmp_path, "column", "rename", "s", "q", "question")
+    assert "Hi!" in ok(tmp_path, "target", "try", "s", "t").out
+    for change in (["rename", "s", "other", "q"], ["remove", "s", "question"]):
+        assert "is used by target 't'" in cli(tmp_path, "column", *change).err
+
+
+def test_a_jinja_url_is_called_again_for_another_address_but_not_for_another_key(tmp_path, server, monkeypatch):
+    workspace = prompted(tmp_path, "http", JINJA | {"url": "{{ env.BASE }}/ask?v={{ env.V }}&k={{ env.API_KEY }}"})
+    for base, version, key in [("a", "1", "a"), ("a", "1", "b"), ("a", "2", "b"), ("b", "2", "b")]:
+        for name, value in {"BASE": f"{server.url}/{base}", "V": version, "API_KEY": key * 12}.items():
+            monkeypatch.setenv(name, value)
+        results(workspace, reuse=True)
+    assert [each.path[:13] for each in server.requests] == ["/v1/a/ask?v=1", "/v1/a/ask?v=2", "/v1/b/ask?v=2"]
 
 
 def test_a_variant_of_a_jinja_prompt_is_jinja_and_the_syntax_cannot_vary(tmp_path):
