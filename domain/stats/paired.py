@@ -39,8 +39,12 @@ def mcnemar(regressed: int, improved: int) -> float:
         total += term
         if term < 1e-18:
             break
-    ways = math.lgamma(changed + 1) - math.lgamma(fewer + 1) - math.lgamma(changed - fewer + 1)
-    return math.exp(ways - (changed - 1) * math.log(2) + math.log(total))
+    return math.exp(log_choose(changed, fewer) - (changed - 1) * math.log(2) + math.log(total))
+
+
+def log_choose(total: int, chosen: int) -> float:
+    """Return the natural logarithm of the number of ways to choose `chosen` of `total` things."""
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
 def bonett_price(regressed: int, improved: int, paired: int) -> Interval | None:

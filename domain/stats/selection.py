@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from evaltrail.domain.stats.paired import Verdict, count_verdict
+from evaltrail.domain.stats.paired import Verdict, count_verdict, log_choose
 
 _BIAS_LEVEL = 0.01
 """The p-value below which a run's cases count as chosen by their earlier outcomes, rather than at random."""
@@ -56,10 +56,6 @@ def _lopsided(kept: Counts, missing: Counts) -> bool:
     """True if the rerun cases (`kept`) had passed significantly less often than the rest, by Fisher's exact test."""
     passed, failed = _sum(kept, missing)
     size = sum(kept)
-    ways = _log_choose(passed + failed, size)
+    ways = log_choose(passed + failed, size)
     counts = range(max(0, size - failed), kept.passed + 1)
-    return sum(math.exp(_log_choose(passed, n) + _log_choose(failed, size - n) - ways) for n in counts) < _BIAS_LEVEL
-
-
-def _log_choose(total: int, chosen: int) -> float:
-    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+    return sum(math.exp(log_choose(passed, n) + log_choose(failed, size - n) - ways) for n in counts) < _BIAS_LEVEL
