@@ -62,7 +62,7 @@ def stop(ctx: typer.Context, run: Run, message: Message = None, as_json: AsJson 
     elif edit.changed:
         say(f"Run {after.run} is {after.status}, with {after.scored:,} of {after.trials:,} trials kept.")
     else:
-        say(f"Run {after.run} was not going: it is {after.status}.")
+        say(f"Run {after.run} was not running: it is {after.status}.")
     if after.status == "running":
         raise typer.Exit(exits.UNFINISHED)
 

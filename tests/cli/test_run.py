@@ -138,7 +138,7 @@ def test_a_gate_that_holds_exits_with_zero_and_a_deleted_run_is_hidden(tmp_path)
     result = start(tmp_path, "--json", cases=[{"output": "a", "expected": "a"}], evaluators=[MATCH])
     assert (result.code, result.json["passed"]) == (0, True)
     assert "holds" in ok(tmp_path, "run", "list").out
-    assert "was not going" in ok(tmp_path, "run", "stop", "1").out
+    assert "was not running" in ok(tmp_path, "run", "stop", "1").out
     ok(tmp_path, "run", "delete", "1", "-m", "a mistake")
     assert ok(tmp_path, "run", "list", "--json").json == []
 
