@@ -17,6 +17,7 @@ from evaltrail.domain.suite.conventions import (
     with_convention,
 )
 from evaltrail.domain.suite.model import Case, Column, Suite
+from evaltrail.domain.suite.table_files import table_file
 from evaltrail.domain.text.jsontext import Json, same, same_in_order, text_or_json
 from evaltrail.domain.values.column_types import base_type, format_hint
 from evaltrail.domain.values.locale_parsing import ORDERS
@@ -164,7 +165,7 @@ def normalize_edited_values(project: Project, log: Log, suite: Suite, values: Va
 
 def table_folder(start: Path, options: Mapping[str, Json]) -> Path:
     """Return the folder that file paths in a table's cells start from: the table file's folder, or else `start`."""
-    place = options.get("path") or options.get("database")
+    place = table_file(options)
     return (start / Path(place).expanduser()).parent.resolve() if place and "://" not in place else start
 
 

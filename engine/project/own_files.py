@@ -7,6 +7,7 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.imported_ids import is_copy
 from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.suite.table_files import source_files, table_file
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import suites
 
@@ -25,7 +26,7 @@ def refuse_own_files(project: Project, at_run: Suite, now: Suite, file: Path) ->
 
 def _own_files(at_run: Suite, now: Suite) -> Iterator[tuple[str, str]]:
     """Yield (how the suite uses it, path) for a suite's output file and its sources' files, in `now` or `at_run`."""
-    sources = [source.options for source in (*at_run.sources, *now.sources)]
-    linked = [link for source in sources for link in source.get("links", {}).values()]
-    for use, tables in {"reads its cases from": sources + linked, "adds every run to": [now.output or {}]}.items():
-        yield from ((use, path) for table in tables if (path := table.get("path") or table.get("database")))
+    for source in (*at_run.sources, *now.sources):
+        yield from (("reads its cases from", path) for path in source_files(source))
+    if output := table_file(now.output or {}):
+        yield "adds every run to", output

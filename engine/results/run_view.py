@@ -12,6 +12,7 @@ from evaltrail.domain.results.figures import total_cost
 from evaltrail.domain.results.summary import TargetSummary, summarize
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.suite.table_files import table_file
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.calls.targets.registry import stored_target_kind
@@ -217,7 +218,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
     warnings = [] if status == "running" else run_warnings(log, suite, started, tallies, complete=complete)
     warnings += (ended and ended.warnings) or []
     gates = [target.gate for target in targets if target.gate is not None]
-    files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
+    files = [file for source in suite.sources if (file := table_file(source.options))]
     trials = started.case_count * len(started.targets) * started.iterations
     scored = sum(tally.finished for tally in tallies.values())
     if stopping and status == "decided":

@@ -7,10 +7,10 @@ from typing import TypeAlias
 from evaltrail.domain.scoring.evaluation import worst
 from evaltrail.domain.stats.selection import CaseSelection, Counts
 from evaltrail.domain.suite.model import Source
+from evaltrail.domain.suite.table_files import source_files
 from evaltrail.engine.analysis.comparing.case_values import CaseScope
 from evaltrail.engine.analysis.comparing.pairing import Pairing, SideResults, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import pair_parts
-from evaltrail.engine.analysis.comparing.suite_files import source_files
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.worktree import is_tracked
 from evaltrail.eventstore.log import Log

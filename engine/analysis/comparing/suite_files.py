@@ -5,22 +5,19 @@ from collections.abc import Iterator
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.suite.file_parts import file_path
-from evaltrail.domain.suite.model import Evaluator, Source, Target
+from evaltrail.domain.suite.model import Evaluator, Target
+from evaltrail.domain.suite.table_files import source_files, table_file
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
 
 
-def source_files(source: Source) -> list[str]:
-    return [file for table in (source.options, *source.options.get("links", {}).values()) for file in _files_of(table)]
-
-
 def files_of_test(log: Log, side: Side) -> Iterator[str]:
     """Yield the data files that a suite names in its sources, its output, its evaluators' options and its cases."""
     suite, run = side.suite, side.run
     yield from (file for source in suite.sources for file in source_files(source))
-    yield from _files_of(suite.output or {})
+    yield from filter(None, [table_file(suite.output or {})])
     for evaluator in suite.evaluators:
         for options in (evaluator.options, *(each.get("options", {}) for each in evaluator.per_target.values())):
             yield from _named_files(list(options.values()))
@@ -39,10 +36,6 @@ def code_files(run: RunStarted, part: Target | Evaluator) -> list[str]:
         return [module] if module.endswith(".py") else [f"{stem}.py", f"{stem}/__init__.py"]
     arguments = part.options.get("argv")
     return [each for each in arguments if isinstance(each, str)] if isinstance(arguments, list) else []
-
-
-def _files_of(table: dict[str, Json]) -> list[str]:
-    return [file for file in (table.get("path"), table.get("database")) if isinstance(file, str)]
 
 
 def _named_files(value: Json) -> Iterator[str]:

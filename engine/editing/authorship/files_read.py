@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 from evaltrail.domain.history.commits import Credit
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Column, Source
+from evaltrail.domain.suite.table_files import table_file
 from evaltrail.domain.text.jsontext import Json
 
 if TYPE_CHECKING:
@@ -69,6 +70,6 @@ def files_of(source: Source) -> dict[str | None, str]:
     links = source.options.get("links")
     tables = {None: source.options, **(links if isinstance(links, dict) else {})}
     files: dict[str | None, Json] = {
-        name: isinstance(table, dict) and (table.get("path") or table.get("database")) for name, table in tables.items()
+        name: isinstance(table, dict) and table_file(table) for name, table in tables.items()
     }
     return files if all(isinstance(file, str) and "://" not in file for file in files.values()) else {}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 from evaltrail.domain.events.runs import RunOutputTried
 from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.suite.table_files import tables_of
 from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.engine.editing.editor import editing
 from evaltrail.engine.editing.output_setting import SHEET, output_in_words
@@ -101,7 +102,7 @@ def _writable_path(project: Project, suite: Suite, path: str) -> Path:
         return Path(os.path.realpath(project.root / os.path.expanduser(path)))
 
     file, hint = resolve(path), "Choose another file."
-    tables = [table for each in suite.sources for table in (each.options, *each.options.get("links", {}).values())]
+    tables = [table for each in suite.sources for table in tables_of(each)]
     if any(table.get("path") and resolve(table["path"]) == file for table in tables):
         raise Refused("The suite reads its cases from that file.", hint)
     if file.is_relative_to(project.file.parent.resolve()):
