@@ -13,12 +13,13 @@ _NAME_WIDTH = 48
 
 
 def keep_equivalent_values(suite: Suite, new: Mapping[str, Json], old: Mapping[str, Json]) -> dict[str, Json]:
-    """Return a case's `new` values, but keep the `old` value wherever the two mean the same, such as "7" and 7."""
+    """Return a case's `new` values, but keep the `old` value wherever the two mean the same, such as "7" and 7.
+
+    An old value that reads as missing, such as the text `null` in a json column, means the same as no new value.
+    """
     columns = suite.columns_by_id()
-    return {
-        id: old[id] if id in old and id in columns and _equivalent(columns[id], value, old[id]) else value
-        for id, value in new.items()
-    }
+    kept = {id: value for id, value in old.items() if id in columns and _equivalent(columns[id], new.get(id), value)}
+    return {**new, **kept}
 
 
 def _equivalent(column: Column, first: Json, second: Json) -> bool:

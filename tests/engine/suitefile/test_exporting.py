@@ -2,7 +2,7 @@ import shutil
 from datetime import date
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from evaltrail.engine import ColumnSpec, EvaluatorSpec, GateSpec, Refused, TargetSpec, Workspace
@@ -63,6 +63,7 @@ def without_cases(tmp_path_factory):
 
 @settings(max_examples=40)
 @given(CASES, st.sampled_from(["out.yaml", "out.json"]))
+@example(listed={"missing": {"json": "null", "integer": " "}}, file="out.yaml")
 def test_export_then_apply_changes_nothing(tmp_path_factory, without_cases, listed, file):
     folder = shutil.copytree(without_cases, tmp_path_factory.mktemp("here"), dirs_exist_ok=True)
     with Workspace(folder, search=False) as here:
