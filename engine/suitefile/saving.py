@@ -124,9 +124,9 @@ class _Save:
 
         self.rewrites: dict[str, _Rewrite] = {}
         for prompt, text in self._form.prompts.items():
-            old = self._read(path := file_path(prompt))
-            latest = self.rewrites[path].new if path in self.rewrites else old  # Several parts may have changed.
-            self.rewrites[path] = _Rewrite(old, _like(old, with_referenced_text(prompt, _as_read(latest), text)))
+            old = self._read(file := file_path(prompt))
+            latest = self.rewrites[file].new if file in self.rewrites else old  # Several parts may have changed.
+            self.rewrites[file] = _Rewrite(old, _like(old, with_referenced_text(prompt, _as_read(latest), text)))
         self._content, text = compared.content, exact
         if compared.unsaved:
             self._content, text = self._rewrite(compared.content, exact)
