@@ -15,8 +15,6 @@ from evaltrail.domain.values.typed import encode
 LOCATION_SETTINGS = ("path", "database", "database_env")
 """The settings that name the file or database of a source, or of a suite's output."""
 FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
-SELECTION_SETTINGS = ("where", "sample", "seed")
-"""The settings that choose which of a source's rows become cases."""
 ASSERTIONS_FIELD = "__checks"
 """The field in which the reader of promptfoo's tests gives each row its checks."""
 # Evaluators and checks share these settings.
