@@ -34,7 +34,7 @@ from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, dumps, valid_text
 from evaltrail.domain.text.secrets import Secrets, marker
-from evaltrail.domain.values.typed import ObjectSet, Value, as_text, decode, encode, files_in
+from evaltrail.domain.values.typed import ObjectSet, Value, decode, encode, files_in, quoted
 
 MAX_NOTE = 4000
 
@@ -182,7 +182,7 @@ class Scorer:
             return self._with_no_label(_error_evaluation(error, inputs), scope)
         # Only code can make this value again. A judge's request holds it already.
         if transformed is not None and evaluation.outcome == "failed" and not self.paid:
-            evaluation.notes["transformed"] = _truncate(as_text(transformed))
+            evaluation.notes["transform"] = f"the transform gave {quoted(transformed, MAX_NOTE // 2)}"
         return evaluation
 
     def transform(self, scope: Scope) -> Generator[Request, Value, Value]:

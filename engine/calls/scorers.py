@@ -97,7 +97,7 @@ class OpenScorer:
     async def transformed(self, scope: Scope) -> Value:
         """Return what the code of the evaluator's transform makes of a trial, or None if there is no such value."""
         if self.scorer.transforms_by_code:
-            with suppress(CallFailed, Refused):  # Scoring meets the same exception, and reports it.
+            with suppress(Exception):  # Scoring meets the same exception, and reports it.
                 answer = partial(_answer, self.services, ScoreResult(Evaluation()))
                 return await answering(self.scorer.transform(scope), answer)
         return None

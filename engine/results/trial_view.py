@@ -265,7 +265,7 @@ def _check(
             with suppress(Missing):
                 inputs[path.display(scope.columns) if name == str(path) and path.column else name] = path.read(seen)
     if evaluator.transform and (name := next((each for each in ("actual", "output") if each in inputs), "")):
-        if has_code(evaluator.transform):  # The note `transformed` has what the code made of a value that failed.
+        if has_code(evaluator.transform):  # The note `transform` has what the code made of a value that failed.
             inputs[f"{name} before its transform"] = inputs.pop(name)
         else:
             inputs[name] = as_json_text(inputs[name])

@@ -72,6 +72,8 @@ def _files(
             yield PickerItem(value["$file"], name, partial(edit_prompt_file, app, suite, file_path(value["$file"])))
         for code in _code_files(app.workspace.root, kind.path_options.get(name), value):
             yield PickerItem(code.path, name, partial(_edit_code, app, code))
+    for code in _code_files(app.workspace.root, "code", spec.transform):
+        yield PickerItem(code.path, "transform", partial(_edit_code, app, code))
 
 
 def _code_files(root: Path, style: str | None, value: object) -> list[_Code]:

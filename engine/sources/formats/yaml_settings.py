@@ -7,6 +7,9 @@ from evaltrail.engine.project.yaml_parsing.yaml_nodes import Map, Seq, as_writte
 
 
 def read_options(kind: type[Kind], given: Map) -> dict[str, Json]:
+    from evaltrail.domain.scoring.evaluators.base import EvaluatorKind  # The kinds are slow to import.
+
+    kind = kind.with_options(given) if issubclass(kind, EvaluatorKind) else kind
     return {name: _read_option(kind, name, given, name) for name in given}
 
 

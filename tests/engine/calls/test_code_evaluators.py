@@ -1,15 +1,17 @@
 """The `javascript` evaluator, and the `python` evaluator with `code`, in real runs."""
 
 import json
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine import RunOptions
-from support.cli import ok
+from support.cli import ok, start_cli
 from support.conversations import details
 from support.model_server import ModelServer
-from support.projects import run_suite, write_suite
+from support.projects import run_suite, until, write_suite
 from support.targets import write
 
 
@@ -186,6 +188,7 @@ def test_paths_are_relative_to_the_suite_file_and_survive_an_export(tmp_path):
               - javascript: {function: "a.js:yes"}
               - python: {function: "a.py:yes", code: "fn(output)"}
               - javascript: true
+              - python: {code: True}
               - {keywords: abc, transform: [{function: "a.js:same"}, text]}
         """
     scripts = {"a.js": "exports.yes = () => true; exports.same = (a) => a", "a.py": "def yes(a):\n    return True"}
@@ -194,3 +197,30 @@ def test_paths_are_relative_to_the_suite_file_and_survive_an_export(tmp_path):
     ok(tmp_path, "suite", "export", "s", "-o", tmp_path / "evals/again.yaml")
     assert "evals/" not in (tmp_path / "evals/again.yaml").read_text()
     ok(tmp_path, "run", "start", "evals/again.yaml")
+
+
+@pytest.mark.slow
+def test_node_dies_with_a_run_that_is_killed(tmp_path):
+    code = "require('fs').writeFileSync('pid', `${process.pid}`); while (true);"
+    write_suite(tmp_path, cases=[{"name": "c", "values": {"output": "a"}, "checks": [{"javascript": code}]}])
+    with start_cli(tmp_path, "run", "start", "suite.json") as run:
+        try:
+            node = psutil.Process(int(until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())))
+        finally:
+            run.kill()
+
+    def has_ended():
+        with suppress(psutil.NoSuchProcess):
+            return node.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    assert until(has_ended, seconds=10)
+
+
+def test_redacting_a_case_erases_its_code_and_its_original_output(tmp_path):
+    check = {"javascript": "output == 'private code'", "transform": {"python": "output + ' private step'"}}
+    target = {"name": "t", "kind": "recorded", "inputs": {"output": "case.output"}, "transform": {"python": "'x'"}}
+    results(tmp_path, [check], "private output", targets=[target])
+    ok(tmp_path, "redact", "s", "c", "--yes")
+    assert not any(b"private" in file.read_bytes() for file in (tmp_path / ".evaltrail").glob("log.db*"))
+    ok(tmp_path, "verify")

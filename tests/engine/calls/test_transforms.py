@@ -39,7 +39,8 @@ def test_the_steps_run_in_order_and_before_extract(tmp_path):
     ]
     found = only(write_suite(tmp_path, cases=[case("ab cd", *checks, end="!")])).checks
     assert [each.outcome for each in found] == ["passed", "passed", "failed", "passed"]
-    assert (found[2].notes["transformed"], found[2].inputs["actual before its transform"]) == ("ab", "ab cd")
+    assert found[2].notes["transform"] == 'the transform gave "ab"'
+    assert found[2].inputs["actual before its transform"] == "ab cd"
 
 
 def test_the_step_text_needs_no_process(tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ class InlineFunction(Function):
         definition.body = _statements(text) or definition.body
         filename = f"<code {len(linecache.cache)}>"
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)  # for tracebacks
-        namespace = {"__name__": "__code__", "json": json, "math": math, "re": re}
+        namespace: dict[str, Any] = {"__name__": "__code__", "json": json, "math": math, "re": re}
         if fn is not None:
             namespace["fn"] = fn if inspect.isclass(fn) else _awaiting(fn)
         exec(compile(ast.fix_missing_locations(self.source), filename, "exec", dont_inherit=True), namespace)

@@ -114,6 +114,8 @@ class Project:
 
     def imported_by(self, text: str) -> dict[str, bytes]:
         """Return the source of each of the project's files that inline text may import, by its path from the root."""
+        if "import" not in text:
+            return {}
         inline = self.root / "<code>"
         sources = {inline: text.encode()}
         self._add_imports(sources)

@@ -322,3 +322,31 @@ def test_a_functions_spans_come_back_masked_from_calls_that_return_or_raise(clus
         assert (span["name"], bool(span["error"]), trial.usage["input_tokens"]) == (f"chat {n}", n == 1, n)
         assert span["attributes"]["key"] == "[$WORKERS_KEY]"
     assert n == 3
+
+
+def test_code_and_transforms_run_on_the_workers_with_their_files(tmp_path, cluster):
+    (tmp_path / "a.js").write_text("exports.mark = (output) => output + '!'; exports.folder = () => process.cwd()")
+    (tmp_path / "expected.txt").write_text("a!")
+    target = {"name": "bot", "kind": "python", "options": {"function": "bot.py:answer"}}
+    code = "({pass: output === context.vars.expected, reason: fn()})"
+    workspace = write_suite(
+        tmp_path,
+        "def answer(text):\n    return text",
+        columns={"expected": "file"},
+        cases=[{"text": text, "expected": "expected.txt"} for text in "ab"],
+        targets=[target | {"transform": {"function": "a.js:mark"}}],
+        evaluators=[
+            {"name": "js", "kind": "javascript", "options": {"function": "a.js:folder", "code": code}},
+            {
+                "name": "upper",
+                "kind": "string_match",
+                "options": {"expected": "A!"},
+                "transform": {"python": "output.upper()"},
+            },
+        ],
+    )
+    first, second = results(workspace, run_suite(workspace, cluster=cluster.address))
+    assert [each["metrics"] for each in sorted([first, second], key=lambda each: each["case"])] == [
+        {"js.match": each, "upper.match": each} for each in (True, False)
+    ]
+    assert first["notes"]["js.reason"] != str(tmp_path)
