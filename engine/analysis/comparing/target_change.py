@@ -29,7 +29,8 @@ def target_change(project: Project, scoring: CrossScoring) -> TargetChange | Non
     if matching.values.recorded:
         if first.target.transform and (found := _code_change(log, first, second)):
             return found
-        return "outputs" if matching.outputs_edited else None
+        # A transform may make the output from any column.
+        return "outputs" if matching.outputs_edited or (first.target.transform and matching.edited) else None
     if found := _code_change(log, first, second):
         return found
     if not (first.run.commit and second.run.commit):

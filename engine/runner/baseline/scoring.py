@@ -22,7 +22,7 @@ from evaltrail.engine.calls.scorers import OpenScorer, open_scorer
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.baseline.choosing import baseline_sides
-from evaltrail.engine.runner.baseline.evaluators import runnable
+from evaltrail.engine.runner.baseline.evaluators import has_all_code, runnable
 from evaltrail.engine.runner.pipeline.outbox import Outbox, Work
 from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 
@@ -118,9 +118,7 @@ class BaselineScoring:
 
     async def _open(self, rule: Rule, *, is_baseline: bool) -> OpenScorer | None:
         evaluator = runnable(rule, self._services.suite) if is_baseline else rule.evaluator
-        # A baseline may come from a bundle, so its code runs only if this run has that very code too.
-        is_known = all(self._services.has_opened(call.code, call.interpreter) for call in rule.code.calls)
-        if evaluator is None or not is_known:
+        if evaluator is None or (is_baseline and not has_all_code(self._services, rule)):
             return None
         try:
             return await open_scorer(evaluator, rule.side.target.id, self._services, columns=rule.side.suite.columns)

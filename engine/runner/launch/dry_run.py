@@ -106,7 +106,7 @@ def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[Sc
     if pipeline.calls_out:
         executed = reuse.execution(trial) if reuse else None
         yield None, executed is not None
-    elif pipeline.judges:
+    elif pipeline.judges and not pipeline.caller.fingerprint:  # A target that has code would have to run it.
         executed = _recorded(trial)
     for judge in pipeline.judges:
         scorer = judge.scorer

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evaltrail import evaluate
 from evaltrail.domain.errors import Refused
 from support.cli import cli, ok
 from support.conversations import TURNS, details
@@ -101,6 +102,7 @@ def test_a_bad_transform_is_refused_before_any_call(tmp_path, owner, transform, 
     assert not (tmp_path / "calls").exists()
 
 
+@pytest.mark.slow
 def test_a_judge_sees_the_transformed_value_and_is_asked_again_only_if_that_changes(tmp_path):
     def run(word):
         write(tmp_path, {"a.js": f"module.exports = (o) => {{ console.log(o); return o.split(' ')[{word}] }}"})
@@ -147,6 +149,7 @@ def test_a_transform_can_join_the_frames_of_a_stream(tmp_path):
     assert found.trial.outcome == "passed"
 
 
+@pytest.mark.slow
 def test_an_output_is_reused_only_with_the_same_transform_files_and_values(tmp_path):
     def run(transform, end="!"):
         target = {"name": "t", "kind": "python", "options": {"function": "bot.py:answer"}, "transform": transform}
@@ -189,3 +192,27 @@ def test_the_cli_sets_lists_saves_and_unsets_a_transform(tmp_path):
     ok(tmp_path, "undo")
     ok(tmp_path, "run", "start", "s")
     ok(tmp_path, "verify")
+
+
+def test_a_dry_run_counts_the_judges_of_a_transformed_target_and_runs_no_step(tmp_path):
+    step = {"python": "open('ran', 'w').write(output)"}
+    target = {"name": "t", "kind": "recorded", "inputs": {"output": "case.output"}, "transform": step}
+    with ModelServer() as server:
+        judge = {"connections": [{"name": "c", "base_url": server.url}], "judge": {"connection": "c", "model": "m"}}
+        write_suite(tmp_path, cases=[case("a", {"judge": "x"})], targets=[target], **judge)
+        assert ok(tmp_path, "run", "start", "suite.json", "--dry-run", "--json").json["calls"] == 1
+    assert not (tmp_path / "ran").exists()
+
+
+def test_evaluate_takes_code_and_transforms_beside_callables(tmp_path):
+    run = evaluate(
+        "s",
+        cases=[{"text": "a b"}, {"text": "b a"}],
+        target={"function": lambda text: text, "transform": {"python": "output.upper()"}},
+        evaluators=[
+            {"name": "js", "kind": "javascript", "options": {"code": "output.includes('A')"}},
+            {"name": "first", "function": lambda actual: actual == "A", "transform": FIRST_WORD},
+        ],
+        folder=tmp_path,
+    )
+    assert run.targets[0].pass_rate == 0.5

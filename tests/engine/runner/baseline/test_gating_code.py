@@ -114,3 +114,13 @@ def test_rescoring_runs_the_code_as_it_is_now(tmp_path, form):
     repo.write()
     ok(tmp_path, "apply", "suite.json")
     assert repo.ask("run", "rescore", 1)["targets"][0]["pass_rate"] == 0.5
+
+
+def test_a_function_in_the_applications_file_is_the_same_rule_after_an_edit_to_the_application(tmp_path):
+    rule = {"name": "rule", "kind": "python", "options": {"function": "bot.py:same", "code": "fn(output)"}}
+    repo = Repo(tmp_path, evaluators=[rule])
+    repo.more_code = "def same(output):\n    return output == 'right'\n"
+    repo.run()
+    repo.say("wrong", BROKEN)
+    code, verdict, _ = repo.gate()
+    assert (code, verdict["verdict"], repo.causes()) == (1, "worse", {"target": -40})

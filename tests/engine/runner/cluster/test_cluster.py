@@ -12,6 +12,7 @@ from evaltrail.engine import Refused
 from evaltrail.tui.runs.start import start_run
 from support.cli import cli, ok
 from support.cluster import Cluster
+from support.gates import BROKEN, Repo
 from support.model_server import ModelServer, completion, error, tool_call
 from support.projects import MATCH, run_suite, until, write_suite
 from support.prompts import details, prompted
@@ -350,3 +351,13 @@ def test_code_and_transforms_run_on_the_workers_with_their_files(tmp_path, clust
         {"js.match": each, "upper.match": each} for each in (True, False)
     ]
     assert first["notes"]["js.reason"] != str(tmp_path)
+
+
+def test_a_gate_on_a_cluster_applies_inline_code_to_an_edited_case(tmp_path, cluster):
+    rule = {"name": "rule", "kind": "javascript", "options": {"code": "output === context.vars.expected"}}
+    repo = Repo(tmp_path, evaluators=[rule])
+    repo.run()
+    repo.say("wrong", BROKEN)
+    repo.edit(BROKEN, expected="wrong")
+    _, verdict, _ = repo.gate("--cluster", cluster.address)
+    assert [verdict["same_rules"][side]["unchecked"] for side in ("first", "second")] == [0, 0]
