@@ -8,14 +8,13 @@ from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import TURN, TURN_FIELDS, Path, Scope, parse_path
 from evaltrail.domain.suite.prompt_options import PROMPT
-from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.prompts.prompter import Prompter, open_prompter
 from evaltrail.engine.calls.prompts.templates import TemplateValues
 from evaltrail.engine.calls.prompts.user_code import named_arguments, parameter_paths
 from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.spans.traces import Traced, read_spans
+from evaltrail.engine.calls.spans.traces import read_reported_spans
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.workers.functions import FunctionPool, SessionCall
 
@@ -58,9 +57,9 @@ class FunctionCaller(Caller):
         try:
             value, seconds, trace, fingerprint = await self._call(arguments)
         except CallFailed as failure:
-            failure.trace, failure.usage = self._read_spans(failure.trace)
+            failure.trace, failure.usage = read_reported_spans(failure.trace, self._services)
             raise
-        return Reply(value, seconds, *self._read_spans(trace), fingerprint=fingerprint)
+        return Reply(value, seconds, *read_reported_spans(trace, self._services), fingerprint=fingerprint)
 
     async def in_session(self, talk: Callable[[Caller], Awaitable[Reply]]) -> Reply:
         def start(call: SessionCall) -> Awaitable[Reply]:
@@ -69,10 +68,3 @@ class FunctionCaller(Caller):
             return talk(caller)
 
         return await self._pool.in_session(start)
-
-    def _read_spans(self, trace: dict[str, Json]) -> Traced:
-        if "spans" not in trace:
-            return Traced(trace, {})
-        incomplete, lacks_others = trace.pop("spans_note", None), trace.pop("other_spans_note", None)
-        traced = read_spans(trace.pop("spans"), self._services, incomplete=incomplete, lacks_others=lacks_others)
-        return Traced(trace | traced.trace, traced.usage)
