@@ -32,6 +32,11 @@ from evaltrail.engine.api.pytest_runs.running import SuiteFile as SuiteFile
 from evaltrail.engine.api.pytest_runs.trial import RunningTest as RunningTest
 from evaltrail.engine.api.pytest_runs.verdicts import PytestRecorder as PytestRecorder
 from evaltrail.engine.api.pytest_runs.verdicts import SuiteVerdict as SuiteVerdict
+from evaltrail.engine.api.starter.questions import INIT_CHOICES as INIT_CHOICES
+from evaltrail.engine.api.starter.questions import INIT_QUESTIONS as INIT_QUESTIONS
+from evaltrail.engine.api.starter.questions import Question as Question
+from evaltrail.engine.api.starter.writing import FirstSuite as FirstSuite
+from evaltrail.engine.api.starter.writing import Starter as Starter
 from evaltrail.engine.calls.kind_descriptions import describe_kind as describe_kind
 from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS as OUTPUT_PARAMETERS
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGET_KINDS

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -19,6 +20,11 @@ from evaltrail.tui.widgets.path_field import PathField
 from evaltrail.tui.widgets.preview_form import PreviewForm
 
 _FORCE = "let the file win"
+
+
+def usual_suite_file(folder: Path) -> str:
+    """Return the name of the folder's suite.yaml or the like, or an empty text if it has none."""
+    return next((f"suite{ending}" for ending in SUITE_FILE_ENDINGS if (folder / f"suite{ending}").is_file()), "")
 
 
 class NameForm(Form[Edit]):
@@ -52,7 +58,7 @@ class ApplyForm(PreviewForm[Edit, ApplyPreview]):
 
     def fields(self) -> Iterable[Field]:
         folder, endings = self.workspace.folder, SUITE_FILE_ENDINGS
-        default = next((f"suite{ending}" for ending in endings if (folder / f"suite{ending}").is_file()), "")
+        default = usual_suite_file(folder)
         placeholder = "YAML or JSON; → completes"
         yield PathField("file", "file", folder, self._file or default, endings=endings, placeholder=placeholder)
         yield ChecksField("force", "conflicts", [_FORCE])

@@ -7,10 +7,11 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, SuiteView
-from evaltrail.engine.frontend import create_demo
+from evaltrail.engine.frontend import Starter, create_demo
 from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.runs.imported import ImportedRunsScreen
-from evaltrail.tui.suites.forms import ApplyForm, ExportForm, NameForm
+from evaltrail.tui.suites.forms import ApplyForm, ExportForm, NameForm, usual_suite_file
+from evaltrail.tui.suites.init_form import InitForm
 from evaltrail.tui.suites.rag_form import RagForm
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.suites.status import COLUMNS, SuiteStatus, SuiteStatusCache, cells, preview
@@ -21,7 +22,9 @@ from evaltrail.tui.widgets.paged_table import PagedTable
 
 _EMPTY = """No suites here yet.
 
-Press a to create one, or i to apply a suite file.
+{first_step}
+
+Press a to create an empty suite, or i to apply any suite file.
 Press J to judge a table of RAG answers, or I for imported runs.
 Press D to write a demo project into this folder."""
 _ALL_ARCHIVED = "Every suite here is archived.\n\nPress A to show them, or a to create a new one."
@@ -30,6 +33,7 @@ _ALL_ARCHIVED = "Every suite here is archived.\n\nPress A to show them, or a to 
 class SuitesScreen(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "create", "new", tooltip="Create a suite"),
+        Binding("n", "init", "init", show=False, tooltip="Write a first suite from the files in this folder"),
         Binding("e", "rename", "rename", tooltip="Rename the suite"),
         Binding("d", "archive", "archive", tooltip="Archive the suite"),
         Binding("d", "restore", "restore", tooltip="Restore the archived suite"),
@@ -66,8 +70,13 @@ class SuitesScreen(Page):
         self._browser.set_title(f"suites{note}")
         suites = active + archived if self._shows_archived else active
         found = [self._statuses.of(suite) for suite in suites if text.casefold() in suite.name.casefold()]
-        empty = _ALL_ARCHIVED if archived else _EMPTY
+        empty = _ALL_ARCHIVED if archived else _EMPTY.format(first_step=self._first_step())
         return Listing.of(found, COLUMNS, cells, key=lambda status: status.suite.id, empty=empty)
+
+    def _first_step(self) -> str:
+        if file := usual_suite_file(self.workspace.folder):  # as in a new clone, which has no log
+            return f"Press i to apply {file}."
+        return "Press n to write one from the files in this folder."
 
     def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
         if self.is_current:
@@ -88,7 +97,7 @@ class SuitesScreen(Page):
         return self._is_on_archived() == (action == "restore") if action in ("archive", "restore") else True
 
     def _chosen(self, verb: str) -> SuiteView | None:
-        status = self._browser.current_or_warn(f"There is no suite to {verb}. Press a to create one.")
+        status = self._browser.current_or_warn(f"There is no suite to {verb}. {self._first_step()}")
         return status.suite if status else None
 
     def _select(self, edit: Edit | None, *, then_open: bool = False) -> None:
@@ -102,6 +111,13 @@ class SuitesScreen(Page):
 
     def action_create(self) -> None:
         self.app.push_screen(NameForm(), lambda edit: self._select(edit, then_open=True))
+
+    def action_init(self) -> None:
+        def show(starter: Starter) -> None:
+            if self.is_current:
+                self.app.push_screen(InitForm(starter), lambda edit: self._select(edit, then_open=True))
+
+        self.app.write(lambda: Starter(self.workspace), show)
 
     def action_rename(self) -> None:
         if suite := self._chosen("rename"):

@@ -72,6 +72,9 @@ class TextField(Field):
     def is_unchanged(self) -> bool:
         return self._input.value == self._shown
 
+    def set_placeholder(self, text: str) -> None:
+        self._input.placeholder = one_line(text)
+
     def suggest(self, suggester: Suggester) -> None:
         self._input.suggester = suggester
 
