@@ -24,6 +24,7 @@ from evaltrail.domain.errors import Refused
 SECTIONS = {
     "Get started": {
         "demo": ("demo", "demo", "Make a sample project and run it, with no key or network."),
+        "convert": ("convert", "convert", "Write a suite file from a promptfoo configuration."),
         "rag": ("rag", "rag", "Judge a table of RAG answers, and write an Excel report."),
     },
     "Run and review": {

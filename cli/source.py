@@ -46,6 +46,8 @@ Database = Annotated[str | None, option("--database FILE", "The SQLite file that
 DatabaseEnv = Annotated[str | None, option("--database-env VAR", "The variable that holds a SQLAlchemy URL.")]
 _LINK = "Link a table: items.path=items.csv, items.key=sku, items.on=id=order_id, items.many=true. Repeatable."
 _COLUMN = "Fill a column from object, field:NAME, field:PATH, link:NAME, link:NAME.FIELD or value:VALUE. Repeatable."
+Promptfoo = Annotated[bool, option("--promptfoo", "Read the rows as promptfoo's tests, with their assertions.")]
+RunCode = Annotated[bool, option("--run-code", "Let the rows' checks run Python or JavaScript that they give.")]
 Links = Annotated[list[str] | None, option("--link NAME.SETTING=VALUE", _LINK)]
 Columns = Annotated[list[str] | None, option("--column COLUMN=FEED", _COLUMN)]
 
@@ -61,6 +63,8 @@ def add(
     query: Query = None,
     key: Key = None,
     checks: ChecksColumn = None,
+    promptfoo: Promptfoo = False,
+    run_code: RunCode = False,
     rows: Rows = None,
     sheet: Sheet = None,
     header: Header = None,
@@ -98,6 +102,8 @@ def edit(
     query: Query = None,
     key: Key = None,
     checks: ChecksColumn = None,
+    promptfoo: Promptfoo = False,
+    run_code: RunCode = False,
     rows: Rows = None,
     sheet: Sheet = None,
     header: Header = None,
@@ -188,6 +194,10 @@ def _build_spec(workspace: Workspace, settings: dict[str, Any], options: dict[st
     }
     for column, feed in parse_column_mappings(options["columns"], settings["links"]).items():
         settings["columns"] = (settings.get("columns") or {}) | {column: feed.written()}
+    if options["promptfoo"]:
+        settings["promptfoo"] = settings.get("promptfoo") or {}
+    if options["run_code"]:
+        settings["run_code"] = True
     selection = drop_none(where=options["where"] or None, sample=options["sample"], seed=options["seed"])
     return SourceSpec.parse(settings | selection)
 

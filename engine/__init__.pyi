@@ -109,6 +109,7 @@ from evaltrail.engine.api.workspace import Workspace as Workspace
 from evaltrail.engine.calls.suggest_name import NameSuggestion as NameSuggestion
 from evaltrail.engine.calls.targets.base import TargetContext as TargetContext
 from evaltrail.engine.calls.targets.base import TargetKind as TargetKind
+from evaltrail.engine.converting.report import Conversion as Conversion
 from evaltrail.engine.editing.editor import Edit as Edit
 from evaltrail.engine.editing.editor import Selection as Selection
 from evaltrail.engine.erasure.pruning import Pruning as Pruning
@@ -133,6 +134,7 @@ from evaltrail.engine.project.specs import LinkSpec as LinkSpec
 from evaltrail.engine.project.specs import OutputSpec as OutputSpec
 from evaltrail.engine.project.specs import Overlay as Overlay
 from evaltrail.engine.project.specs import Price as Price
+from evaltrail.engine.project.specs import PromptfooSpec as PromptfooSpec
 from evaltrail.engine.project.specs import SourceSpec as SourceSpec
 from evaltrail.engine.project.specs import TableSpec as TableSpec
 from evaltrail.engine.project.specs import TargetSpec as TargetSpec
@@ -157,6 +159,7 @@ from evaltrail.engine.runner.options import ResumeOptions as ResumeOptions
 from evaltrail.engine.runner.options import RunOptions as RunOptions
 from evaltrail.engine.sources.case_location import CaseLocation as CaseLocation
 from evaltrail.engine.sources.preview import ImportPreview as ImportPreview
+from evaltrail.engine.sources.promptfoo.nodes import Unconverted as Unconverted
 from evaltrail.engine.suitefile.applying import ApplyPreview as ApplyPreview
 from evaltrail.engine.suitefile.saving import Saved as Saved
 from evaltrail.engine.suitefile.status import FileStatus as FileStatus

@@ -42,6 +42,7 @@ from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS as OUTPUT_PARAMETER
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGET_KINDS
 from evaltrail.engine.calls.targets.registry import stored_target_kind as stored_target_kind
 from evaltrail.engine.calls.targets.registry import target_kind as target_kind
+from evaltrail.engine.converting.finding import find_config as find_config
 from evaltrail.engine.editing.locations import rebase_checks as rebase_checks
 from evaltrail.engine.editing.locations import rebase_code as rebase_code
 from evaltrail.engine.editing.locations import rebase_options as rebase_options

@@ -1,5 +1,6 @@
 """The fields of a trace that paths can read, some of which are derived, and some of which may be unknown."""
 
+import json
 from collections.abc import Sequence
 
 from evaltrail.domain.errors import Refused
@@ -7,7 +8,7 @@ from evaltrail.domain.messages.calls import ARGUMENTS_UNKNOWN, without
 from evaltrail.domain.messages.model import ToolResult, check_understood, known_calls, unknown_arguments
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.suite.missing import Missing, NotUnderstood
-from evaltrail.domain.values.typed import Value, as_text, quoted
+from evaltrail.domain.values.typed import Value, as_text, plain, quoted
 
 TRACE_FIELDS = (
     "latency",
@@ -40,6 +41,8 @@ def trace_with(steps: Sequence[str], trace: dict[str, Value]) -> dict[str, Value
         raise NotUnderstood(f"trace.spans is unknown. {gap}")
     if name == "documents" and name not in trace:
         return {name: texts} if (texts := _tool_results(trace)) else trace
+    if name == "prompt":
+        return trace if (prompt := prompt_of(trace)) is None else {name: prompt}
     if name == "spans" and name not in trace:
         raise NotUnderstood(f"The trial has no spans. {TURN_ON_SPANS}")
     if name not in ("messages", "tool_calls"):
@@ -89,3 +92,18 @@ def _tool_results(trace: dict[str, Value]) -> list[Value]:
     messages = read_messages(trace.get("messages"))
     results = [part for message in messages or () for part in message.parts if isinstance(part, ToolResult)]
     return [as_text(each.content) for each in results if each.content is not None and not each.failed]
+
+
+def prompt_of(trace: dict[str, Value]) -> Value:
+    """Return the prompt that a target was given. A chat request is its only message's text, or its messages as JSON."""
+    match trace:
+        case {"prompt": prompt}:
+            return prompt
+        case {"calls": [*_, {"request": {"model": _}}], "messages": [*sent, _]}:
+            while sent and (sent[-1].get("role") == "tool" or sent[-1].get("tool_calls")):
+                sent.pop()  # These are steps on the way to the reply.
+            match sent:
+                case [{"role": "user", "content": str(text)}]:
+                    return text
+            return json.dumps(plain(sent), indent=2, ensure_ascii=False)
+    return None

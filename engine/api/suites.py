@@ -36,6 +36,7 @@ from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import cases, suite_files, suites
 
 if TYPE_CHECKING:
+    from evaltrail.engine.converting.report import Conversion
     from evaltrail.engine.suitefile.applying import ApplyPreview
     from evaltrail.engine.suitefile.saving import Saved
     from evaltrail.engine.suitefile.status import FileStatus
@@ -196,6 +197,22 @@ class Suites:
         from evaltrail.engine.suitefile.applying import preview_file
 
         return preview_file(self._project, self._project.here / expanduser(file), force=force, full=full)
+
+    def convert(
+        self,
+        config: str | PathLike[str] | None = None,
+        output: str | PathLike[str] = "suite.yaml",
+        *,
+        name: str | None = None,
+        force: bool = False,
+    ) -> Conversion:
+        """Write a suite file from a promptfoo configuration, by default the folder's own. The file is not applied.
+
+        Check the result's `unconverted`, since the file is written even if it lacks something.
+        """
+        from evaltrail.engine.converting.converting import convert
+
+        return convert(self._project, config and fspath(config), fspath(output), name and valid_text(name), force=force)
 
     def file_status(self, name: str) -> FileStatus | None:
         """Compare a suite with the file that it was last applied from. Return None if it has no such file."""

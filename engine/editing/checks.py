@@ -70,7 +70,7 @@ def refuse_code(kind: str, transform: Json) -> None:
     """Refuse a check that a data file gives, if its kind or its transform runs code."""
     if (own := evaluator_kind(kind).path_options) or has_code(transform):
         what = f"A check of the kind {kind}" if own else "The check's transform"
-        hint = "Write that check in the suite file, or add an evaluator whose `when` selects these rows."
+        hint = "Write that check in the suite file, or give its source `run_code: true` if you trust the file."
         raise Refused(f"{what} runs code, which a data file can't choose.", hint)
 
 

@@ -30,6 +30,9 @@ def unbound_source(spec: SourceSpec) -> Source:
                 raise Refused("`on` names no fields.", "Give the source's field and the linked rows' one.", field="on")
     if spec.checks and spec.checks.casefold() == (spec.key or "").casefold():
         raise Refused(f"The field {spec.key!r} can't hold both the key and the checks.", field="checks")
+    if spec.promptfoo and (spec.checks or spec.rows or not spec.path):
+        hint = "promptfoo's tests are a whole file, and their assertions are the checks."
+        raise Refused("`promptfoo` needs a `path`, and goes with neither `checks` nor `rows`.", hint, field="promptfoo")
     with within(field="where"):
         for text in spec.where:
             parse_condition(text)

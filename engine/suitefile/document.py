@@ -114,8 +114,13 @@ class Document:
 
     def _check_keys(self) -> None:
         if "prompts" in self.tree and "providers" in self.tree:
-            hint = "Its providers become `targets`, its tests `cases`, and its assertions `evaluators`."
-            raise Refused("This looks like a promptfoo configuration, not a suite file.", hint, field="prompts")
+            hint = f"Make a suite file of it with `evaltrail convert {shlex.quote(self.shown)} -o suite.yaml`."
+            raise Refused(
+                "This looks like a promptfoo configuration, not a suite file.",
+                hint,
+                field="prompts",
+                tui_hint="Press C among the suites to convert it.",
+            )
         for key in self.tree:
             if key not in specs.SuiteSpec.model_fields:
                 raise unknown("key", key, specs.SuiteSpec.model_fields, field=key)

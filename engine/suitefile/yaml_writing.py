@@ -7,9 +7,10 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.jsontext import Json, dumps
 
-_PLAIN = re.compile(r"[^\W\d_]([\w .,'?!()/\[\]-]*[\w.?!)\]])?")
+_ONE_LINE = 100
+_PLAIN = re.compile(r"\$file|[^\W\d_]([\w .,'?!()/\[\]-]*[\w.?!)\]])?")
 
 
 class _Representer(SafeRepresenter):
@@ -26,9 +27,30 @@ class _Representer(SafeRepresenter):
 _Representer.add_representer(str, _Representer.represent_text)
 
 
-def as_yaml(data: Json) -> str:
+class _CompactRepresenter(_Representer):
+    _depth = 0
+
+    def represent_data(self, data: Any) -> Any:
+        self._depth += 1
+        node = super().represent_data(data)
+        self._depth -= 1
+        is_short_check = self._depth == 4 and isinstance(data, dict) and len(data) == 1 and "$file" not in data
+        if self._depth > 1 and not is_short_check and isinstance(data, list | dict) and _fits_a_line(data):
+            node.flow_style = True
+        return node
+
+
+def _fits_a_line(data: Json) -> bool:
+    # A case's checks are easier to read and to add to with a line each.
+    has_checks = isinstance(data, dict) and "checks" in data
+    is_list_of_maps = isinstance(data, list) and any(isinstance(item, dict) for item in data)
+    return not (has_checks or is_list_of_maps) and len(text := dumps(data)) <= _ONE_LINE and "\\n" not in text
+
+
+def as_yaml(data: Json, *, compact: bool = False) -> str:
+    """Return data as YAML. With `compact`, each short list or map below the top two levels is on one line."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.Representer = _Representer
+    yaml.Representer = _CompactRepresenter if compact else _Representer
     yaml.default_flow_style, yaml.width = False, 10**9
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.indent(mapping=2, sequence=4, offset=2)

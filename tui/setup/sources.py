@@ -24,7 +24,7 @@ from evaltrail.tui.setup.setting import Setting, SettingValue
 from evaltrail.tui.setup.source_tables import LinkForm, TableFields, table_settings
 from evaltrail.tui.setup.summaries import rows_line
 from evaltrail.tui.widgets.background import run_in_background
-from evaltrail.tui.widgets.fields import ButtonField, ChoiceField, Field, TextField
+from evaltrail.tui.widgets.fields import ButtonField, ChecksField, ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.selection_fields import SelectionFields, selection_settings
 
@@ -32,6 +32,8 @@ T = TypeVar("T")
 Fields = dict[str | None, list[str]]
 
 _BY_NAME, _CHOSEN = "each field feeds the column of its name", "choose what feeds each column"
+
+_ROWS = {"promptfoo": "are promptfoo's tests", "run_code": "may run the code in their checks"}
 
 
 class SourceForm(PartForm[SourceSpec]):
@@ -54,6 +56,8 @@ class SourceForm(PartForm[SourceSpec]):
         yield TableFields(self.workspace.root, initial)
         yield TextField("key", "Key", initial.get("key", ""), placeholder="none: names are made up")
         yield TextField("checks", "Checks", initial.get("checks", ""), placeholder="none: rows have no checks")
+        ticked = [label for name, label in _ROWS.items() if name in initial]
+        yield ChecksField("rows_are", "Rows", [*_ROWS.values()], ticked)
         yield self._links_field
         yield ChoiceField("columns", "Columns", [_BY_NAME, _CHOSEN], _CHOSEN if mappings else _BY_NAME)
         settings = [self._mapping_field(column.name, mappings.get(column.name)) for column in self.suite.columns]
@@ -81,6 +85,9 @@ class SourceForm(PartForm[SourceSpec]):
     def draft(self, values: dict[str, Any]) -> SourceSpec:
         settings = table_settings(values, self.workspace.root) | {"name": values["name"].value() or ""}
         settings |= selection_settings(values) | {"checks": values["checks"].strip() or None}
+        if _ROWS["promptfoo"] in values["rows_are"]:
+            settings["promptfoo"] = self.old.promptfoo.written() if self.old and self.old.promptfoo else {}
+        settings["run_code"] = _ROWS["run_code"] in values["rows_are"]
         if values["columns"] == _CHOSEN:
             entries = [entry for key, entry in values.items() if key.startswith("columns.")]
             settings["columns"] = {entry.key_path[1]: mapping for entry in entries if (mapping := entry.value())}

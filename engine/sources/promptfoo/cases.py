@@ -33,6 +33,8 @@ class ConvertedCase:
     default_checks: list[list[Check]] = field(default_factory=list)
     """The checks from each of `defaultTest`'s assertions, in their order."""
     checks: list[Check] = field(default_factory=list)
+    turn_checks: list[Check] = field(default_factory=list)
+    """The checks of a conversation's turns, which are also among its values."""
     files: dict[str, Path] = field(default_factory=dict)
     """The file of each value that is all that the file holds."""
     lost: list[Unconverted] = field(default_factory=list)

@@ -22,7 +22,7 @@ _TYPES = (
 _ASSERTION = re.compile(rf"(not-)?({_TYPES})(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?", re.DOTALL)
 _OTHER_NAMES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 _HAS_DEFAULT_THRESHOLD = re.compile(r"answer-relevance|context-.*|cost|latency|levenshtein|similar")
-_LISTED = re.compile(r'[\s,]*+(?:"((?:\\["\\]|""|[^"])*+)"\s*+(?:,|$)|([^",][^,]*+)|$)')
+_LISTED = re.compile(r'[\s,]*+(?:"((?>\\["\\]|""|[^"])*+)"\s*+(?:,|$)|([^",][^,]*+)|$)')
 
 
 def comma_separated(text: str) -> list[str]:

@@ -40,9 +40,14 @@ def is_python(function: str) -> bool:
     return bool(re.search(r"\.py(:|$)", function))
 
 
+def without_comments(code: str) -> str:
+    """Return code without the lines that are only a comment."""
+    return re.sub(r"(?m)^[ \t]*(?://|#|/\*\*$|\* ).*", "", code)
+
+
 def check_context(code: str) -> None:
     """Refuse code that reads a part of promptfoo's `context` which evaltrail's lacks, and would find nothing there."""
-    if found := _READS_LACKING.search(code):
+    if found := _READS_LACKING.search(without_comments(code)):
         hint = "Use `context.vars`, which has the metadata too, or `context.prompt`, `.config` or `.trace`."
         raise Refused(f"The code reads `{found[1] or found[2]}` from promptfoo's context.", hint)
 
@@ -57,6 +62,6 @@ def transform_steps(transform: Json, files: Files, base: Path) -> list[Json]:
         function_of(transform, files, base, "get_transform") if names_script(transform) else ("", transform)
     )
     check_context(code)
-    if re.search(r"\bcontext\W{1,3}prompt\b", code):
+    if re.search(r"\bcontext\W{1,3}prompt\b", without_comments(code)):
         raise Refused("The transform reads promptfoo's prompt object.", "In evaltrail, `context.prompt` is a text.")
     return [{"function": function} if function else {"javascript": transform.strip()}]

@@ -4,7 +4,7 @@ import re
 
 from evaltrail.domain.errors import Refused
 
-_TOKEN = re.compile(r"\\.|\[\^?\]|\[(?:\\.|[^\]\\])*+\]|\(\?<?[=!:]?|[*+?}]\+|\{[^{}]*\}|.", re.DOTALL)
+_TOKEN = re.compile(r"\\.|\[\^?\]|\[(?>\\.|[^\]\\])*+\]|\(\?<?[=!:]?|[*+?}]\+|\{[^{}]*\}|.", re.DOTALL)
 # JavaScript takes an escaped letter that it doesn't know for the letter, where Python has a meaning for many.
 _SAME_ESCAPE = re.compile(r"\\(?:[^A-Za-z]|[bBdDfnrsStuvwWx])", re.DOTALL)
 _SPACES = r"\s\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"

@@ -50,8 +50,6 @@ def variables(text: str, filters: Collection[str] = ()) -> set[str]:
         raise Refused(f"The template uses {_NAMES[name][0]}.", _NAMES[name][1])
     for node in _parse(text).find_all(nodes.Node):
         match node:
-            case nodes.Getattr(attr="length", node=owner) if _steps(owner) != ["loop"]:
-                raise Refused("The template uses JavaScript's `.length`.", "Write `| length`.")
             case nodes.Call(node=nodes.Getattr(attr=method)):
                 raise Refused(f"The template calls the JavaScript method `{method}`.", "Use one of Jinja's filters.")
             case nodes.Filter(name=name) if name not in _SAME_FILTERS and name not in filters:

@@ -1,0 +1,1 @@
+"""Writes a suite file from a promptfoo configuration."""

@@ -1,0 +1,131 @@
+"""Converts a provider that is a chat model, so that the target sends what promptfoo sends."""
+
+import re
+from collections.abc import Mapping
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.templates import texts_in
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.converting import endpoints
+from evaltrail.engine.converting.endpoints import Connections, Model
+from evaltrail.engine.converting.prices import PRICE_SETTINGS
+from evaltrail.engine.converting.providers import Called, Provider
+from evaltrail.engine.converting.report import Conversion
+from evaltrail.engine.sources.promptfoo.nodes import Node, with_files_read
+from evaltrail.engine.sources.promptfoo.templates import is_template
+
+_SAME = {
+    *("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "stop", "seed", "user"),
+    *("presence_penalty", "frequency_penalty", "response_format", "tools", "tool_choice", "parallel_tool_calls"),
+    *("functions", "function_call", "reasoning_effort", "reasoning", "verbosity", "service_tier", "metadata", "store"),
+    *("instructions", "random_seed", "safe_prompt", "thinking", "reasoning_format", "route", "models", "provider"),
+}
+_RENAMED = {
+    "anthropic": {"stop_sequences": "stop"},
+    "google": {"maxOutputTokens": "max_tokens", "topP": "top_p", "stopSequences": "stop"},
+    "ollama": {"num_predict": "max_tokens"},
+}
+_NO_EFFECT_HERE = {"model", "showThinking", "omitDefaults", "maxRetries", "basePath", "isReasoningModel"}
+_USUAL = {"max_tokens": 1024, "temperature": 0}
+_DEFAULTS: dict[str, dict[str, Json]] = {
+    "azure": _USUAL | {"top_p": 1, "presence_penalty": 0, "frequency_penalty": 0},
+    "deepseek": {"temperature": 0},
+    "google": {},
+    "litellm": {},
+    "localai": {"temperature": 0.7},
+    "mistral": {"max_tokens": 1024, "top_p": 1},
+    "ollama": {},
+}
+"""The fields that promptfoo sends to a service unless it is told otherwise, if they aren't the usual ones."""
+_REASONS = re.compile(r"(^|/|ft:)(o[134]|gpt-[5-9])")
+_NO_TEMPERATURE = re.compile(r"claude-(opus-4-[7-9]|[a-z]+-[5-9])")
+_OWN_API = {"anthropic": "Anthropic", "google": "Gemini", "ollama": "Ollama"}
+_CLOSED = ("openai", "azure", "anthropic", "google")
+_HINT = "If the OpenAI-compatible endpoint takes it, add it to the target's `params`."
+
+
+def request_fields(model: Model, config: Mapping[str, Node], called: Called) -> dict[str, Json]:
+    """Return the fields of a request that a provider's settings give. What has no equivalent is lost to `called`."""
+    settings, fields = dict(config), {}
+    if model.service == "google" and "generationConfig" in settings:
+        settings |= settings.pop("generationConfig").entries()
+    for name, node in settings.items():
+        with node.reporting(called.lost):
+            own_name = _RENAMED.get(model.service, {}).get(name, name)
+            if name in endpoints.SETTINGS | PRICE_SETTINGS | _NO_EFFECT_HERE:
+                continue
+            if own_name not in _SAME and not (name == "passthrough" and isinstance(node.raw, dict)):
+                raise Refused(f"The provider's setting `{name}` has no equivalent.", _HINT)
+            value = with_files_read(node.value, node.files)
+            if any(map(is_template, texts_in(value))):
+                raise Refused(f"`{name}` has a template, which evaltrail fills in only in prompts.", "Write it out.")
+            fields |= value if name == "passthrough" else {own_name: value}
+    return fields
+
+
+def _defaults(model: Model, config: Mapping[str, Node]) -> dict[str, Json]:
+    if _is_set(config, "omitDefaults") or _is_set(config, "isReasoningModel") or _REASONS.search(model.name):
+        return {}
+    if model.service == "anthropic" and (
+        "thinking" in config or "top_p" in config or _NO_TEMPERATURE.match(model.name)
+    ):
+        return {"max_tokens": 2048 if "thinking" in config else 1024}
+    return _DEFAULTS.get(model.service, _USUAL)
+
+
+def _is_set(config: Mapping[str, Node], name: str) -> bool:
+    return name in config and bool(config[name].raw)
+
+
+def _as_openai_tools(tools: Json) -> list[Json]:
+    found = []
+    for tool in (
+        (each for item in tools for each in (item if isinstance(item, list) else [item]))
+        if isinstance(tools, list)
+        else [tools]
+    ):
+        match tool:
+            case {"name": str(), "input_schema": schema}:
+                function = {key: tool[key] for key in ("name", "description") if key in tool} | {"parameters": schema}
+                found.append({"type": "function", "function": function})
+            case {"functionDeclarations": list(functions)} | {"function_declarations": list(functions)}:
+                found += [{"type": "function", "function": function} for function in functions]
+            case {"type": str()}:
+                found.append(tool)
+            case _:
+                raise Refused("A tool is in neither OpenAI's, Anthropic's nor Gemini's form.", "Write it in OpenAI's.")
+    return found
+
+
+def chat_model(
+    provider: Provider, model: Model, config: Mapping[str, Node], connections: Connections, report: Conversion
+) -> Called:
+    if model.api not in ("chat", "responses"):
+        hint = "Call it from a `python` or `http` target."
+        raise Refused(f"evaltrail calls chat models, and {provider.id} is for the {model.api} API.", hint)
+    called = Called(model.name, "chat", {"connection": connections.name_for(provider, model), "model": model.name})
+    params = _defaults(model, config) | request_fields(model, config, called)
+    if _REASONS.search(model.name):  # promptfoo leaves out what these models reject.
+        params = {name: value for name, value in params.items() if name not in _USUAL}
+    if tools := params.pop("tools", None):
+        called.options["tools"] = called.tools = _as_openai_tools(tools)
+    called.tools = called.tools or params.get("functions")
+    if called.tools:
+        called.options["calls_as_output"] = True
+    match params.get("response_format"), params.get("tool_choice"):
+        case _, {"type": "auto" | "any" | "tool" as choice} if model.service == "anthropic":
+            function = {"type": "function", "function": {"name": params["tool_choice"].get("name")}}
+            params["tool_choice"] = {"auto": "auto", "any": "required", "tool": function}[choice]
+        case {"type": "json_schema", "json_schema": dict(wrapper)} | ({"type": "json_schema"} as wrapper), _:
+            called.options["json_schema"] = {key: value for key, value in wrapper.items() if key != "type"}
+            del params["response_format"]
+    called.may_be_structured = bool(called.tools or "json_schema" in called.options)
+    # promptfoo scores a <think> block with the answer. The models of the large providers write none.
+    has_own_url = model.service == "openai" and "base_url" in connections.written[called.options["connection"]]
+    if model.service not in _CLOSED or has_own_url:
+        called.options["keep_thought"] = True
+    if model.service in _OWN_API:
+        report.note(f"{_OWN_API[model.service]} is called through its OpenAI-compatible endpoint, and not its own API.")
+    if params:
+        called.options["params"] = params
+    return called
