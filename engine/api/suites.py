@@ -212,7 +212,8 @@ class Suites:
         """
         from evaltrail.engine.converting.converting import convert
 
-        return convert(self._project, config and fspath(config), fspath(output), name and valid_text(name), force=force)
+        named = None if config is None else fspath(config)
+        return convert(self._project, named, fspath(output), name and valid_text(name), force=force)
 
     def file_status(self, name: str) -> FileStatus | None:
         """Compare a suite with the file that it was last applied from. Return None if it has no such file."""

@@ -46,7 +46,8 @@ _HINT = "If the OpenAI-compatible endpoint takes it, add it to the target's `par
 
 def request_fields(model: Model, config: Mapping[str, Node], called: Called) -> dict[str, Json]:
     """Return the fields of a request that a provider's settings give. What has no equivalent is lost to `called`."""
-    settings, fields = dict(config), {}
+    settings = dict(config)
+    fields: dict[str, Json] = {}
     if model.service == "google" and "generationConfig" in settings:
         settings |= settings.pop("generationConfig").entries()
     for name, node in settings.items():
@@ -71,6 +72,14 @@ def _defaults(model: Model, config: Mapping[str, Node]) -> dict[str, Json]:
     ):
         return {"max_tokens": 2048 if "thinking" in config else 1024}
     return _DEFAULTS.get(model.service, _USUAL)
+
+
+def _not_sent(model: Model, config: Mapping[str, Node]) -> set[str]:
+    """Return the settings that promptfoo leaves out for this sort of model, unless they are in `passthrough`."""
+    if _is_set(config, "isReasoningModel") or _REASONS.search(model.name):
+        return config.keys() & _USUAL.keys()
+    is_plain = model.service not in _OWN_API and not re.search("gpt-oss|deepseek|qwen|grok", model.name)
+    return config.keys() & {"max_completion_tokens", "reasoning_effort"} if is_plain else set()
 
 
 def _is_set(config: Mapping[str, Node], name: str) -> bool:
@@ -105,19 +114,22 @@ def chat_model(
         raise Refused(f"evaltrail calls chat models, and {provider.id} is for the {model.api} API.", hint)
     called = Called(model.name, "chat", {"connection": connections.name_for(provider, model), "model": model.name})
     params = _defaults(model, config) | request_fields(model, config, called)
-    if _REASONS.search(model.name):  # promptfoo leaves out what these models reject.
-        params = {name: value for name, value in params.items() if name not in _USUAL}
+    for name in params.keys() & _not_sent(model, config):
+        report.note(f"promptfoo doesn't send `{name}` to {model.name}, so it was left out.")
+        del params[name]
     if tools := params.pop("tools", None):
         called.options["tools"] = called.tools = _as_openai_tools(tools)
     called.tools = called.tools or params.get("functions")
     if called.tools:
         called.options["calls_as_output"] = True
-    match params.get("response_format"), params.get("tool_choice"):
-        case _, {"type": "auto" | "any" | "tool" as choice} if model.service == "anthropic":
-            function = {"type": "function", "function": {"name": params["tool_choice"].get("name")}}
-            params["tool_choice"] = {"auto": "auto", "any": "required", "tool": function}[choice]
-        case {"type": "json_schema", "json_schema": dict(wrapper)} | ({"type": "json_schema"} as wrapper), _:
-            called.options["json_schema"] = {key: value for key, value in wrapper.items() if key != "type"}
+    match params.get("tool_choice"):
+        case {"type": "auto" | "any" as choice} if model.service == "anthropic":
+            params["tool_choice"] = "auto" if choice == "auto" else "required"
+        case {"type": "tool", "name": name}:
+            params["tool_choice"] = {"type": "function", "function": {"name": name}}
+    match params.get("response_format"):
+        case {"type": "json_schema", **others}:
+            called.options["json_schema"] = others.get("json_schema", others)
             del params["response_format"]
     called.may_be_structured = bool(called.tools or "json_schema" in called.options)
     # promptfoo scores a <think> block with the answer. The models of the large providers write none.

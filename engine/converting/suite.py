@@ -153,7 +153,8 @@ class SuiteBuilder:
         }
         given = {name: node.value for name, node in self._default.entries().items() if name != "description"}
         given |= {"options": options, "assert": [node.value for node in assertions]}
-        defaults, sources, own = {name: value for name, value in given.items() if value}, {}, []
+        defaults, own = {name: value for name, value in given.items() if value}, []
+        sources: dict[str, Json] = {}
         for group in self._groups:
             if source := case_lists.as_source(
                 group, defaults, self._config.files.folder, self._root, self._base, sources

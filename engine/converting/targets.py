@@ -61,7 +61,8 @@ class TargetMaker:
     report: Conversion
 
     def make(self) -> list[ConvertedTarget]:
-        lost, targets = self.report.unconverted, []
+        lost = self.report.unconverted
+        targets: list[ConvertedTarget] = []
         prompts = read_prompts(self.config["prompts"], self.base, lost)
         if len({prompt.dialogue and prompt.dialogue.say for prompt in prompts}) > 1:
             error = Refused(

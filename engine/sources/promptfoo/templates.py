@@ -118,7 +118,7 @@ def check_values(text: str, values: Mapping[str, Json]) -> None:
         if steps and any(isinstance(value, list | dict) for value in _values_at(steps, scope)):
             problem = f"`{steps[-1]}` is a list or a map, which promptfoo prints as `a,b` or `[object Object]`."
             raise Refused(problem, "evaltrail prints JSON. Say which you want with `| dump` or `| join(',')`.")
-    conditions = (each.test for each in tree.find_all((nodes.If, nodes.CondExpr)))
+    conditions = [each.test for each in tree.find_all(nodes.If)] + [each.test for each in tree.find_all(nodes.CondExpr)]
     for steps in (_steps(each) for condition in conditions for each in _tested(condition)):
         if steps and any(value in ([], {}) for value in _values_at(steps, scope)):
             raise Refused(f"`{steps[-1]}` is empty, which is true in promptfoo and false in Jinja.", _REWRITE)

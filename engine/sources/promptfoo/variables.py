@@ -5,6 +5,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from mimetypes import guess_type
 from pathlib import Path
@@ -37,7 +38,8 @@ def written_variables(node: Node) -> dict[str, Json]:
     """Return the variables of a test, which may name the files that hold them."""
     if node.raw is None or isinstance(node.raw, dict):
         return dict(node.value or {})
-    files, found = Files(node.file.parent, node.files.shown_from, node.files.inside), {}
+    files = replace(node.files, folder=node.file.parent)
+    found: dict[str, Json] = {}
     for path in (path for name in node.items() for path in files.matching(str(name.raw))):
         found |= {name: each.value for name, each in node.files.parse(path).entries().items()}
     return found
