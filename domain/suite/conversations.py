@@ -10,7 +10,16 @@ from evaltrail.domain.suite.turns import DEFAULT_MAX_TURNS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import decode
 
-TURN_TRACE_FIELDS = ("first_token", "tool_calls", "documents", "document_ids", "gaps", "original_output")
+TURN_TRACE_FIELDS = (
+    "first_token",
+    "tool_calls",
+    "documents",
+    "document_ids",
+    "gaps",
+    "original_output",
+    "prompt",
+    "values",
+)
 """The fields of a call's trace that are stored with each turn, so that the turn's checks can read them."""
 
 

@@ -21,7 +21,8 @@ def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[
     if isinstance(value, str) and re.fullmatch(r"file://\S+", value):
         path = value.removeprefix("file://")
         yield f"{value} is used as that text. For the file's content, write {{$file: {path}}}."
-    if not parameter.template:
+    is_code = name == "code" or kind.path_options.get(name) in ("code", "named code")  # Its braces are the language's.
+    if not (parameter.template or is_code):
         names = {name_or_path for column in columns for name_or_path in (column.name, f"case.{column.name}")}
         if isinstance(value, str) and value in (f"case.{column.name}" for column in columns):
             yield f"{value} is used as that text. To read from there, give it as an input, not an option."

@@ -129,7 +129,7 @@ class _CommandCaller(Caller):
         await asyncio.gather(*(process.end() for process in self._running))
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        return await self._prompter.call(scope, self._build, self._send)
+        return await self._prompter.call(scope, self._build, partial(self._send, inputs))
 
     def _build(self, values: TemplateValues) -> _Invocation:
         argv = [template.text(values) for template in self._argv]
@@ -138,11 +138,12 @@ class _CommandCaller(Caller):
         prompt = {} if values.prompt is None else {PROMPT: values.prompt_text}
         return argv, prompt | {name: values.read(path) for name, path in self._mapped.items()}
 
-    async def _send(self, invocation: _Invocation) -> Reply:
-        argv, inputs = invocation
-        if files_in(inputs):
+    async def _send(self, read: dict[str, Value], invocation: _Invocation) -> Reply:
+        (argv, inputs), root = invocation, self._services.root
+        if files_in(read):  # The files that only the arguments name are checked too.
+            unread = {name: value for name, value in read.items() if name not in inputs}
             try:
-                inputs = await asyncio.to_thread(map_files, inputs, partial(checked_path, self._services.root))
+                _, inputs = await asyncio.to_thread(map_files, [unread, inputs], partial(checked_path, root))
             except Refused as error:
                 raise CallFailed(str(error)) from None
         stdin = dumps(plain(inputs)).encode() + b"\n"

@@ -104,6 +104,28 @@ def test_a_check_sees_the_computed_values_of_a_reused_output_and_of_no_pruned_on
     assert (again.trial.outcome, again.trial.origin) == ("passed", None)
 
 
+def test_a_turns_check_sees_the_values_that_were_computed_for_it(tmp_path):
+    turns = [{"say": "a", "checks": [{"python": {"code": "context['vars']['q'] + context['prompt'] == 'newa'"}}]}, "b"]
+    options = {"prompt": "{turn.message}", "values": {"python": "{'q': 'new'}"}}
+    target, columns = {"conversation": {"turns": "case.t"}}, {"q": "string", "t": "json"}
+    [detail] = details(prompted(tmp_path, "echo", options, {"q": "old", "t": turns}, target=target, columns=columns))
+    assert [check.outcome for check in detail.checks] == ["passed"]
+
+
+def test_braces_in_code_get_no_warning_about_templates(tmp_path):
+    options = {"code": "(({q}) => q)(context.vars)", "values": {"javascript": "const q = 1; ({q})"}}
+    assert not prompted(tmp_path, "javascript", options).suites.apply("suite.json").warnings
+
+
+def test_a_redacted_case_leaves_no_prompt_and_no_computed_value(tmp_path):
+    options = {"code": "1", "prompt": "Say {q}", "values": {"python": "{'more': context['vars']['q'][::-1]}"}}
+    details(prompted(tmp_path, "python", options, {"q": "private-words"}))
+    ok(tmp_path, "redact", "s", "c1", "--yes")
+    stored = b"".join(file.read_bytes() for file in (tmp_path / ".evaltrail").glob("*.*"))
+    assert b"Say {" in stored
+    assert b"private-words" not in stored and b"sdrow-etavirp" not in stored
+
+
 def test_trying_a_target_shows_its_computed_values_and_its_prompt(tmp_path):
     options = {"code": "len(prompt)", "prompt": "{q} {n}", "values": {"python": "{'n': 7}"}}
     prompted(tmp_path, "python", options).suites.apply("suite.json")

@@ -153,6 +153,12 @@ def test_a_command_gets_the_prompt_as_an_argument_and_on_stdin(tmp_path):
     assert results(workspace) == ["""['Say {q} a', '{q} a'] {"prompt":"Say {q} a"}"""]
 
 
+def test_a_command_is_not_given_the_path_of_a_file_that_changed_during_the_run(tmp_path):
+    options, case = {"argv": ["sh", "-c", 'echo more >> "$0"', "{doc}"]}, {"doc": "a.txt"}
+    workspace = prompted(tmp_path, "command", options, case, files={"a.txt": ""}, columns={"doc": "file"})
+    assert sum("has changed since the run began" in each for each in results(workspace, iterations=2)) == 1
+
+
 def test_a_python_function_gets_the_prompt_in_place_of_the_column(tmp_path):
     files = {"bot.py": "def answer(prompt, q): return [prompt, q]"}
     options = {"function": "bot.py:answer", "prompt": "{q}, {prompt}"}
