@@ -24,6 +24,7 @@ from evaltrail.domain.errors import Refused
 SECTIONS = {
     "Get started": {
         "demo": ("demo", "demo", "Make a sample project and run it, with no key or network."),
+        "init": ("init", "init", "Write a first suite from the files in this folder."),
         "convert": ("convert", "convert", "Write a suite file from a promptfoo configuration."),
         "rag": ("rag", "rag", "Judge a table of RAG answers, and write an Excel report."),
     },
@@ -140,7 +141,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(invoke_without_command=True, epilog="New here? Try: evaltrail demo")
+@app.callback(invoke_without_command=True, epilog="New here? Try: evaltrail demo, and then evaltrail init")
 def _root(
     ctx: typer.Context,
     folder: Annotated[Path | None, option("-C DIR", "Use DIR as the project. File paths are relative to it.")] = None,

@@ -57,7 +57,7 @@ def list_(
     empty = (
         "Every suite is archived. --archived lists them."
         if every
-        else "There are no suites yet. Try `evaltrail demo`, or `evaltrail apply FILE`."
+        else "There are no suites yet. Try `evaltrail init`, `evaltrail demo` or `evaltrail apply FILE`."
     )
     print_table(["Suite", "Cases", "Targets", "Evaluators"], rows, right=[1], empty=empty)
 

@@ -91,7 +91,7 @@ def test_every_command_has_a_method(tmp_path):
     for method in (each for _, methods in rows for each in re.findall("`(.*?)`", methods)):
         noun, _, verb = method.rpartition(".")
         assert callable(getattr(getattr(workspace, noun) if noun else workspace, verb))
-    listed = {"demo", *(each for commands, _ in rows for each in re.findall("`(.*?)`", commands))}
+    listed = {"demo", "init", *(each for commands, _ in rows for each in re.findall("`(.*?)`", commands))}
     for noun in COMMANDS.keys() - listed:
         for verb in load_command(noun).commands:
             method = "get" if verb == "show" else verb
