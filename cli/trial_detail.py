@@ -13,7 +13,7 @@ from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine import Check, TrialDetail, TrialView
-from evaltrail.engine.frontend import ChatLine, Transcript, TrialParts, about_label, parts_of, went_wrong
+from evaltrail.engine.frontend import ChatLine, ChatView, TrialParts, about_label, parts_of, went_wrong
 from evaltrail.presentation.exchanges import exchange_steps
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.span_lines import outline
@@ -89,7 +89,7 @@ def _print_result(trial: TrialView) -> None:
         say(_text(trial.output, 2), indent=2)
 
 
-def _print_chat(chat: Transcript, trace: Mapping[str, Json]) -> None:
+def _print_chat(chat: ChatView, trace: Mapping[str, Json]) -> None:
     for turn in chat.turns:
         title = Text.assemble((f"Turn {turn.number}", "bold"), (f" · {turn.time}" if turn.time else "", "dim"))
         say()

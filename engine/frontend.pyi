@@ -66,7 +66,7 @@ from evaltrail.engine.project.specs import Spec as Spec
 from evaltrail.engine.results import matrix_wording as matrix_wording
 from evaltrail.engine.results.chat import ChatLine as ChatLine
 from evaltrail.engine.results.chat import ChatTurn as ChatTurn
-from evaltrail.engine.results.chat import Transcript as Transcript
+from evaltrail.engine.results.chat import ChatView as ChatView
 from evaltrail.engine.results.decision_wording import margin_in_words as margin_in_words
 from evaltrail.engine.results.trial_parts import TrialParts as TrialParts
 from evaltrail.engine.results.trial_parts import parts_of as parts_of

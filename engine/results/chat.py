@@ -86,7 +86,7 @@ class ChatTurn:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class ChatView:
     turns: list[ChatTurn]
     ending: str
     """A sentence that says how the conversation ended."""
@@ -108,7 +108,7 @@ class Transcript:
             yield check, _asks(written[at]) if len(written) == len(turn.checks) else None
 
 
-def chat_of(detail: TrialDetail) -> Transcript | None:
+def chat_of(detail: TrialDetail) -> ChatView | None:
     """Return a trial's conversation, or None if it has none. A plug-in's own `turns` may be anything else."""
     try:
         stored = msgspec.convert(detail.trace.get("turns") or [], list[_StoredTurn])
@@ -118,7 +118,7 @@ def chat_of(detail: TrialDetail) -> Transcript | None:
         return None
     column, script = _find_script(detail, turns)
     user_error = detail.trial.error if detail.trial.user_erred else None
-    return Transcript(turns, _ending(detail, turns), user_error, column, script)
+    return ChatView(turns, _ending(detail, turns), user_error, column, script)
 
 
 def _turn(number: int, stored: _StoredTurn, checks: Sequence[Check]) -> ChatTurn:

@@ -7,7 +7,7 @@ from evaltrail.domain.messages.model import Message, Text, ToolResult, known_cal
 from evaltrail.domain.spans.tree import SpanTree, tree_of
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text
-from evaltrail.engine.results.chat import ChatLine, Transcript, chat_of, step_lines
+from evaltrail.engine.results.chat import ChatLine, ChatView, chat_of, step_lines
 from evaltrail.engine.results.trial_view import Check, TrialDetail
 
 _CONVERSATION_FIELDS = ("turns", "ended", "user_calls")
@@ -17,7 +17,7 @@ _CONVERSATION_FIELDS = ("turns", "ended", "user_calls")
 class TrialParts:
     values: dict[str, Value]
     """The case's values, without the turns that the chat shows and the spans that the tree does."""
-    chat: Transcript | None
+    chat: ChatView | None
     result_in_chat: bool
     """True if the chat holds the trial's output or error."""
     checks: list[Check]

@@ -17,7 +17,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine import Check, TrialDetail
-from evaltrail.engine.frontend import ChatLine, ChatTurn, Transcript, TrialParts, named_checks, parts_of
+from evaltrail.engine.frontend import ChatLine, ChatTurn, ChatView, TrialParts, named_checks, parts_of
 from evaltrail.presentation.exchanges import exchange_steps
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.span_lines import outline
@@ -131,7 +131,7 @@ class TrialReport:
         fields = trial.output if isinstance(trial.output, dict) and trial.output else {"": trial.output}
         return Text("Output", "bold"), self._values(fields)
 
-    def _chat(self, chat: Transcript) -> Iterator[Section]:
+    def _chat(self, chat: ChatView) -> Iterator[Section]:
         for turn in chat.turns:
             title = Text.assemble((f"Turn {turn.number}", "bold"), (f"  {turn.time}", "dim"))
             if turn.error or (turn.checks and not self.blind):
@@ -154,7 +154,7 @@ class TrialReport:
         body.style = {"message": "bold", "step": "dim"}.get(line.kind) or STYLES.get(line.kind, "")
         return line.label, body
 
-    def _turn_checks(self, chat: Transcript, turn: ChatTurn) -> Iterator[Row]:
+    def _turn_checks(self, chat: ChatView, turn: ChatTurn) -> Iterator[Row]:
         """Yield a row for each check, followed by the details of one that didn't pass."""
         for check, written in chat.checks_of(turn):
             if _went_wrong(check):

@@ -7,7 +7,7 @@ from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine.analysis.comparing.side_by_side import SideBySideRow, TextPiece, output_rows, value_rows
 from evaltrail.engine.analysis.comparing.step_comparison import Parting, StepComparison
 from evaltrail.engine.analysis.comparing.trial_steps import TrialStep
-from evaltrail.engine.results.chat import Transcript
+from evaltrail.engine.results.chat import ChatView
 from evaltrail.engine.results.trial_parts import parts_of
 from evaltrail.engine.results.trial_view import TrialDetail
 
@@ -84,7 +84,7 @@ def case_rows(
     return value_rows(olds, news, limit), outputs
 
 
-def _chat_rows(first: Transcript | None, second: Transcript | None, limit: int) -> Iterator[SideBySideRow]:
+def _chat_rows(first: ChatView | None, second: ChatView | None, limit: int) -> Iterator[SideBySideRow]:
     count = max(len(chat.turns) for chat in (first, second) if chat)
     # The end is kept, since the output is the last reply.
     shown = [number for number in range(1, count + 1) if number < _MOST_TURNS or number == count]
@@ -100,7 +100,7 @@ def _chat_rows(first: Transcript | None, second: Transcript | None, limit: int) 
     yield from value_rows(endings[0], endings[1], limit)
 
 
-def _turn_fields(chat: Transcript | None, number: int) -> dict[str, Value]:
+def _turn_fields(chat: ChatView | None, number: int) -> dict[str, Value]:
     if not chat or number > len(chat.turns):
         return {}
     turn = chat.turns[number - 1]

@@ -13,7 +13,7 @@ from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.spans.tree import DEEPEST_INDENT, Node, SpanTree
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.export.reports.plain_text import excerpt, one_line
-from evaltrail.engine.results.chat import ChatTurn, Transcript
+from evaltrail.engine.results.chat import ChatTurn, ChatView
 from evaltrail.engine.results.trial_parts import TrialParts
 
 _MARKUP = 40
@@ -79,7 +79,7 @@ class ShownSteps:
             kept += self._pairs([pair])
         return kept
 
-    def _turn(self, chat: Transcript, turn: ChatTurn) -> TurnRow:
+    def _turn(self, chat: ChatView, turn: ChatTurn) -> TurnRow:
         checks = []
         for check, written in chat.checks_of(turn):
             numbers = [
