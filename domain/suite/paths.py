@@ -45,7 +45,7 @@ class Turn:
     session: str
     """An id that all the turns of one conversation share."""
     messages: list[Json]
-    """The whole talk before this turn, with the tool calls and results that the target reported."""
+    """The whole conversation before this turn, with the tool calls and results that the target reported."""
 
 
 @dataclass(slots=True)

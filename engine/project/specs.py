@@ -222,7 +222,7 @@ class TargetSpec(NamedSpec):
     messages: str | None = Field(default=None, description="Where the output holds an agent's messages: output.steps")
     answer: str | None = Field(default=None, description="What evaluators read as `actual` by default: output.answer")
     transform: Any = Field(default=None, description="A step, or a list of steps, that changes each output.")
-    conversation: ConversationSpec | None = Field(default=None, description="Call it once for each turn of a talk.")
+    conversation: ConversationSpec | None = Field(default=None, description="Call it once for each turn.")
 
 
 class Overlay(Spec):

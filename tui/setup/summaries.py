@@ -143,8 +143,8 @@ def connection_blocks(suite: SuiteView, connection: ConnectionSpec) -> Blocks:
     yield f"USD a million tokens, {sides}", format_prices(prices).splitlines()
     parts: list[TargetSpec | EvaluatorSpec] = [*suite.targets, *suite.evaluators]
     users = [part.name for part in parts if part.options.get("connection") == connection.name]
-    talkers = ((each.name, each.conversation.user) for each in suite.targets if each.conversation)
-    users += [f"the simulated user of {name}" for name, user in talkers if user and user.connection == connection.name]
+    targets = ((each.name, each.conversation.user) for each in suite.targets if each.conversation)
+    users += [f"the simulated user of {name}" for name, user in targets if user and user.connection == connection.name]
     users += ["The default judge"] if suite.judge.connection == connection.name else []
     yield "Used by", users or ["No target or evaluator."]
 

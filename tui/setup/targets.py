@@ -89,8 +89,8 @@ class TargetForm(KindForm[TargetSpec]):
             yield from conversation_fields(self.suite, old.conversation if old else None, has_user=self._has_user)
 
     def default_source(self, name: str) -> str:
-        talks = any(field.text for field in self.query(Setting) if field.key in ("conversation.turns", *USER_KEYS))
-        return f"turn.{name}" if talks and name in TURN_FIELDS else super().default_source(name)
+        has_turns = any(field.text for field in self.query(Setting) if field.key in ("conversation.turns", *USER_KEYS))
+        return f"turn.{name}" if has_turns and name in TURN_FIELDS else super().default_source(name)
 
     def draft(self, values: dict[str, Any]) -> TargetSpec:
         return TargetSpec.parse(self.settings(values))

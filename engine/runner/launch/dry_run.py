@@ -74,7 +74,7 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
     calls: Counter[tuple[str, str | None, bool]] = Counter()
     checks: dict[tuple[str, str], tuple[Scorer, Scope]] = {}
     """The first check that asks each model in each group, with its case, by target id and `judge_key`."""
-    talks = {each.target.id: ConversationCalls() for each in pipelines if each.target.conversation}
+    conversations = {each.target.id: ConversationCalls() for each in pipelines if each.target.conversation}
     reuse = Reuse(project, run, pipelines) if run.reuse else None
     columns, step = suite.columns_by_id(), math.ceil(total / _SAMPLE)
     for place, case in enumerate(planned_cases(log, run)):
@@ -88,14 +88,14 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
                     if judge and key and is_check(judge.evaluator.id):
                         checks.setdefault((pipeline.target.id, key), (judge, scope))
                     calls[pipeline.target.id, key, reused] += (times := 1 if reuse else run.iterations)
-                    if pipeline.target.id in talks and not (judge or reused):
-                        talks[pipeline.target.id].add(pipeline.target, scope, times)
+                    if pipeline.target.id in conversations and not (judge or reused):
+                        conversations[pipeline.target.id].add(pipeline.target, scope, times)
     earlier = list(_earlier(log, suite))
     forecasters = {pipeline.target.id: Forecaster(suite, pipeline, sample, earlier) for pipeline in pipelines}
     forecasts: list[Forecast] = []
     for pipeline in pipelines:
         id = pipeline.target.id
-        forecasts += _forecasts(forecasters[id], pipeline, calls, checks, talks.get(id))
+        forecasts += _forecasts(forecasters[id], pipeline, calls, checks, conversations.get(id))
     forecasts += baseline_forecasts(project, run, forecasters)
     return Estimate(suite.name, total, total * len(pipelines) * run.iterations, forecasts, run.max_cost)
 
@@ -131,13 +131,13 @@ def _forecasts(
     pipeline: TargetPipeline,
     calls: Counter[tuple[str, str | None, bool]],
     checks: Mapping[tuple[str, str], tuple[Scorer, Scope]],
-    talks: ConversationCalls | None,
+    conversations: ConversationCalls | None,
 ) -> Iterable[Forecast]:
     def count(judge: str | None) -> Count:
         return Count(calls[pipeline.target.id, judge, False], calls[pipeline.target.id, judge, True])
 
-    if talks:
-        yield from forecaster.of_conversations(count(None), talks)
+    if conversations:
+        yield from forecaster.of_conversations(count(None), conversations)
     elif pipeline.calls_out:
         yield forecaster.of_target(count(None))
     for judge in pipeline.judges:
