@@ -9,9 +9,9 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.request_params import inherited_settings
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.engine.calls.models.endpoint import find_endpoint
-from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.chat import Chat
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.calls.variable_digests import expand, public_url, variable_digests
 

@@ -19,7 +19,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import check_format, parse_type
 from evaltrail.domain.values.typed import encode
 from evaltrail.engine.calls.models.endpoint import check_header_name
-from evaltrail.engine.calls.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.editing import warnings
 from evaltrail.engine.editing.conversations import bind_conversation

@@ -3,8 +3,8 @@
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.suite.paths import column_ids
-from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.base import TargetKind
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.registry import check_target, stored_target_kind
 
 

@@ -12,8 +12,8 @@ from evaltrail.domain.scoring.kinds import Templated
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text, quoted
-from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.base import Caller
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.structures import ParsedStructure
 from evaltrail.engine.calls.tools.answering import Tools
 from evaltrail.engine.calls.tools.functions import check_location, open_functions
@@ -102,8 +102,8 @@ class Chat(PromptedKind):
 
     async def open(self, target: Target, services: Services) -> Caller:
         # Imported here, so that a run which calls no model starts without the HTTP client.
-        from evaltrail.engine.calls.prompts.prompter import open_prompter
         from evaltrail.engine.calls.targets.chat_calls import AgentCaller, ChatCaller, ChatSettings
+        from evaltrail.engine.calls.targets.prompts.prompter import open_prompter
 
         fields, prompter = self._fields(), await open_prompter(self, target, services)
         settings = ChatSettings(

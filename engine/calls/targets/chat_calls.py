@@ -18,10 +18,10 @@ from evaltrail.domain.text.thoughts import asks_for_block, split_thought
 from evaltrail.domain.values.typed import Value, as_text, encode, plain, quoted
 from evaltrail.engine.calls.models.replies import ONLY_A_THOUGHT, Message
 from evaltrail.engine.calls.models.retry import CallResult
-from evaltrail.engine.calls.prompts.prompter import Prompter
-from evaltrail.engine.calls.prompts.templates import TargetTemplate, TemplateValues
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
+from evaltrail.engine.calls.targets.prompts.prompter import Prompter
+from evaltrail.engine.calls.targets.prompts.templates import TargetTemplate, TemplateValues
 from evaltrail.engine.calls.tools.answering import Tools
 from evaltrail.engine.calls.tools.loop import ToolLoop, for_request
 from evaltrail.engine.calls.workers.functions import SessionCall

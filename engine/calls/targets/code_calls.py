@@ -6,11 +6,11 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import TURN, TURN_FIELDS, Path, Scope, parse_path
 from evaltrail.domain.suite.prompt_options import PROMPT
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine.calls.prompts.options import PromptedKind
-from evaltrail.engine.calls.prompts.prompter import Prompter, open_prompter
-from evaltrail.engine.calls.prompts.templates import TemplateValues
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.prompts.prompter import Prompter, open_prompter
+from evaltrail.engine.calls.targets.prompts.templates import TemplateValues
 from evaltrail.engine.calls.workers.code import OpenCode
 
 

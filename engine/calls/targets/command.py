@@ -24,18 +24,18 @@ from evaltrail.domain.suite.paths import Scope, parse_path
 from evaltrail.domain.suite.prompt_options import PROMPT
 from evaltrail.domain.text.jsontext import Json, digest, dumps, loads
 from evaltrail.domain.values.typed import Value, files_in, map_files, plain, quoted
-from evaltrail.engine.calls.prompts.options import PromptedKind
-from evaltrail.engine.calls.prompts.templates import TargetTemplate, TemplateValues
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.command_process import CommandProcess
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.prompts.templates import TargetTemplate, TemplateValues
 from evaltrail.engine.calls.targets.span_options import Port, check_span_options
 from evaltrail.engine.calls.targets.structures import TextItems
 from evaltrail.engine.calls.workers.runtime.results import MAX_OUTPUT_MB
 from evaltrail.engine.project.file_values import checked_path
 
 if TYPE_CHECKING:
-    from evaltrail.engine.calls.prompts.prompter import Prompter
     from evaltrail.engine.calls.services import Services
+    from evaltrail.engine.calls.targets.prompts.prompter import Prompter
     from evaltrail.engine.calls.targets.span_recorder import Recording, SpanRecorder
 
 _KEPT_IN_TRACE = 20_000
@@ -77,7 +77,7 @@ class Command(PromptedKind):
             raise Refused("The program can't come from a case.", hint, field="options.argv")
 
     async def open(self, target: Target, services: Services) -> Caller:
-        from evaltrail.engine.calls.prompts.prompter import open_prompter
+        from evaltrail.engine.calls.targets.prompts.prompter import open_prompter
 
         argv = [self.rules.parse(argument) for argument in self.argv]
         _check_program(argv[0].fixed_text, services)

@@ -11,12 +11,12 @@ from evaltrail.domain.scoring.kinds import Templated
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.base import Caller, Reply
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
 
 if TYPE_CHECKING:
-    from evaltrail.engine.calls.prompts.prompter import Prompter
     from evaltrail.engine.calls.services import Services
+    from evaltrail.engine.calls.targets.prompts.prompter import Prompter
 
 
 class Echo(PromptedKind):
@@ -34,7 +34,7 @@ class Echo(PromptedKind):
             raise Refused("An echo target has no prompt.", hint, field="options.prompt")
 
     async def open(self, target: Target, services: Services) -> Caller:
-        from evaltrail.engine.calls.prompts.prompter import open_prompter
+        from evaltrail.engine.calls.targets.prompts.prompter import open_prompter
 
         return _EchoCaller(await open_prompter(self, target, services))
 

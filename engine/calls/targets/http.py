@@ -12,10 +12,10 @@ from evaltrail.domain.scoring.kinds import InputHint, Templated
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.models.endpoint import check_header_name
-from evaltrail.engine.calls.prompts.options import PromptedKind
-from evaltrail.engine.calls.prompts.syntaxes import has_jinja_tag
-from evaltrail.engine.calls.prompts.templates import TargetTemplate
 from evaltrail.engine.calls.targets.base import Caller
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.prompts.syntaxes import has_jinja_tag
+from evaltrail.engine.calls.targets.prompts.templates import TargetTemplate
 from evaltrail.engine.calls.targets.span_options import OTLP_PORT, Port, check_span_options
 from evaltrail.engine.calls.targets.stream_option import Stream
 from evaltrail.engine.calls.targets.structures import ParsedStructure, TextItems, parse_structure, starts_as_json
@@ -78,9 +78,9 @@ class Http(PromptedKind):
                 raise Refused(f"The header {name!r} can't come from a case.", "Write it out.", field=field)
 
     async def open(self, target: Target, services: Services) -> Caller:
-        from evaltrail.engine.calls.prompts.prompter import open_prompter
         from evaltrail.engine.calls.targets.http_calls import HttpCaller
         from evaltrail.engine.calls.targets.http_requests import RequestBuilder
+        from evaltrail.engine.calls.targets.prompts.prompter import open_prompter
 
         builder = RequestBuilder(self.method, self.url, self.headers or {}, self.body, self.rules, services.environ)
         prompter = await open_prompter(self, target, services)

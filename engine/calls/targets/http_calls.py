@@ -24,11 +24,11 @@ from evaltrail.engine.calls.models.retry import (
 )
 from evaltrail.engine.calls.models.throttle import Throttle
 from evaltrail.engine.calls.models.transport_errors import transport_error
-from evaltrail.engine.calls.prompts.prompter import Prompter
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.http_replies import Chunk, Received, is_broken_json, read_body
 from evaltrail.engine.calls.targets.http_requests import Request, RequestBuilder
+from evaltrail.engine.calls.targets.prompts.prompter import Prompter
 from evaltrail.engine.calls.workers.runtime.results import MAX_OUTPUT_MB
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.domain.text.template_pieces import EnvVariable, Filled, Piece
 from evaltrail.domain.values.typed import Value, as_text, plain, quoted
 from evaltrail.engine.calls.models.endpoint import is_url, require_variable
-from evaltrail.engine.calls.prompts.syntaxes import TemplateRules
-from evaltrail.engine.calls.prompts.templates import TargetTemplate, TemplateValues
+from evaltrail.engine.calls.targets.prompts.syntaxes import TemplateRules
+from evaltrail.engine.calls.targets.prompts.templates import TargetTemplate, TemplateValues
 from evaltrail.engine.calls.targets.structures import starts_as_json
 
 _URL_SYNTAX = "%/?#[]@!$&'()*+,;=:"

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from evaltrail.domain.scoring.kinds import InputHint
 from evaltrail.domain.suite.model import Target
-from evaltrail.engine.calls.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.base import Caller
 from evaltrail.engine.calls.targets.code_option import target_code
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
 
 if TYPE_CHECKING:
     from evaltrail.engine.calls.services import Services

@@ -7,9 +7,9 @@ from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.content import Content
 from evaltrail.domain.values.typed import as_text, files_in
-from evaltrail.engine.calls.prompts.rendering import PromptTemplates
-from evaltrail.engine.calls.prompts.templates import TemplateValues
 from evaltrail.engine.calls.targets.chat import Chat
+from evaltrail.engine.calls.targets.prompts.rendering import PromptTemplates
+from evaltrail.engine.calls.targets.prompts.templates import TemplateValues
 from evaltrail.engine.calls.targets.registry import check_target
 
 

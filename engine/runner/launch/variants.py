@@ -17,7 +17,7 @@ from evaltrail.domain.suite.variants import with_options, with_variants
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.jsontext import Json, canonical, digest, dumps, loads
 from evaltrail.domain.values.typed import encode, quoted
-from evaltrail.engine.calls.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
 from evaltrail.engine.calls.targets.registry import check_target
 from evaltrail.engine.calls.targets.structures import parse_structure
 from evaltrail.engine.editing.binding import Binder, kind_of

@@ -9,7 +9,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.template_pieces import Piece
 from evaltrail.domain.values.typed import FileRef, Value, plain
 from evaltrail.engine.calls.models.endpoint import VARIABLE
-from evaltrail.engine.calls.prompts.templates import Names, TargetTemplate, TemplateValues
+from evaltrail.engine.calls.targets.prompts.templates import Names, TargetTemplate, TemplateValues
 
 _OF_ENV = "Variables work in `url` and `headers` alone, written just as {{ env.NAME }}, with no filter."
 _WHOLE_CASE = "case[]"

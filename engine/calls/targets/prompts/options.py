@@ -15,10 +15,10 @@ from evaltrail.domain.suite.prompt_options import CODE_OPTIONS, PROMPT, PROMPT_O
 from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
-from evaltrail.engine.calls.prompts.message_lists import message_templates
-from evaltrail.engine.calls.prompts.syntaxes import TemplateRules
-from evaltrail.engine.calls.prompts.templates import Names, TargetTemplate
 from evaltrail.engine.calls.targets.base import TargetKind
+from evaltrail.engine.calls.targets.prompts.message_lists import message_templates
+from evaltrail.engine.calls.targets.prompts.syntaxes import TemplateRules
+from evaltrail.engine.calls.targets.prompts.templates import Names, TargetTemplate
 
 
 def _as_list(steps: Json) -> Json:

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from evaltrail.engine.calls.prompts.templates import BracesTemplate, TargetTemplate
+from evaltrail.engine.calls.targets.prompts.templates import BracesTemplate, TargetTemplate
 
 
 class TemplateRules(NamedTuple):
@@ -25,6 +25,6 @@ def has_jinja_tag(text: str) -> bool:
 def _parse(rules: TemplateRules, text: str, has_env: bool) -> TargetTemplate:
     if not rules.is_jinja:
         return BracesTemplate(text)
-    from evaltrail.engine.calls.prompts.jinja_templates import JinjaTargetTemplate  # jinja2 is slow to import.
+    from evaltrail.engine.calls.targets.prompts.jinja_templates import JinjaTargetTemplate  # jinja2 is slow to import.
 
     return JinjaTargetTemplate(text, rules.filters, has_env=has_env)

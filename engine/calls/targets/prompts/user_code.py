@@ -16,10 +16,10 @@ from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.typed import Value, decode, plain, quoted
 from evaltrail.engine.calls.code_calls import CodeDigests
-from evaltrail.engine.calls.prompts.message_lists import is_message_list
-from evaltrail.engine.calls.prompts.options import PromptedKind
-from evaltrail.engine.calls.prompts.templates import TemplateValues
 from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.prompts.message_lists import is_message_list
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.prompts.templates import TemplateValues
 from evaltrail.engine.calls.workers.code import OpenCode, as_data
 from evaltrail.engine.calls.workers.functions import FunctionPool
 from evaltrail.engine.calls.workers.pool import FunctionResult

@@ -6,9 +6,9 @@ from functools import partial
 from evaltrail.domain.errors import within
 from evaltrail.domain.suite.templates import map_texts
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.calls.prompts.message_lists import message_templates, parse_messages
-from evaltrail.engine.calls.prompts.options import PromptedKind
-from evaltrail.engine.calls.prompts.templates import TemplateValues
+from evaltrail.engine.calls.targets.prompts.message_lists import message_templates, parse_messages
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.prompts.templates import TemplateValues
 
 _JSON_START = re.compile(r'\s*\[\s*\{\s*"')
 

@@ -6,7 +6,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.typed import plain, quoted
-from evaltrail.engine.calls.prompts.syntaxes import TemplateRules, has_jinja_tag
+from evaltrail.engine.calls.targets.prompts.syntaxes import TemplateRules, has_jinja_tag
 
 
 def is_message_list(value: Json) -> bool:

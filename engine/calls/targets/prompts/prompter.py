@@ -12,12 +12,12 @@ from evaltrail.domain.suite.templates import parse_template, texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import files_in
 from evaltrail.engine.calls.code_calls import CodeDigests
-from evaltrail.engine.calls.prompts.options import PromptedKind
-from evaltrail.engine.calls.prompts.rendering import PromptTemplates
-from evaltrail.engine.calls.prompts.templates import TemplateValues
-from evaltrail.engine.calls.prompts.user_code import PromptCode
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
+from evaltrail.engine.calls.targets.prompts.options import PromptedKind
+from evaltrail.engine.calls.targets.prompts.rendering import PromptTemplates
+from evaltrail.engine.calls.targets.prompts.templates import TemplateValues
+from evaltrail.engine.calls.targets.prompts.user_code import PromptCode
 from evaltrail.engine.calls.workers.code import as_data
 
 R = TypeVar("R")
