@@ -10,8 +10,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.kinds import Kind
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.paths import Path, Scope
-from evaltrail.domain.text.jsontext import dumps
-from evaltrail.domain.values.typed import Value, plain, quoted
+from evaltrail.domain.suite.trace_fields import prompt_of
+from evaltrail.domain.values.typed import Value, quoted
 
 Language: TypeAlias = Literal["python", "javascript"]
 
@@ -131,21 +131,11 @@ def context_of(code: Code, scope: Scope) -> dict[str, Value]:
     if not code.reads_context:
         return {"config": {}}
     try:
-        return {"vars": context_vars(scope), "prompt": _prompt_in(scope.trace), "config": {}, "trace": scope.trace}
+        return {
+            "vars": context_vars(scope),
+            "prompt": prompt_of(scope.trace, indent=None),
+            "config": {},
+            "trace": scope.trace,
+        }
     except Missing as missing:
         raise Refused(f"Can't read `context.vars` from {missing}") from None
-
-
-def _prompt_in(trace: dict[str, Value]) -> Value:
-    """Return the prompt that a target was given. A chat request is its only message's text, or its messages as JSON."""
-    match trace:
-        case {"prompt": prompt}:
-            return prompt
-        case {"calls": [*_, {"request": {"model": _}}], "messages": [*sent, _]}:
-            while sent and (sent[-1].get("role") == "tool" or sent[-1].get("tool_calls")):
-                sent.pop()  # These are steps on the way to the reply.
-            match sent:
-                case [{"role": "user", "content": str(text)}]:
-                    return text
-            return dumps(plain(sent))
-    return None

@@ -94,7 +94,7 @@ def _tool_results(trace: dict[str, Value]) -> list[Value]:
     return [as_text(each.content) for each in results if each.content is not None and not each.failed]
 
 
-def prompt_of(trace: dict[str, Value]) -> Value:
+def prompt_of(trace: dict[str, Value], indent: int | None = 2) -> Value:
     """Return the prompt that a target was given. A chat request is its only message's text, or its messages as JSON."""
     match trace:
         case {"prompt": prompt}:
@@ -105,5 +105,5 @@ def prompt_of(trace: dict[str, Value]) -> Value:
             match sent:
                 case [{"role": "user", "content": str(text)}]:
                     return text
-            return json.dumps(plain(sent), indent=2, ensure_ascii=False)
+            return json.dumps(plain(sent), indent=indent, separators=None if indent else (",", ":"), ensure_ascii=False)
     return None
