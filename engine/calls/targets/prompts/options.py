@@ -45,7 +45,9 @@ class PromptedKind(TargetKind):
     messages: Annotated[list[Any] | str | None, Templated(), InputHint("structure", lines=True)] = Field(
         None, description='Chat messages in place of `prompt`: [{"role": "user", "content": "{question}"}].'
     )
-    prompt_function: Code | None = Field(None, description="Your code that makes the prompt: prompts.py:build")
+    prompt_function: Annotated[Code | None, InputHint("any")] = Field(
+        None, description="Your code that makes the prompt: prompts.py:build"
+    )
     values: Annotated[list[Code] | None, BeforeValidator(_as_list)] = Field(
         None, description='Your code that returns a map of more values for the templates: ["load.py:documents"].'
     )
