@@ -53,6 +53,9 @@ LIMITS = {
         Limit("A row, including empty cells", f"{_FORMATS}.grid:MAX_CELLS_IN_ROW", "cells"),
         Limit("A JSON document", f"{_FORMATS}.json_rows:MAX_DOCUMENT", "MB", per=_MB),
         Limit("A YAML file of rows", f"{_FORMATS}.yaml_rows:MAX_YAML", "MB", per=_MB),
+        Limit("A file that a promptfoo test or configuration names", f"{_FORMATS}.yaml_rows:MAX_YAML", "MB", per=_MB),
+        Limit("One of its values, with each `$ref` replaced", "engine.sources.promptfoo.nodes:MAX_ITEMS", "items"),
+        Limit("The cases from one promptfoo test", "engine.sources.promptfoo.variables:MAX_COMBINATIONS", "cases"),
         Limit("A workbook once unpacked, without its pictures", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "MB", per=_MB),
         Limit("The text of a sheet", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "characters"),
         Limit("A sheet, from A1 to its last value", f"{_FORMATS}.xlsx_survey:MAX_CELLS", "cells"),
@@ -161,6 +164,7 @@ LIMITS = {
             "classes",
             "the rarer ones count as no label",
         ),
+        Limit("Broken objects in an output, for `json_schema` with `within`", "domain.scoring.evaluators.json_schema:MAX_BROKEN_OBJECTS", "objects", _ERROR),
         Limit("A note or an error", "domain.scoring.scorer:MAX_NOTE", "characters", "cut"),
     ],
     "Slices": [

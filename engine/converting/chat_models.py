@@ -22,7 +22,7 @@ _SAME = {
 }
 _RENAMED = {
     "anthropic": {"stop_sequences": "stop"},
-    "google": {"maxOutputTokens": "max_tokens", "topP": "top_p", "stopSequences": "stop"},
+    "gemini": {"maxOutputTokens": "max_tokens", "topP": "top_p", "stopSequences": "stop"},
     "ollama": {"num_predict": "max_tokens"},
 }
 _NO_EFFECT_HERE = {"model", "showThinking", "omitDefaults", "maxRetries", "basePath", "isReasoningModel"}
@@ -30,7 +30,7 @@ _USUAL = {"max_tokens": 1024, "temperature": 0}
 _DEFAULTS: dict[str, dict[str, Json]] = {
     "azure": _USUAL | {"top_p": 1, "presence_penalty": 0, "frequency_penalty": 0},
     "deepseek": {"temperature": 0},
-    "google": {},
+    "gemini": {},
     "litellm": {},
     "localai": {"temperature": 0.7},
     "mistral": {"max_tokens": 1024, "top_p": 1},
@@ -39,8 +39,8 @@ _DEFAULTS: dict[str, dict[str, Json]] = {
 """The fields that promptfoo sends to a service unless it is told otherwise, if they aren't the usual ones."""
 _REASONS = re.compile(r"(^|/|ft:)(o[134]|gpt-[5-9])")
 _NO_TEMPERATURE = re.compile(r"claude-(opus-4-[7-9]|[a-z]+-[5-9])")
-_OWN_API = {"anthropic": "Anthropic", "google": "Gemini", "ollama": "Ollama"}
-_CLOSED = ("openai", "azure", "anthropic", "google")
+_OWN_API = {"anthropic": "Anthropic", "gemini": "Gemini", "ollama": "Ollama"}
+_CLOSED = ("openai", "azure", "anthropic", "gemini")
 _HINT = "If the OpenAI-compatible endpoint takes it, add it to the target's `params`."
 
 
@@ -48,7 +48,7 @@ def request_fields(model: Model, config: Mapping[str, Node], called: Called) -> 
     """Return the fields of a request that a provider's settings give. What has no equivalent is lost to `called`."""
     settings = dict(config)
     fields: dict[str, Json] = {}
-    if model.service == "google" and "generationConfig" in settings:
+    if model.service == "gemini" and "generationConfig" in settings:
         settings |= settings.pop("generationConfig").entries()
     for name, node in settings.items():
         with node.reporting(called.lost):

@@ -1,10 +1,11 @@
 """Gives each of promptfoo's model providers a connection to its OpenAI-compatible endpoint."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from evaltrail.engine.calls.models.known_endpoints import KNOWN_ENDPOINTS
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.converting import keys
@@ -14,46 +15,33 @@ from evaltrail.engine.converting.report import Conversion
 from evaltrail.engine.sources.promptfoo.nodes import Node
 
 
-@dataclass(frozen=True)
-class _Service:
-    url: str | None
-    key: str | None
-    """The variable from which promptfoo reads the key."""
-    url_variable: str | None = None
-    path: str = ""
-    """What follows the address that promptfoo is given."""
-
-
-_SERVICES = {
-    "anthropic": _Service("https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "/v1"),
-    "azure": _Service(None, "AZURE_API_KEY", "AZURE_API_BASE_URL"),
-    "cerebras": _Service("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
-    "deepseek": _Service("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
-    "fireworks": _Service("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
-    "google": _Service(
-        "https://generativelanguage.googleapis.com", "GOOGLE_API_KEY", "GOOGLE_API_BASE_URL", "/v1beta/openai"
-    ),
-    "groq": _Service("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
-    "litellm": _Service("http://localhost:4000", None, "LITELLM_API_BASE"),
-    "localai": _Service("http://localhost:8080/v1", None, "LOCALAI_BASE_URL"),
-    "mistral": _Service("https://api.mistral.ai/v1", "MISTRAL_API_KEY", "MISTRAL_API_BASE_URL"),
-    "ollama": _Service("http://localhost:11434", None, "OLLAMA_BASE_URL", "/v1"),
-    "openai": _Service(None, "OPENAI_API_KEY", "OPENAI_API_BASE_URL"),
-    "openrouter": _Service("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-    "perplexity": _Service("https://api.perplexity.ai", "PERPLEXITY_API_KEY"),
-    "togetherai": _Service("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
-    "voyage": _Service("https://api.voyageai.com/v1", "VOYAGE_API_KEY", "VOYAGE_API_BASE_URL"),
-    "xai": _Service("https://api.x.ai/v1", "XAI_API_KEY"),
-}
-_OTHER_NAMES = {"azureopenai": "azure", "palm": "google", "gemini": "google"}
+_OTHER_NAMES = {"azureopenai": "azure", "google": "gemini", "palm": "gemini"}
+_PATHS = {"anthropic": "/v1", "azure": "", "gemini": "/v1beta/openai", "ollama": "/v1"}
+"""What follows the address that promptfoo is given, for the services where that is not the endpoint itself."""
 # promptfoo reads each of these variables if it is set. evaltrail names just one, so it takes the first that is.
 _OTHER_KEYS = {
     "azure": ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"),
-    "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     "litellm": ("LITELLM_API_KEY",),
     "ollama": ("OLLAMA_API_KEY",),
 }
-_OTHER_URLS = {"azure": ("AZURE_OPENAI_API_BASE_URL", "AZURE_OPENAI_BASE_URL"), "openai": ("OPENAI_BASE_URL",)}
+_URL_VARIABLES = {
+    "anthropic": ("ANTHROPIC_BASE_URL",),
+    "azure": ("AZURE_API_BASE_URL", "AZURE_OPENAI_API_BASE_URL", "AZURE_OPENAI_BASE_URL"),
+    "gemini": ("GOOGLE_API_BASE_URL",),
+    "litellm": ("LITELLM_API_BASE",),
+    "localai": ("LOCALAI_BASE_URL",),
+    "mistral": ("MISTRAL_API_BASE_URL",),
+    "ollama": ("OLLAMA_BASE_URL",),
+    "openai": ("OPENAI_API_BASE_URL", "OPENAI_BASE_URL"),
+    "voyage": ("VOYAGE_API_BASE_URL",),
+}
+_HOST_VARIABLES = {
+    "azure": ("AZURE_API_HOST", "AZURE_OPENAI_API_HOST"),
+    "gemini": ("GOOGLE_API_HOST",),
+    "mistral": ("MISTRAL_API_HOST",),
+    "openai": ("OPENAI_API_HOST",),
+}
 _APIS = re.compile(
     r"chat|messages|responses|completion|embeddings?|assistant|image|video|realtime|moderation|transcription|audio|"
     r"tts|speech|live|agents|codex.*|chatkit|foundry-agent|claude-(code|agent-sdk)"
@@ -74,7 +62,7 @@ class Model(NamedTuple):
 def model_of(provider: Provider) -> Model | None:
     """Return the model that a provider's id names, or None if no OpenAI-compatible endpoint is known for it."""
     service, _, rest = provider.id.partition(":")
-    if (service := _OTHER_NAMES.get(service, service)) not in _SERVICES:
+    if (service := _OTHER_NAMES.get(service, service)) not in KNOWN_ENDPOINTS:
         return None
     first, _, name = rest.partition(":")
     api, name = (
@@ -122,31 +110,28 @@ class Connections:
         return name
 
     def _url(self, model: Model, config: dict[str, Json], env: dict[str, str]) -> str | None:
-        service = _SERVICES[model.service]
-        variables = [*filter(None, [service.url_variable]), *_OTHER_URLS.get(model.service, ())]
-        hosts = [f"{model.service.upper()}_API_HOST", *(["AZURE_OPENAI_API_HOST"] * (model.service == "azure"))]
-        host = config.get("apiHost") or (None if "apiBaseUrl" in config else self._variable(hosts, env))
-        of_host = (
-            host
-            and f"https://{re.sub('^https?://', '', host)}{'' if service.path or model.service == 'azure' else '/v1'}"
-        )
-        url = of_host or config.get("apiBaseUrl") or self._variable(variables, env) or service.url
+        service, url = model.service, config.get("apiBaseUrl")
+        if host := config.get("apiHost") or (not url and self._variable(_HOST_VARIABLES.get(service, ()), env)):
+            url = f"https://{re.sub('^https?://', '', host)}{'' if service in _PATHS else '/v1'}"
+        url = url or self._variable(_URL_VARIABLES.get(service, ()), env)
         if model.service == "azure":
             start = (url or "https://{{env.AZURE_API_HOST}}").rstrip("/")
             if model.api == "responses":
                 return f"{start}/openai/v1"
             return f"{start}/openai/deployments/{model.name}?api-version={config.get('apiVersion', _AZURE_VERSION)}"
-        # A connection without a URL reads that variable itself, and falls back on OpenAI.
-        return None if not url or keys.variable_in(url) == "OPENAI_BASE_URL" else f"{url.rstrip('/')}{service.path}"
+        if not url or keys.variable_in(url) == "OPENAI_BASE_URL":  # A connection without a URL reads that variable.
+            return KNOWN_ENDPOINTS[service].base_url
+        path = _PATHS.get(service, "")
+        return url.rstrip("/").removesuffix(path) + path
 
-    def _variable(self, names: list[str], env: dict[str, str]) -> str | None:
+    def _variable(self, names: Sequence[str], env: dict[str, str]) -> str | None:
         """Return the configuration's value of the first of these variables that is set, or else its placeholder."""
         given = (env.get(name) or (self._environ.get(name) and f"{{{{env.{name}}}}}") for name in names)
         return next(filter(None, given), None)
 
     def _key(self, service: str, config: dict[str, Json], env: dict[str, str], url: str | None) -> str | None:
         usual = next((name for name in _OTHER_KEYS.get(service, ()) if name in env or self._environ.get(name)), None)
-        name = config.get("apiKeyEnvar") or usual or _SERVICES[service].key
+        name = config.get("apiKeyEnvar") or usual or KNOWN_ENDPOINTS[service].key
         written = config.get("apiKey") or env.get(name or "")
         if variable := keys.variable_in(written):
             return variable

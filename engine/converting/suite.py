@@ -131,7 +131,7 @@ class SuiteBuilder:
             if (
                 target.called.tools
                 and model
-                and (model.service in ("anthropic", "google", "ollama") or model.api == "responses")
+                and (model.service in ("anthropic", "gemini", "ollama") or model.api == "responses")
             ):
                 problem = "The assertions expect tool calls in this provider's own form, and evaltrail gives OpenAI's."
                 error = Refused(problem, "Check the calls with a `tool_calls` evaluator.")

@@ -17,7 +17,7 @@ from support.manual import PAGES, ROOT, blocks, prose
 LEAVES = dict(every_command())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/conversations.md", "docs/classification.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/conversations.md", "docs/classification.md", "docs/promptfoo.md"])
 def test_a_reader_who_follows_the_page_sees_what_it_shows(tmp_path, page):
     typed = 0
     for block in blocks(ROOT / page):
@@ -55,7 +55,8 @@ def test_every_example_of_a_suite_file_fits_the_schema(tmp_path):
         (page.name, suite)
         for page in PAGES
         for block in blocks(page)
-        if block.language == "yaml" and page.name != "plugins.md"  # That page's suite runs with its plug-in installed.
+        if block.language == "yaml" and block.file != "promptfooconfig.yaml"
+        if page.name != "plugins.md"  # That page's suite runs with its plug-in installed.
         for suite in suites_in(block.text)
     ]
     assert len(examples) > 15

@@ -87,8 +87,8 @@ class InitForm(PreviewForm[Edit, FirstSuite]):
     def format_preview(self, outcome: FirstSuite, width: int) -> Text:
         lines = [literal(f"This writes {listed(list(outcome.files))}. {outcome.summary}", "bold")]
         notes = list(outcome.notes)
-        if convert := self._starter.convert_command():
-            notes.insert(0, f"To keep this folder's promptfoo tests, run `{convert}` instead.")
+        if self._starter.convert_command():
+            notes.insert(0, "To keep this folder's promptfoo tests, press Esc and then C instead.")
         lines += [literal(f"! {note}", "yellow") for note in notes]
         text = outcome.files[outcome.file].splitlines()
         return Text("\n").join([*lines, *(literal(line, "dim" if line.startswith("#") else "") for line in text)])

@@ -5,8 +5,9 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from evaltrail.tui.suites.convert_form import ConvertedForm, ConvertForm
 from evaltrail.domain.text.wording import counted
-from evaltrail.engine import Edit, SuiteView
+from evaltrail.engine import Conversion, Edit, SuiteView
 from evaltrail.engine.frontend import Starter, create_demo
 from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.runs.imported import ImportedRunsScreen
@@ -39,6 +40,7 @@ class SuitesScreen(Page):
         Binding("d", "restore", "restore", tooltip="Restore the archived suite"),
         Binding("r", "run", "run", tooltip="Run the suite"),
         Binding("i", "apply", "apply", show=False, tooltip="Apply a suite file"),
+        Binding("C", "convert", "convert", show=False, tooltip="Convert a promptfoo configuration"),
         Binding("J", "rag", "RAG", show=False, tooltip="Judge a table of RAG answers"),
         Binding("I", "imported", "imported runs", show=False, tooltip="List imported runs, or import one"),
         Binding("x", "export", "export", show=False, tooltip="Export the suite as a suite file"),
@@ -125,6 +127,13 @@ class SuitesScreen(Page):
 
     def action_apply(self) -> None:
         self.app.push_screen(ApplyForm(), self._select)
+
+    def action_convert(self) -> None:
+        def converted(conversion: Conversion | None) -> None:
+            if conversion:
+                self.app.push_screen(ConvertedForm(conversion), lambda edit: self._select(edit, then_open=True))
+
+        self.app.push_screen(ConvertForm(), converted)
 
     def action_export(self) -> None:
         if suite := self._chosen("export"):

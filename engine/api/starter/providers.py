@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from evaltrail.engine.calls.models.known_endpoints import KNOWN_ENDPOINTS
+
 
 class Provider(NamedTuple):
     base_url: str | None
@@ -12,16 +14,15 @@ class Provider(NamedTuple):
     model: str
 
 
-PROVIDERS = {
-    "openai": Provider(None, "OPENAI_API_KEY", "gpt-4.1-mini"),
-    "anthropic": Provider("https://api.anthropic.com/v1/", "ANTHROPIC_API_KEY", "claude-haiku-4-5"),
-    "gemini": Provider(
-        "https://generativelanguage.googleapis.com/v1beta/openai/", "GEMINI_API_KEY", "gemini-2.5-flash"
-    ),
-    "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openai/gpt-4.1-mini"),
-    "groq": Provider("https://api.groq.com/openai/v1", "GROQ_API_KEY", "llama-3.1-8b-instant"),
-    "ollama": Provider("http://localhost:11434/v1", None, "llama3.2"),
+_MODELS = {
+    "openai": "gpt-4.1-mini",
+    "anthropic": "claude-haiku-4-5",
+    "gemini": "gemini-2.5-flash",
+    "openrouter": "openai/gpt-4.1-mini",
+    "groq": "llama-3.1-8b-instant",
+    "ollama": "llama3.2",
 }
+PROVIDERS = {name: Provider(*KNOWN_ENDPOINTS[name], model) for name, model in _MODELS.items()}
 
 
 def configured_providers(environ: Mapping[str, str]) -> dict[str, str]:
