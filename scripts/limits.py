@@ -164,7 +164,12 @@ LIMITS = {
             "classes",
             "the rarer ones count as no label",
         ),
-        Limit("Broken objects in an output, for `json_schema` with `within`", "domain.scoring.evaluators.json_schema:MAX_BROKEN_OBJECTS", "objects", _ERROR),
+        Limit(
+            "Broken objects in an output, for `json_schema` with `within`",
+            "domain.scoring.evaluators.json_schema:MAX_BROKEN_OBJECTS",
+            "objects",
+            _ERROR,
+        ),
         Limit("A note or an error", "domain.scoring.scorer:MAX_NOTE", "characters", "cut"),
     ],
     "Slices": [

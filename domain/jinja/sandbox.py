@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from jinja2 import Undefined, pass_context
+from jinja2 import ChainableUndefined, Undefined, pass_context
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
@@ -78,7 +78,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 @lru_cache(maxsize=32)
 def sandbox(user_filters: frozenset[str]) -> ImmutableSandboxedEnvironment:
     """Return the environment for templates that may use these filters of the user's besides the built-in ones."""
-    environment = _Sandbox(keep_trailing_newline=True, optimized=False)
+    environment = _Sandbox(keep_trailing_newline=True, optimized=False, undefined=ChainableUndefined)
     del environment.globals["lipsum"]
     environment.globals["null"] = None
     own = {"dump": _dump, "load": _load, "urlencode": _urlencode}

@@ -133,7 +133,7 @@ def context_of(code: Code, scope: Scope) -> dict[str, Value]:
     try:
         return {
             "vars": context_vars(scope),
-            "prompt": prompt_of(scope.trace, indent=None),
+            "prompt": prompt_of(scope.trace),
             "config": {},
             "trace": scope.trace,
         }

@@ -8,6 +8,7 @@ from evaltrail.domain.messages.calls import ARGUMENTS_UNKNOWN, without
 from evaltrail.domain.messages.model import ToolResult, check_understood, known_calls, unknown_arguments
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.suite.missing import Missing, NotUnderstood
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text, plain, quoted
 
 TRACE_FIELDS = (
@@ -94,7 +95,7 @@ def _tool_results(trace: dict[str, Value]) -> list[Value]:
     return [as_text(each.content) for each in results if each.content is not None and not each.failed]
 
 
-def prompt_of(trace: dict[str, Value], indent: int | None = 2) -> Value:
+def prompt_of(trace: dict[str, Value]) -> Value:
     """Return the prompt that a target was given. A chat request is its only message's text, or its messages as JSON."""
     match trace:
         case {"prompt": prompt}:
@@ -105,5 +106,10 @@ def prompt_of(trace: dict[str, Value], indent: int | None = 2) -> Value:
             match sent:
                 case [{"role": "user", "content": str(text)}]:
                     return text
-            return json.dumps(plain(sent), indent=indent, separators=None if indent else (",", ":"), ensure_ascii=False)
+            return messages_as_text(plain(sent))
     return None
+
+
+def messages_as_text(messages: Json) -> str:
+    """Return a prompt's messages as the text that code, judges and targets without a model get."""
+    return json.dumps(messages, indent=2, ensure_ascii=False)

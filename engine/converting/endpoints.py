@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from evaltrail.engine.calls.models.known_endpoints import KNOWN_ENDPOINTS
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.models.known_endpoints import KNOWN_ENDPOINTS
 from evaltrail.engine.converting import keys
 from evaltrail.engine.converting.names import unique
 from evaltrail.engine.converting.providers import Provider
 from evaltrail.engine.converting.report import Conversion
 from evaltrail.engine.sources.promptfoo.nodes import Node
-
 
 _OTHER_NAMES = {"azureopenai": "azure", "google": "gemini", "palm": "gemini"}
 _PATHS = {"anthropic": "/v1", "azure": "", "gemini": "/v1beta/openai", "ollama": "/v1"}

@@ -46,7 +46,7 @@ def test_an_exception_in_a_target_kind_costs_one_trial_unless_it_is_meant_to_end
         suite create s
         case add s odd --value 'answer=crash with sk-not-for-the-log'
         case add s good --value answer=yes
-        target add s bot --kind echo --option 'text={{answer}}'
+        target add s bot --kind parrot --option 'text={{answer}}'
         evaluator configure s check --kind lookup
         run start s
         run results 1 --case odd --json
@@ -66,8 +66,8 @@ def test_a_target_kinds_validator_refuses_or_transforms_an_option(tmp_path):
         """
         suite create s
         case add s good --value answer=yes
-        target add s bot --kind echo --option 'text= '
-        target add s bot --kind echo --option 'text= {answer} '
+        target add s bot --kind parrot --option 'text= '
+        target add s bot --kind parrot --option 'text= {answer} '
         evaluator configure s check --kind lookup
         run start s
         """,
@@ -82,7 +82,7 @@ suite create s
 case add s odd --value 'answer=b: no' --value prefix=a
 case add s hidden --value answer=secret --value prefix=a
 case add s blank --value 'answer=a: yes' --value 'prefix= '
-target add s bot --kind echo --option 'text={{answer}}'
+target add s bot --kind parrot --option 'text={{answer}}'
 evaluator configure s check --kind has_label --input prefix=case.prefix
 suite gate s --min-pass-rate 0.5
 run start s
@@ -168,7 +168,7 @@ def test_a_comparison_that_would_have_to_rescore_is_unchecked(made, project):
         ("review sample 1 --size 3", "3"),
         ("review list 1", "odd"),
         ("evaluator list s", "has_label"),
-        ("target list s", "echo"),
+        ("target list s", "parrot"),
         ("blame s", "prefix"),
         ("diff s 14", "prefix"),
         ("verify", "events"),
@@ -196,7 +196,7 @@ def test_a_bundle_is_imported_without_its_kinds(project, tmp_path):
 
 def test_a_run_is_refused_for_each_unknown_kind_and_never_passes_a_baseline_unchecked(project):
     refusal = cli(project, "run", "start", "s")
-    assert (refusal.code, "There is no target kind named 'echo'" in refusal.err) == (2, True), refusal
+    assert (refusal.code, "There is no target kind named 'parrot'" in refusal.err) == (2, True), refusal
     ok(project, "target", "remove", "s", "bot")
     ok(project, "target", "add", "s", "bot", "--kind", "recorded", "--input", "output=case.prefix")
     refusal = cli(project, "run", "start", "s")

@@ -17,7 +17,9 @@ from support.manual import PAGES, ROOT, blocks, prose
 LEAVES = dict(every_command())
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/conversations.md", "docs/classification.md", "docs/promptfoo.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/conversations.md", "docs/classification.md", "docs/promptfoo.md"]
+)
 def test_a_reader_who_follows_the_page_sees_what_it_shows(tmp_path, page):
     typed = 0
     for block in blocks(ROOT / page):

@@ -75,8 +75,8 @@ class AsyncLookup(Lookup):
         return Evaluation(metrics=self.score()[0])
 
 
-class Echo(TargetKind):
-    kind = "echo"
+class Parrot(TargetKind):
+    kind = "parrot"
     text: Annotated[str, Templated()] = Field(description="The output.")
 
     @field_validator("text")
@@ -87,10 +87,10 @@ class Echo(TargetKind):
         return text.strip()
 
     async def open(self, target, services):
-        return _EchoCaller(parse_template(self.text))
+        return _ParrotCaller(parse_template(self.text))
 
 
-class _EchoCaller(Caller):
+class _ParrotCaller(Caller):
     def __init__(self, template):
         self._template, self.reads = template, {str(path): path for path in template.paths}
 
@@ -116,5 +116,5 @@ def with_extra_kinds(folder, *commands):
 
 if __name__ == "__main__":
     KINDS.built_in.update(EVALUATORS)
-    TARGET_KINDS.built_in[Echo.kind] = Echo
+    TARGET_KINDS.built_in[Parrot.kind] = Parrot
     print(json.dumps([list(vars(cli(sys.argv[1], *command)).values()) for command in json.loads(sys.argv[2])]))

@@ -13,6 +13,7 @@ async def test_a_configuration_is_converted_and_applied_and_its_source_survives_
     (tmp_path / "tests.csv").write_text("say,__expected\nhi,fn: true\nho,is-html\n")
     with Workspace(tmp_path) as workspace:
         async with open_tui(workspace, NARROW) as tui:
+            await tui.sees("Press C to convert promptfooconfig.yaml")
             await tui.press("C")
             await tui.sees("Convert a promptfoo configuration", "promptfooconfig.yaml")
             tui.fields["name"].control.value = "moved"
@@ -21,7 +22,10 @@ async def test_a_configuration_is_converted_and_applied_and_its_source_survives_
             await tui.press("ctrl+s")
             await tui.sees("moved", "Cases")
             (before,) = workspace.sources.list("moved")
-            await tui.edit_part("tests")
+            await tui.press("2")
+            await tui.sees("Sources")
+            await tui.press("/", *"tests.csv", "enter", "e")
+            await tui.sees("are promptfoo's tests")
             tui.fields["name"].control.value = "rows"
             await tui.press("ctrl+s")
             await tui.until(lambda: workspace.sources.list("moved") == [before.changed(name="rows")])

@@ -191,6 +191,10 @@ def source_blocks(suite: SuiteView, source: SourceSpec) -> Blocks:
     yield "Columns", mappings or ["Each field feeds the column of its name."]
     if source.checks:
         yield "Checks", [f"Each row's own, from the field {source.checks}."]
+    if source.promptfoo:
+        yield "Checks", ["The rows are promptfoo's tests, and their assertions are the checks."]
+    if source.run_code:
+        yield "Code", ["The rows' checks may run Python or JavaScript."]
     yield "Cases", ["They follow the rows, so they are read-only. s reads the rows again, as every run does."]
 
 

@@ -5,12 +5,12 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.tui.suites.convert_form import ConvertedForm, ConvertForm
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Conversion, Edit, SuiteView
-from evaltrail.engine.frontend import Starter, create_demo
+from evaltrail.engine.frontend import Starter, create_demo, find_config
 from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.runs.imported import ImportedRunsScreen
+from evaltrail.tui.suites.convert_form import ConvertedForm, ConvertForm
 from evaltrail.tui.suites.forms import ApplyForm, ExportForm, NameForm, usual_suite_file
 from evaltrail.tui.suites.init_form import InitForm
 from evaltrail.tui.suites.rag_form import RagForm
@@ -78,6 +78,8 @@ class SuitesScreen(Page):
     def _first_step(self) -> str:
         if file := usual_suite_file(self.workspace.folder):  # as in a new clone, which has no log
             return f"Press i to apply {file}."
+        if config := find_config(self.workspace.folder):
+            return f"Press C to convert {config}, or n to write a new suite."
         return "Press n to write one from the files in this folder."
 
     def on_paged_table_opened(self, event: PagedTable.Opened) -> None:

@@ -18,7 +18,6 @@ _UNCLOSED = re.compile(r"\{%[^%]*$|\{\{[^}]*$|\{#[^#]*$", re.MULTILINE)
 _REWRITE = "Rewrite that part for Jinja."
 _NAMES = {
     "_conversation": ("promptfoo's `_conversation`", "Make the tests the `turns` of one conversation."),
-    "null": ("`null`", "Jinja calls it `none`."),
     "undefined": ("`undefined`", "Jinja has the test `is defined`."),
 }
 

@@ -10,7 +10,8 @@ from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.paths import Path, Scope, split, walk
 from evaltrail.domain.suite.prompt_options import PROMPT
 from evaltrail.domain.suite.templates import parse_template
-from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.domain.suite.trace_fields import messages_as_text
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.template_pieces import EnvVariable, Filled, Piece
 from evaltrail.domain.values.content import Content, content_of
 from evaltrail.domain.values.typed import FileRef, Value, as_text, map_files, plain
@@ -47,7 +48,7 @@ class TemplateValues:
 
     @property
     def prompt_text(self) -> str | None:
-        return self.prompt if isinstance(self.prompt, str | None) else dumps(self.prompt)
+        return self.prompt if isinstance(self.prompt, str | None) else messages_as_text(self.prompt)
 
     def read(self, path: Path) -> Value:
         """Return the value at a path, or the computed value that replaces it."""
