@@ -23,7 +23,7 @@ async def test_a_configuration_is_converted_and_applied_and_its_source_survives_
             await tui.sees("moved", "Cases")
             (before,) = workspace.sources.list("moved")
             await tui.press("2")
-            await tui.sees("Sources")
+            await tui.sees("tests.csv")
             await tui.press("/", *"tests.csv", "enter", "e")
             await tui.sees("are promptfoo's tests")
             tui.fields["name"].control.value = "rows"

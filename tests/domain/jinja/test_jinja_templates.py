@@ -95,7 +95,7 @@ def doubling(start, step):
         ("{{ q.__class__ }}", "unsafe"),
         ("{{ list.append(1) }}", "unsafe"),
         ("{{ q.upper }}", "prints a method"),
-        ("{{ absent.key }}", "'absent' is undefined"),
+        ("{{ absent + 1 }}", "'absent' is undefined"),
         ("{{ q + 1 }}", "concatenate"),
         ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "steps"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "too deeply"),
@@ -120,3 +120,7 @@ def doubling(start, step):
 def test_a_template_that_fails_or_passes_a_limit_is_an_error(template, problem):
     with pytest.raises(Refused, match=problem):
         render_jinja(template, {"q": "a", "list": [1]})
+
+
+def test_a_field_of_a_missing_value_is_missing_too():
+    assert render_jinja("{% if user.name %}a{% endif %}{{ user.home.city | default('b') }}", {}) == "b"

@@ -10,6 +10,7 @@ NOT_EXPECTED = {
     "javascript": "code",
     "json_schema": "schema",
     "span": "name",
+    "unconverted": "reason",
     "judge": "condition",
     "keywords": "keywords",
     "python": "function",

@@ -181,7 +181,9 @@ def test_a_typed_option_is_parsed_by_its_field(kind, name, typed, value):
     assert KINDS[kind].parameters()[name].parse(typed) == value
 
 
-@pytest.mark.parametrize("kind", [name for name, kind in KINDS.items() if not kind.needs_io])
+@pytest.mark.parametrize(
+    "kind", [name for name, kind in KINDS.items() if not kind.needs_io and "actual" in kind.parameters()]
+)
 @settings(max_examples=40)
 @given(st.data())
 def test_any_values_give_an_evaluation_that_can_be_stored(kind, data):

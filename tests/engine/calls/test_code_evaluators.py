@@ -89,7 +89,13 @@ def test_code_sees_the_answer_the_case_and_its_config_as_data(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "prompt"),
-    [({}, "Say abc"), ({"system": "S"}, '[{"role":"system","content":"S"},{"role":"user","content":"Say abc"}]')],
+    [
+        ({}, "Say abc"),
+        (
+            {"system": "S"},
+            json.dumps([{"role": "system", "content": "S"}, {"role": "user", "content": "Say abc"}], indent=2),
+        ),
+    ],
 )
 def test_the_prompt_of_a_chat_target_is_in_the_context(tmp_path, options, prompt):
     with ModelServer("hello") as server:

@@ -101,7 +101,10 @@ def test_a_file_is_its_text_and_an_image_its_data_url_in_a_content_part(tmp_path
 def test_echo_gives_its_prompt_which_evaluators_can_read_in_the_trace(tmp_path):
     evaluator = {"name": "e", "kind": "exact_match", "inputs": {"expected": "trace.prompt"}}
     [detail] = details(prompted(tmp_path, "echo", JINJA | {"messages": [USER]}, evaluators=[evaluator]))
-    assert (detail.trial.output, detail.trial.outcome) == ('[{"role":"user","content":"Hi"}]', "passed")
+    assert (detail.trial.output, detail.trial.outcome) == (
+        json.dumps([{"role": "user", "content": "Hi"}], indent=2),
+        "passed",
+    )
 
 
 def test_an_http_request_escapes_jinjas_values_keeps_their_types_and_masks_its_key(tmp_path, server, monkeypatch):
@@ -114,7 +117,7 @@ def test_an_http_request_escapes_jinjas_values_keeps_their_types_and_masks_its_k
         "body": {"m": "{{ prompt }}", "text": "{{ prompt | string }}", "n": "{{ n }}", "own": "{{ case.prompt }}"},
     }
     [detail] = details(prompted(tmp_path, "http", options, {"q": "a/b c&%", "n": 2, "prompt": "column"}))
-    [request], text = server.requests, '[{"role":"user","content":"Say column"}]'
+    [request], text = server.requests, json.dumps([{"role": "user", "content": "Say column"}], indent=2)
     assert request.path == "/v1/a%2Fb%20c%26%25?a=a%2Fb%20c%26%25&k=hunter2-hunter2%2Bx"
     assert (request.headers["authorization"], request.headers["x-n"]) == ("Bearer hunter2-hunter2+x", "3")
     assert request.body == {"m": json.loads(text), "text": text, "n": 2, "own": "column"}
