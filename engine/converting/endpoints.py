@@ -81,13 +81,14 @@ class Connections:
         self.written: dict[str, dict[str, Json]] = {}
 
     def name_for(self, provider: Provider, model: Model) -> str:
-        config = {name: node.value for name, node in provider.config.items() if name in SETTINGS}
+        given = {name: node for name, node in provider.config.items() if name in SETTINGS}
+        config = {name: node.raw if name == "apiKeyRequired" else str(node.raw) for name, node in given.items()}
         env = {
             name: str(node.raw)
             for each in (self._overrides, provider.node["env"])
             for name, node in each.entries().items()
         }
-        headers = dict(config.get("headers") or {})
+        headers = {name: node.raw for name, node in given["headers"].entries().items()} if "headers" in given else {}
         if "organization" in config:
             headers["OpenAI-Organization"] = config["organization"]
         url = self._url(model, config, env)

@@ -46,9 +46,9 @@ def http_service(provider: Provider, values: Mapping[str, Sequence[Json]], base:
     )
 
     def without_keys(name: str) -> dict[str, str]:
-        return {
-            key: keys.without_key(key, str(text), "http", report) for key, text in dict(given.get(name, {})).items()
-        }
+        if not isinstance(given.get(name, {}), dict):
+            raise Refused(f"`{name}` should be a map.")
+        return {key: keys.without_key(key, str(text), "http", report) for key, text in given.get(name, {}).items()}
 
     for name, text in without_keys("queryParams").items():
         pieces = re.split(r"(\{\{.*?\}\})", text)  # The target encodes what fills a placeholder.

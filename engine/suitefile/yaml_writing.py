@@ -40,6 +40,11 @@ class _CompactRepresenter(_Representer):
         return node
 
 
+# The parsed maps and lists of another file are subclasses.
+_CompactRepresenter.add_multi_representer(dict, SafeRepresenter.represent_dict)
+_CompactRepresenter.add_multi_representer(list, SafeRepresenter.represent_list)
+
+
 def _fits_a_line(data: Json) -> bool:
     # A case's checks are easier to read and to add to with a line each.
     has_checks = isinstance(data, dict) and "checks" in data

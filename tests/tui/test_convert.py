@@ -26,6 +26,7 @@ async def test_a_configuration_is_converted_and_applied_and_its_source_survives_
             await tui.sees("tests.csv")
             await tui.press("/", *"tests.csv", "enter", "e")
             await tui.sees("are promptfoo's tests")
-            tui.fields["name"].control.value = "rows"
+            tui.fields["name"].fill(tui.fields["name"].mode, "rows")
             await tui.press("ctrl+s")
-            await tui.until(lambda: workspace.sources.list("moved") == [before.changed(name="rows")])
+            await tui.until(lambda: workspace.sources.list("moved") != [before])
+            assert workspace.sources.list("moved") == [before.changed(name="rows")]

@@ -57,6 +57,13 @@ def _equals(assertion: Assertion) -> Check:
     return assertion.matching("exact_match", {"expected": _as_text(value)})
 
 
+def _starts_with(assertion: Assertion) -> Check:
+    if (text := assertion.text).isascii() and (text.strip() or not text):
+        return assertion.matching("starts_with", {"expected": _one_or_list([text])})
+    # `starts_with` takes an accented letter for the same letter with a combining accent, and refuses a blank text.
+    return assertion.matching("regex_match", {"pattern": f"^{re.escape(text)}"})
+
+
 def _subschemas(schema: Json) -> Iterator[dict[str, Json]]:
     if isinstance(schema, dict):
         yield schema
@@ -151,7 +158,7 @@ def _valid_calls(assertion: Assertion) -> list[Check]:
 ON_TEXT: dict[str, Callable[[Assertion], Check | list[Check]]] = {
     **{f"{case}contains{ending}": _contains for case in ("", "i") for ending in ("", "-all", "-any")},
     "equals": _equals,
-    "starts-with": lambda each: each.matching("starts_with", {"expected": _one_or_list([each.text])}),
+    "starts-with": _starts_with,
     "regex": lambda each: each.matching("regex_match", {"pattern": python_pattern(each.text)}),
     "levenshtein": _levenshtein,
     "word-count": _word_count,

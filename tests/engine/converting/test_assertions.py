@@ -29,6 +29,8 @@ PLAIN = [
     ("equals", {"a": 1}, '{"a": 1, "b": 2}', False),
     ("not-equals", {"a": 1}, "no JSON", True),
     ("starts-with", "[1]", "[1] says", True),
+    ("starts-with", "café", "cafe\u0301", False),
+    ("is-json", "{required: [b]}", '{"a": 1}', False),
     ("not-starts-with", "Sure", "Sure!", False),
     ("regex", "^Paris$", "Paris\n\n", False),
     ("regex", r"^\d items", "٣ items", False),
