@@ -109,10 +109,12 @@ class _SectionedGroup(TyperGroup):
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
+        formatter.write("\nCommands:\n")  # Scripts that list the commands look for this line.
         for heading, names in self._sections.items():
             # A summary that is too long for its line wraps, where Typer would cut it.
             rows = [(name.ljust(width), self.commands[name].get_short_help_str(limit=200)) for name in names]
-            with formatter.section(heading):
+            formatter.write(f"\n {heading}\n")
+            with formatter.indentation():
                 formatter.write_dl(rows)
 
 

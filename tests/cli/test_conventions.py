@@ -48,8 +48,7 @@ def test_every_command_takes_json_and_has_help(tmp_path):
 @pytest.mark.parametrize(("group", "heading", "command"), [("", "Get started", "demo"), ("run", "Compare", "explain")])
 def test_help_lists_each_command_once_under_a_heading_with_its_whole_summary(tmp_path, group, heading, command):
     page = ok(tmp_path, *group.split(), "--help").out
-    sections = dict(re.findall(r"^(\w[\w ]+):\n((?:  .*\n)+)", page, re.M))
-    del sections["Options"]
+    sections = dict(re.findall(r"^ (\w[\w ]+)\n((?:  .*\n)+)", page.partition("\nCommands:\n")[2], re.M))
     listed = {title: re.findall(r"^  (\S+)", rows, re.M) for title, rows in sections.items()}
     assert command in listed[heading]
     expected = load_command(group).commands if group else COMMANDS

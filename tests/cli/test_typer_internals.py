@@ -13,7 +13,7 @@ from support.cli import cli, cli_process
 @pytest.mark.parametrize(
     ("words", "start", "hint"),
     [
-        ("run", "Usage: evaltrail run", "Start and stop:"),
+        ("run", "Usage: evaltrail run", "Start and stop"),
         ("run results --failed", "Error: No such option", "run results --outcome failed"),
         ("run export out.csv", "Error: Missing option", "run export -o out.csv"),
         ("run begin", "Error: No such command", "Choose from: start, resume"),
