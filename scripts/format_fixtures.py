@@ -100,6 +100,31 @@ evaluators:
     options: {connection: local, model: small, condition: It is polite.}
     inputs: {question: case.notes}
 """
+CODED = """
+name: coded
+connections: [{name: local, base_url: "{env.MODEL_URL}"}]
+targets:
+  - name: part
+    kind: chat
+    options: {connection: local, model: small, syntax: jinja, prompt: {$file: "prompts.txt#2"}}
+    transform: {python: output.upper()}
+  - name: messages
+    kind: echo
+    options:
+      syntax: jinja
+      values: {python: "{'words': len(context['vars']['question'].split())}"}
+      messages: [{role: user, content: "{{ question }} ({{ words }} words)"}]
+    transform: {javascript: "JSON.parse(output)[0].content"}
+  - {name: function, kind: echo, options: {prompt_function: "prompts.py:build"}}
+sources: [{name: tests, path: tests.csv, promptfoo: {}, run_code: true}]
+evaluators:
+  - {name: short, kind: javascript, options: {code: "output.length <= 22"}}
+  - {name: loud, kind: python, options: {code: "output.isupper()"}, transform: [text, {python: "output[:3]"}]}
+cases:
+  - name: open
+    values: {question: "Are you open?"}
+    checks: [{string_match: "yes", transform: {javascript: output.toLowerCase()}}]
+"""
 NOTES = [" ".join(f'Größe "{case}-{line}" is {line**5}.\n' for line in range(50)) for case in range(3)]
 AGENT = """
 from opentelemetry import trace
@@ -117,6 +142,10 @@ FILES = {
     "early.csv": "id,expected,answer\n" + "".join(f"{number},right,wrong\n" for number in range(12)),
     "long.yaml": LONG,
     "long.jsonl": "".join(json.dumps({"id": f"n{at}", "notes": [text]}) + "\n" for at, text in enumerate(NOTES)),
+    "coded.yaml": CODED,
+    "prompts.txt": "Unused: {{ question }}\n---\n{{ question | trim }}\n",
+    "prompts.py": "def build(question):\n    return f'Q: {question}'\n",
+    "tests.csv": "question,__expected\nHow long do I have?,javascript: output.includes('30')\n",
     "agent.py": AGENT,
     "checked.yaml": CHECKED,
     "suite.yaml": SUITE,
@@ -154,6 +183,8 @@ run export 5 -o routes.evaltrail
 run start early.yaml --target old
 1 run start early --target new --baseline latest:old --until-decided --seed 1 --concurrency 4
 run export 7 -o early.evaltrail
+1 run start coded.yaml
+run export 8 -o coded.evaltrail
 """
 RUNS = """
 3 run start suite.yaml --concurrency 1 -m "The first run"
@@ -209,6 +240,7 @@ apply checked.yaml
 1 run start routes.yaml
 run start early.yaml --target old
 1 run start early --target new --baseline latest:old --until-decided --seed 1 --concurrency 4
+1 run start coded.yaml
 run start long.yaml --concurrency 1
 run start long --reuse --concurrency 1
 run start long --reuse --concurrency 1

@@ -16,7 +16,7 @@ class CaseRevised(CaseEvent, frozen=True):
     """An event that holds a whole case, so that any revision can be read from one event."""
 
     content = ("name", "key", "values", "checks")
-    upcasts = (fields_added,)
+    upcasts = (fields_added, fields_added)
 
     name: str | None = None
     values: dict[str, Json] | None = None
@@ -52,7 +52,7 @@ class CaseBaseRecorded(CaseEvent, frozen=True):
 
     event_type = "CaseBaseRecorded"
     content = ("base",)
-    upcasts = (checks_added,)
+    upcasts = (checks_added, fields_added)
 
     base: dict[str, Json] | None = None
 

@@ -83,11 +83,12 @@ class ConnectionConfigured(PartConfigured, frozen=True):
 
 class TargetConfigured(PartConfigured, frozen=True):
     event_type, section = "TargetConfigured", "targets"
-    upcasts = (fields_added, fields_added)
+    upcasts = (fields_added, fields_added, fields_added)
 
 
 class EvaluatorConfigured(PartConfigured, frozen=True):
     event_type, section = "EvaluatorConfigured", "evaluators"
+    upcasts = (fields_added,)
 
 
 class PartRemoved(SuiteEvent, frozen=True):
@@ -155,6 +156,6 @@ class SuiteBaseRecorded(SuiteEvent, frozen=True):
 
     event_type = "SuiteBaseRecorded"
     content = ("base",)
-    upcasts = (connections_completed, defaults_added, conversations_added)
+    upcasts = (connections_completed, defaults_added, conversations_added, fields_added)
 
     base: dict[str, Json] | None = None
