@@ -45,7 +45,12 @@ def test_its_suite_keeps_its_code_and_prompts(stored):
     assert messages.options["messages"] == [{"role": "user", "content": "{{ question }} ({{ words }} words)"}]
     assert (function.options["prompt_function"], function.transform) == ("prompts.py:build", None)
     assert suite.evaluators[1].transform == ["text", {"python": "output[:3]"}]
-    assert suite.sources[0].options == {"path": "tests.csv", "promptfoo": {}, "run_code": True}
+    assert suite.sources[0].model_dump(exclude_defaults=True) == {
+        "name": "tests",
+        "path": "tests.csv",
+        "promptfoo": {},
+        "run_code": True,
+    }
     assert stored.cases.get("coded", OPEN).checks[0]["transform"] == {"javascript": "output.toLowerCase()"}
 
 
