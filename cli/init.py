@@ -46,7 +46,9 @@ def init(
     outputs: Annotated[str | None, option("--outputs COLUMN", "The column of saved answers.")] = None,
     expected: Annotated[str | None, option("--expected COLUMN", "The column of expected answers, or none.")] = None,
     match: Annotated[str | None, option("--match HOW", "One of: contains, equals, number.")] = None,
-    name: Annotated[str | None, option("--name NAME", "The suite's name. Default: the folder's.")] = None,
+    name: Annotated[
+        str | None, option("--name NAME", "The suite's name. Default: the file's, or for suite.yaml the folder's.")
+    ] = None,
     output: Annotated[str | None, option("-o --output FILE", "The file to write. Default: suite.yaml.")] = None,
     yes: Annotated[bool, option("-y --yes", "Ask nothing, and take the guess for each question.")] = False,
     as_json: AsJson = False,

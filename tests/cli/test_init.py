@@ -184,9 +184,10 @@ def test_a_refusal_leaves_the_folder_as_it_was(folder, flags, problem):
 def test_a_second_init_replaces_neither_the_file_nor_the_suite(folder):
     ok(folder, "init", "--testing", "answers")
     assert "suite.yaml exists, and is left as it is" in cli(folder, "init").err
+    assert ok(folder, "init", "--testing", "answers", "-o", "b.yaml", "--json").json["suite"] == "b"
     ok(folder, "apply", "suite.yaml")
-    assert "already a suite named 'shop'" in cli(folder, "init", "-o", "b.yaml").err
-    ok(folder, "init", "-o", "b.yaml", "--name", "b")
+    assert "already a suite named 'shop'" in cli(folder, "init", "-o", "shop.yaml").err
+    ok(folder, "init", "-o", "shop.yaml", "--name", "c")
 
 
 @pytest.mark.slow

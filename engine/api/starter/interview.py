@@ -58,7 +58,7 @@ class Interview:
         """Ask the questions. A refusal's `field` is the key of the question whose answer is missing or wrong."""
         steps = {"prompt": self._prompt, "function": self._function, "service": self._service, "answers": self._answers}
         steps[self._ask("testing", self._survey.likely_subject)]()
-        self._name_and_file(taken_names)
+        self._file_and_name(taken_names)
         return self._draft
 
     def _ask(self, key: str, default: str | None, suggestions: Sequence[str] = (), *, routine: bool = False) -> str:
@@ -256,16 +256,18 @@ class Interview:
         self._draft.evaluator = _evaluator("contains", expected, of_texts=True)
         self._draft.notes.append("The case your-first-case fails until you fill it in. Then add more like it.")
 
-    def _name_and_file(self, taken: Collection[str]) -> None:
-        guess = re.sub(r"[^\w-]+", "-", self._folder.name).strip("-")[:60] or "suite"
-        if (name := self._ask("name", guess, routine=guess not in taken)) in taken:
-            raise Refused(f"There is already a suite named {name!r}.", "Choose another name.", field="name")
+    def _file_and_name(self, taken: Collection[str]) -> None:
         file = self._ask("output", "suite.yaml", routine=not os.path.lexists(self._folder / "suite.yaml"))
         with within(field="output"):
             if not file.endswith(SUITE_FILE_ENDINGS[:2]):
                 raise Refused(f"{file} is not the name of a YAML file.", "End it with .yaml.")
             if os.path.lexists(output_path(self._folder, file)):
                 raise Refused(f"{file} exists, and is left as it is.", "Name another file.")
+        # Two files that name one suite would each replace the other's targets.
+        title = self._folder.name if Path(file).stem == "suite" else Path(file).stem
+        guess = re.sub(r"[^\w-]+", "-", title).strip("-")[:60] or "suite"
+        if (name := self._ask("name", guess, routine=guess not in taken)) in taken:
+            raise Refused(f"There is already a suite named {name!r}.", "Choose another name.", field="name")
         self._draft.name, self._draft.file = name, file
 
 

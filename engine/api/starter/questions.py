@@ -23,8 +23,8 @@ INIT_QUESTIONS = {
     "outputs": "Which column holds the saved answers?",
     "expected": "Which column holds the expected answers?",
     "match": "How should an output match the expected answer?",
-    "name": "What is the suite's name?",
     "output": "Which file should the suite be written to?",
+    "name": "What is the suite's name?",
 }
 """Every question by its key, which is also the name of its flag, in the order in which they can come up."""
 INIT_CHOICES = {
