@@ -12,6 +12,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.project import specs
 
 _BRACED = re.compile(r"\{\{?([^{}]{1,500})\}\}?")
+_DOUBLE_BRACED = re.compile(r"\{\{ *(\w+) *\}\}")
 
 
 def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[Column]) -> Iterator[str]:
@@ -22,7 +23,11 @@ def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[
         path = value.removeprefix("file://")
         yield f"{value} is used as that text. For the file's content, write {{$file: {path}}}."
     is_code = name == "code" or kind.path_options.get(name) in ("code", "named code")  # Its braces are the language's.
-    if not (parameter.template or is_code):
+    if is_code:
+        for found in (found for text in texts_in(value) for found in _DOUBLE_BRACED.finditer(text)):
+            if any(found[1] == column.name for column in columns):
+                yield f"{found[0]} stays as it is, since code is no template. Read the value from the context's `vars`."
+    elif not parameter.template:
         names = {name_or_path for column in columns for name_or_path in (column.name, f"case.{column.name}")}
         if isinstance(value, str) and value in (f"case.{column.name}" for column in columns):
             yield f"{value} is used as that text. To read from there, give it as an input, not an option."
@@ -32,9 +37,11 @@ def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[
 
 
 def key_warnings(part: Part) -> Iterator[str]:
-    """Warn of each key that is written out in a target's or connection's settings. No warning repeats the key."""
+    """Warn of each key that is written out in a target, a connection or an evaluator's code. No warning repeats it."""
     if isinstance(part, Target):
-        noun, settings = "target", part.options
+        noun, settings = "target", part.options | {"transform": part.transform}
+    elif isinstance(part, Evaluator):
+        noun, settings = "evaluator", {"code": part.options.get("code"), "transform": part.transform}
     elif isinstance(part, Connection):
         noun, settings = "connection", {"base_url": part.base_url, "headers": part.headers, "params": part.params}
     else:

@@ -30,7 +30,7 @@ from evaltrail.engine.suitefile.settings import without_texts
 from evaltrail.eventstore.queries import suites
 
 _HAS_KEY = "Nothing was saved, so that no key gets into git."
-_MAY_HOLD_KEYS = ("options", "base_url", "headers", "params")
+_MAY_HOLD_KEYS = ("options", "base_url", "headers", "params", "transform")
 
 
 class SavedForm:
@@ -130,7 +130,7 @@ class SavedForm:
 def refuse_secrets(project: Project, in_file: Suite, suite: Suite, texts: Iterable[tuple[str, str]]) -> None:
     """Refuse to put a key into files that are likely to be committed. `texts` has each file's old and new text."""
     for part in without_texts(suite).all_parts():
-        if isinstance(part, Target | Connection):
+        if isinstance(part, Target | Evaluator | Connection):
             old = in_file.part(part.id)
             added = _added(settings_of(old) if old else {}, settings_of(part))
             new: dict[str, Json] = {key: added.get(key) or {} for key in _MAY_HOLD_KEYS if hasattr(part, key)}

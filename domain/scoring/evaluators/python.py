@@ -23,7 +23,7 @@ _USES_ARGUMENTS = re.compile(r"\b(output|context)\b")
 def _read_function(value: Value) -> str:
     place, _, name = read_text(value).rpartition(":")
     if not place.strip() or not all(part.isidentifier() for part in name.split(".")):
-        raise WrongValue(value, "written as file.py:name or module:name")
+        raise WrongValue(value, "written as file.py:name or module:name. Inline code goes in the option `code`")
     return str(value)
 
 

@@ -97,7 +97,7 @@ def _add(project: Project, editor: Editor, bundle: BundleFile, contents: Validat
     try:
         _copy(bundle, contents, editor)
         _read_back(project, id)
-        for parts in (contents.suite.connections, contents.suite.targets):
+        for parts in (contents.suite.connections, contents.suite.targets, contents.suite.evaluators):
             editor.warnings += [warning for part in parts for warning in key_warnings(part)]
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, sqlite3.IntegrityError) as error:
         # Options, usage and traces are free JSON, so only using them shows that they are malformed.

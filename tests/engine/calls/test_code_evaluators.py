@@ -23,6 +23,14 @@ def results(folder, checks, output="abc", values=None, **suite):
     return details(workspace, run)["c"].checks
 
 
+def test_a_placeholder_in_code_gets_a_warning_but_the_languages_own_braces_do_not(tmp_path):
+    codes = {"placeholder": "!output.includes('{{ topic }}')", "own": "const {topic} = context.vars; `${topic}` != ''"}
+    evaluators = [{"name": name, "kind": "javascript", "options": {"code": code}} for name, code in codes.items()]
+    write_suite(tmp_path, cases=[{"topic": "a", "output": "b"}], evaluators=evaluators)
+    said = ok(tmp_path, "apply", "suite.json").err
+    assert "{{ topic }} stays as it is" in said and "'own'" not in said
+
+
 def verdicts(folder, kind, texts, **options):
     found = results(folder, [{kind: {"code": text, **options}} for text in texts])
     return {text: (each.outcome, each.metrics) for text, each in zip(texts, found, strict=True)}
@@ -126,6 +134,9 @@ def test_a_function_still_gets_options_named_like_those_of_inline_code(tmp_path,
     ("check", "message"),
     [
         ({"javascript": "output.("}, "SyntaxError"),
+        ({"javascript": "await output.length >"}, "SyntaxError: Unexpected end of input"),
+        ({"javascript": "true }"}, "SyntaxError"),
+        ({"python": "len(output) < 3"}, "Inline code goes in the option `code`"),
         ({"python": {"code": "output.("}}, "SyntaxError"),
         ({"javascript": " "}, "the code is empty"),
         ({"kind": "javascript"}, "has no code"),

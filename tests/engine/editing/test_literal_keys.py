@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support.cli import ok
+from support.cli import cli, ok
 from support.projects import write_suite
 
 KEY, URL = "Zq81xWv7Kd40PmTr55uLLs", "http://127.0.0.1:9/ask"
@@ -35,6 +35,22 @@ def target(options):
 def test_a_key_that_is_written_out_gets_a_warning_that_does_not_repeat_it(tmp_path, options, advice):
     said = applied(tmp_path, targets=[target(options)])
     assert advice in said and "redact-text" in said and KEY not in said
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("target", "edit", "s", "bot", "--transform", f"python=output + 'sk-{KEY}'"),
+        ("evaluator", "configure", "s", "e", "--kind", "python", "--option", f"code='sk-{KEY}' in output"),
+        ("evaluator", "configure", "s", "e", "--kind", "json_schema", "--transform", f"python='sk-{KEY}'"),
+    ],
+)
+def test_a_key_in_code_gets_a_warning_and_is_not_saved_to_the_file(tmp_path, command):
+    applied(tmp_path)
+    said = ok(tmp_path, *command).err
+    assert "seems to hold a key" in said and KEY not in said
+    assert "seems to hold a key" in cli(tmp_path, "suite", "save", "s").err
+    assert KEY not in (tmp_path / "suite.json").read_text()
 
 
 def test_variables_and_ordinary_values_get_no_warning(tmp_path):

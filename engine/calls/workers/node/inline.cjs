@@ -5,6 +5,7 @@
 
 const Module = require("node:module");
 const path = require("node:path");
+const vm = require("node:vm");
 
 const AsyncFunction = (async () => {}).constructor;
 // Inline text counts as a file in the project's folder, so that `require` and `import()` resolve from there.
@@ -32,7 +33,11 @@ function returning(before, last) {
 function bodyOf(text) {
   let body = returning("", text);
   if (body) return body;
-  new AsyncFunction(text);
+  if (!compiles(text)) {
+    // The function is left open, so that the error for unfinished text doesn't name a brace that the user never wrote.
+    new vm.Script(`async function code() {${text}`);
+    new AsyncFunction(text);
+  }
   for (const { index } of text.matchAll(/[;}\n]/g)) {
     if ((body = returning(text.slice(0, index + 1), text.slice(index + 1)))) return body;
   }
