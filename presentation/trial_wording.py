@@ -30,6 +30,8 @@ def kind_to_show(check: Check) -> str:
 
 def other_inputs(check: Check, output: Value, trace: Mapping[str, Json]) -> dict[str, Value]:
     """Return an evaluator's inputs, omitting those that only repeat the output or a list that the trace shows."""
+    if check.kind == "unconverted":
+        return {}  # Its only input is its error.
     lists = [part for key in ("messages", "turns", "spans", "documents") if isinstance(part := trace.get(key), list)]
 
     def repeats(name: str, value: Value) -> bool:

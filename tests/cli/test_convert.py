@@ -29,6 +29,14 @@ def test_what_is_not_converted_is_listed_as_json_with_exit_code_1(tmp_path):
     assert lost["place"] == "old.yaml, line 7 (tests[0].assert[1])" and lost["problem"] and lost["suggestion"]
 
 
+def test_a_trial_shows_an_unconverted_checks_reason_once(tmp_path):
+    (tmp_path / "promptfooconfig.yaml").write_text(CONFIG + "      - {type: perplexity, threshold: 2}\n")
+    cli(tmp_path, "convert")
+    cli(tmp_path, "run", "start", "suite.yaml")
+    [trial] = ok(tmp_path, "run", "results", "--json").json
+    assert ok(tmp_path, "run", "results", "--case", trial["case"]).out.count("`perplexity`") == 1
+
+
 def test_a_file_is_replaced_only_with_force_and_the_configuration_never(tmp_path):
     (tmp_path / "promptfooconfig.yaml").write_text(CONFIG)
     (tmp_path / "suite.yaml").write_text("mine")

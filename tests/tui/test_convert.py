@@ -20,7 +20,7 @@ async def test_a_configuration_is_converted_and_applied_and_its_source_survives_
             await tui.press("ctrl+s")
             await tui.sees("Wrote suite.yaml", "Not converted (1)", "tests.csv, line 3")
             await tui.press("ctrl+s")
-            await tui.sees("moved", "Cases")
+            await tui.sees("moved", "Cases", "Applied suite.yaml. Press r to run it.")
             (before,) = workspace.sources.list("moved")
             await tui.press("2")
             await tui.sees("tests.csv")

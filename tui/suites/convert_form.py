@@ -1,12 +1,13 @@
 """The form that converts a promptfoo configuration, as `evaltrail convert` does, and the one that then applies it."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
 
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
-from evaltrail.engine import ApplyPreview, Conversion, Refused
+from evaltrail.engine import ApplyPreview, Conversion, Edit, Refused
 from evaltrail.engine.frontend import find_config
 from evaltrail.presentation.conversion_text import conversion_text
 from evaltrail.tui.suites.forms import ApplyForm
@@ -42,3 +43,7 @@ class ConvertedForm(ApplyForm):
 
     def format_preview(self, outcome: ApplyPreview, width: int) -> Text:
         return Text("\n\n").join([conversion_text(self._conversion), super().format_preview(outcome, width)])
+
+    def save(self, values: dict[str, Any]) -> Edit:
+        # The preview has listed the changes, and as a notice they would cover the form that starts a run.
+        return replace(super().save(values), summary=f"Applied {values['file']}. Press r to run it.")
