@@ -25,14 +25,16 @@ _HAS_PROMPTFOO = "This folder has a promptfoo configuration."
 _LISTED = 9
 
 
+def _one_of(key: str) -> str:
+    return f"One of: {', '.join(INIT_CHOICES[key])}."
+
+
 def init(
     ctx: typer.Context,
-    testing: Annotated[str | None, option("--testing WHAT", "One of: prompt, function, service, answers.")] = None,
+    testing: Annotated[str | None, option("--testing WHAT", _one_of("testing"))] = None,
     function: Annotated[str | None, option("--function FILE:NAME", "The function, or none for a sample.")] = None,
     prompt: Annotated[str | None, option("--prompt FILE", "The prompt's file, or none for a sample.")] = None,
-    provider: Annotated[
-        str | None, option("--provider NAME", f"One of: {', '.join(INIT_CHOICES['provider'])}.")
-    ] = None,
+    provider: Annotated[str | None, option("--provider NAME", _one_of("provider"))] = None,
     base_url: Annotated[str | None, option("--base-url URL", "The endpoint of the provider `other`.")] = None,
     api_key_env: Annotated[str | None, option("--api-key-env NAME", "The variable with that endpoint's key.")] = None,
     model: Annotated[str | None, option("--model NAME", "The model that gets the prompt.")] = None,
@@ -45,7 +47,7 @@ def init(
     ] = None,
     outputs: Annotated[str | None, option("--outputs COLUMN", "The column of saved answers.")] = None,
     expected: Annotated[str | None, option("--expected COLUMN", "The column of expected answers, or none.")] = None,
-    match: Annotated[str | None, option("--match HOW", "One of: contains, equals, number.")] = None,
+    match: Annotated[str | None, option("--match HOW", _one_of("match"))] = None,
     name: Annotated[
         str | None, option("--name NAME", "The suite's name. Default: the file's, or for suite.yaml the folder's.")
     ] = None,

@@ -54,15 +54,15 @@ def trace_inputs(target: TargetSettings, kind: type[EvaluatorKind]) -> dict[str,
     """Return the inputs that an evaluator of this kind reads from a target's trace, unless it says otherwise."""
     if not kind.trace_inputs:
         return {}
-    talks, spans = target.conversation is not None, records_spans(target)
+    has_turns, spans = target.conversation is not None, records_spans(target)
     given = {*target.options, *target.inputs}
     runs_tools = target.kind == "chat" and bool(given & {"tool_results", "tool_functions"})
     has = {
-        "trace.documents": spans or talks or runs_tools,
+        "trace.documents": spans or has_turns or runs_tools,
         "trace.document_ids": spans,
         # A conversation's messages lack the calls of a target that reports none, and hold those of earlier turns.
         # A chat target's messages hold those of its `history`.
-        "trace.tool_calls": talks or runs_tools,
+        "trace.tool_calls": has_turns or runs_tools,
     }
     return {name: path for name, path in kind.trace_inputs.items() if has[path]}
 

@@ -25,7 +25,7 @@ from evaltrail.domain.scoring.predictions import Prediction
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.scoring.transforms import as_json_text, read_steps
-from evaltrail.domain.spans.talk import TURN_ON_CONTENT
+from evaltrail.domain.spans.agent_messages import TURN_ON_CONTENT
 from evaltrail.domain.suite.checks import turn_of
 from evaltrail.domain.suite.conversations import scope_of_turn
 from evaltrail.domain.suite.missing import Missing, NotUnderstood

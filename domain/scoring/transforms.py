@@ -24,7 +24,7 @@ _HOW = "A step is {javascript: CODE}, {python: CODE}, {function: file.py:name} o
 
 def read_steps(written: Json) -> list[Step]:
     """Return the steps of a `transform` setting, which is one step, a list of them, or None. Raises Refused."""
-    listed = written if isinstance(written, list) else [] if written is None else [written]
+    listed = _listed(written)
     if len(listed) > MAX_STEPS:
         raise Refused(f"The transform has {len(listed):,} steps, and can have {MAX_STEPS}.", field="transform")
     try:
@@ -35,7 +35,11 @@ def read_steps(written: Json) -> list[Step]:
 
 def has_code(written: Json) -> bool:
     """True if a `transform` setting has any step but `text`, whether or not that step is valid."""
-    return bool(written) and any(step != TEXT for step in (written if isinstance(written, list) else [written]))
+    return bool(written) and any(step != TEXT for step in _listed(written))
+
+
+def _listed(written: Json) -> list[Json]:
+    return written if isinstance(written, list) else [] if written is None else [written]
 
 
 def as_json_text(value: Value) -> str:

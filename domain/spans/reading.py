@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from evaltrail.domain.spans.agent_messages import TURN_ON_CONTENT, read_agent_messages
 from evaltrail.domain.spans.attributes import model_names, tokens_of
 from evaltrail.domain.spans.capping import cap_spans
 from evaltrail.domain.spans.documents import retrieved
 from evaltrail.domain.spans.model import Span
 from evaltrail.domain.spans.steps import Steps
-from evaltrail.domain.spans.talk import TURN_ON_CONTENT, read_agent_messages
 from evaltrail.domain.spans.tools import tool_name
 from evaltrail.domain.text.jsontext import Json
 

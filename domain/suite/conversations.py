@@ -33,12 +33,12 @@ def max_turns(target: Target) -> int:
     return int((target.conversation or {}).get("max_turns", DEFAULT_MAX_TURNS))
 
 
-def visible_talk(turns: Iterable[Json]) -> list[Json]:
+def visible_conversation(turns: Iterable[Json]) -> list[Json]:
     """Return stored turns as the messages that a user would see."""
-    return whole_talk({**turn, "steps": []} for turn in turns)
+    return whole_conversation({**turn, "steps": []} for turn in turns)
 
 
-def whole_talk(turns: Iterable[Json]) -> list[Json]:
+def whole_conversation(turns: Iterable[Json]) -> list[Json]:
     """Return stored turns as messages, with the tool calls and results that led to each reply."""
     messages: list[Json] = []
     for turn in turns:
@@ -49,13 +49,13 @@ def whole_talk(turns: Iterable[Json]) -> list[Json]:
 
 
 def scope_of_turn(scope: Scope, number: int) -> Scope:
-    """Return a trial's scope as a check on one turn sees it: that turn's reply and figures, and the talk up to it."""
+    """Return a trial's scope as a check on one turn sees it: its reply and figures, and the turns up to it."""
     turns: list[Json] = scope.trace.get("turns") or []
     if len(turns) < number:
         raise Refused(f"The trial's trace has no turn {number}.")
     turn = turns[number - 1]
     trace = {name: turn[name] for name in ("latency", *TURN_TRACE_FIELDS) if name in turn} | turn.get("usage", {})
-    trace |= {"messages": whole_talk(turns[:number]), "turns": turns[:number]}
+    trace |= {"messages": whole_conversation(turns[:number]), "turns": turns[:number]}
     if any("documents" in each for each in turns[:number]):  # A reply may rest on what an earlier turn retrieved.
         trace["documents"] = [text for each in turns[:number] for text in each.get("documents", ())]
     if "spans" in scope.trace:

@@ -22,13 +22,13 @@ from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.domain.text.secrets import Secrets
 from evaltrail.domain.values.typed import Value, encode
 from evaltrail.engine.calls.awake_clock import awake_clock
-from evaltrail.engine.calls.code_calls import (
-    CodeDigests,
-    answering,
+from evaltrail.engine.calls.code_digests import CodeDigests
+from evaltrail.engine.calls.code_requests import (
     call_code,
     open_code,
     open_transform,
     recorded_call,
+    send_answers,
 )
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.settings_digests import hashed_settings
@@ -99,7 +99,7 @@ class OpenScorer:
         if self.scorer.transforms_by_code:
             with suppress(Exception):  # Scoring meets the same exception, and reports it.
                 answer = partial(_answer, self.services, ScoreResult(Evaluation()))
-                return await answering(self.scorer.transform(scope), answer)
+                return await send_answers(self.scorer.transform(scope), answer)
         return None
 
     async def score(self, scope: Scope) -> ScoreResult:
@@ -112,7 +112,7 @@ class OpenScorer:
 async def answer_requests(conversation: Generator[Request, Value, Evaluation], services: Services) -> ScoreResult:
     """Make each call that a judge or a Python evaluator asks for, and return its result with the secrets masked."""
     scored = ScoreResult(Evaluation())
-    scored.evaluation = await answering(conversation, partial(_answer, services, scored))
+    scored.evaluation = await send_answers(conversation, partial(_answer, services, scored))
     return scored.masked(services.secrets)
 
 
@@ -175,16 +175,16 @@ async def open_scorer(
     if settings.kind is Python:
         pool = await services.pool(settings.options["function"], settings.options.get("python"), role="evaluator")
         implied = _implied_inputs(pool.signature, settings, services.suite, target_id, columns)
-        code = CodeDigests(pool.fingerprint, pool.definitions, pool.definition_files)
+        code = CodeDigests.of(pool)
         hides_parameters = pool.signature.hides_parameters
     scorer = Scorer(evaluator, target_id, implied)
     if scorer.paid:
         services.client(scorer.options.get("connection"))
     if scorer.code.own:
-        code = await open_code(scorer.code.own, services)
+        code = CodeDigests.of(await open_code(scorer.code.own, services))
     if scorer.code.transform:
         code = code.joined(await open_transform(scorer.code.transform, services))
-    return OpenScorer(scorer, code.fingerprint, services, code.definitions, code.files, hides_parameters)
+    return OpenScorer(scorer, code.fingerprint, services, code.definitions, code.definition_files, hides_parameters)
 
 
 def _implied_inputs(

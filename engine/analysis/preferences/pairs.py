@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evaltrail.domain.events.runs import TrialExecuted
 from evaltrail.domain.history.redacted_cases import ERASED
-from evaltrail.domain.suite.conversations import visible_talk
+from evaltrail.domain.suite.conversations import visible_conversation
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Scope, parse_path
@@ -106,7 +106,7 @@ def _output(side: Side, stored: StoredExecution) -> Output:
     if target.conversation:
         turns = (executed.exchange or {}).get("turns", ())
         # One line of JSON for each message keeps a reply from passing for another message.
-        return Output(executed, "\n".join(map(as_text, visible_talk(turns))))
+        return Output(executed, "\n".join(map(as_text, visible_conversation(turns))))
     try:
         answer = parse_path(target.answer).read(scope) if target.answer else scope.output_text or scope.output
     except Missing as missing:

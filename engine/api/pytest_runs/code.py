@@ -29,7 +29,7 @@ Function = Callable[..., Any]
 _Found = tuple[Module, Statement]
 
 
-class CodeDigests:
+class CodeHasher:
     def __init__(self, root: Path, tests: Iterable[Function], fixtures: Iterable[Function], files: Iterable[Path]):
         """Read the code of the tests and their fixtures. `files` are all the files that pytest finds the tests in."""
         project = self._project = Project((), root)

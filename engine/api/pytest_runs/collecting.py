@@ -13,7 +13,7 @@ from evaltrail.domain.results.fingerprints import callable_fingerprint
 from evaltrail.domain.text.jsontext import Json, digest, same, valid_text
 from evaltrail.domain.text.secrets import Secrets
 from evaltrail.domain.values.typed import encode, quoted
-from evaltrail.engine.api.pytest_runs.code import CodeDigests, Function
+from evaltrail.engine.api.pytest_runs.code import CodeHasher, Function
 from evaltrail.engine.api.pytest_runs.model import CollectedCase, CollectedSuite
 from evaltrail.engine.api.pytest_runs.parameters import StoredParameter, stored_parameter
 from evaltrail.engine.calls.targets.pytest_tests import Pytest
@@ -83,7 +83,7 @@ def collect_suites(
         real, earlier = set(map(_real, files)), set(stored.values())
         passed_over = _among(earlier, skipped)
         fixtures = {id(fixture): fixture for test in own for fixture in test.fixtures}
-        code = CodeDigests(top, [test.function for test in own], fixtures.values(), files | (earlier - real))
+        code = CodeHasher(top, [test.function for test in own], fixtures.values(), files | (earlier - real))
         parameters = {
             test: {key: stored_parameter(value, project.root, secrets) for key, value in test.parameters.items()}
             for test in own
@@ -170,7 +170,7 @@ def _settings(root: Path, suite: str, tests: Sequence[MarkedTest]) -> dict[str, 
     return {name: value for name, (value, _) in found.items()}
 
 
-def _cases(root: Path, suite: str, tests: _Parameters, code: CodeDigests, secrets: Secrets) -> list[CollectedCase]:
+def _cases(root: Path, suite: str, tests: _Parameters, code: CodeHasher, secrets: Secrets) -> list[CollectedCase]:
     found, seen = [], Counter[str]()
     for test, parameters in tests.items():
         seen[name := _full_name(root, test, secrets)] += 1

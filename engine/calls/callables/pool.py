@@ -98,10 +98,10 @@ class CallablePool(FunctionPool):
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
         return await self._call(arguments, scoring=scoring, threads=self._host.threads)
 
-    async def in_session(self, talk: Callable[[SessionCall], Awaitable[T]]) -> T:
+    async def in_session(self, converse: Callable[[SessionCall], Awaitable[T]]) -> T:
         threads = Threads()  # Turns don't overlap, so this starts one thread for them all.
         try:
-            return await talk(partial(self._call, scoring=False, threads=threads))
+            return await converse(partial(self._call, scoring=False, threads=threads))
         finally:
             threads.close()
 

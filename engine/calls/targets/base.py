@@ -65,13 +65,13 @@ class Caller(ABC):
         also becomes the trial's error.
         """
 
-    async def in_session(self, talk: Callable[[Caller], Awaitable[Reply]]) -> Reply:
-        """Run `talk`, which holds one whole conversation with the caller that it is given.
+    async def in_session(self, converse: Callable[[Caller], Awaitable[Reply]]) -> Reply:
+        """Run `converse`, which holds one whole conversation with the caller that it is given.
 
         A target that has several processes gives it a caller whose calls all reach one of them. If that process is
-        lost through no fault of this conversation, `talk` is run again from the start.
+        lost through no fault of this conversation, `converse` is run again from the start.
         """
-        return await talk(self)
+        return await converse(self)
 
 
 @dataclass(frozen=True)

@@ -50,11 +50,11 @@ class ChatCaller(Caller):
         self.reads = {name: parse_path(at) for name, at in target.inputs.items()}
         options.prompter.add_to(self)
         of_turn = {path.steps[0] for path in self.reads.values() if path.root == TURN}
-        self._adds_talk = "history" not in of_turn
-        # Messages that don't hold the turn's message are the opening of the talk.
+        self._adds_earlier_turns = "history" not in of_turn
+        # Messages that don't hold the turn's message are the opening of the conversation.
         self._adds_message = not options.has_prompt or ("messages" in target.options and "message" not in of_turn)
         if target.conversation:
-            implied = [*([_MESSAGE] if self._adds_message else []), *([_HISTORY] if self._adds_talk else [])]
+            implied = [*([_MESSAGE] if self._adds_message else []), *([_HISTORY] if self._adds_earlier_turns else [])]
             self.reads |= {str(path): path for path in implied}
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
@@ -75,7 +75,7 @@ class ChatCaller(Caller):
         if scope.turn and self._adds_message:
             own = [*own, {"role": "user", "content": scope.turn.message}]
         earlier = self._history(inputs.get("history"), scope)
-        if scope.turn and self._adds_talk:
+        if scope.turn and self._adds_earlier_turns:
             _check_answered(scope.turn.messages)
             earlier += map(for_request, scope.turn.messages)
         # What was said earlier goes before the user's last message.
@@ -125,12 +125,12 @@ class ChatCaller(Caller):
         return list(plain(value))
 
 
-def _check_answered(talk: list[Json]) -> None:
-    """Raise CallFailed if an earlier turn ended in a tool call, because no server takes a talk that goes on from it."""
-    answered = {message.get("tool_call_id") for message in talk if message["role"] == "tool"}
-    if any(call.get("id") not in answered for each in talk for call in each.get("tool_calls", ())):
+def _check_answered(messages: list[Json]) -> None:
+    """Raise CallFailed if an earlier turn ended in a tool call, because no server goes on from there."""
+    answered = {message.get("tool_call_id") for message in messages if message["role"] == "tool"}
+    if any(call.get("id") not in answered for each in messages for call in each.get("tool_calls", ())):
         raise CallFailed(
-            "The turn before this one ended in a tool call that nothing answered, so the talk can't go on. "
+            "The turn before this one ended in a tool call that nothing answered, so the conversation can't go on. "
             "Give the target `tool_results` or `tool_functions`."
         )
 
@@ -157,13 +157,13 @@ class AgentCaller(ChatCaller):
             self.definition_files = pool.definition_files
         super().__init__(options, fields, target, services)
 
-    async def in_session(self, talk: Callable[[Caller], Awaitable[Reply]]) -> Reply:
+    async def in_session(self, converse: Callable[[Caller], Awaitable[Reply]]) -> Reply:
         usages: list[dict[str, Json]] = []
 
         def start(call_function: SessionCall | None) -> Awaitable[Reply]:
             caller = copy(self)
             caller._tools, caller._usages = replace(self._tools, call_function=call_function), usages
-            return talk(caller)
+            return converse(caller)
 
         return await (functions.pool.in_session(start) if (functions := self._tools.functions) else start(None))
 

@@ -1,11 +1,12 @@
 """Makes the calls of a `javascript` target, and of a `python` target that has inline `code`."""
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.scoring.code import Code, context_vars
+from evaltrail.domain.scoring.code import Code
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import TURN, TURN_FIELDS, Path, Scope, parse_path
 from evaltrail.domain.suite.prompt_options import PROMPT
 from evaltrail.domain.values.typed import Value
+from evaltrail.engine.calls.code_digests import CodeDigests
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.prompts.options import PromptedKind
@@ -14,7 +15,7 @@ from evaltrail.engine.calls.targets.prompts.templates import TemplateValues
 from evaltrail.engine.calls.workers.code import OpenCode
 
 
-async def open_code(options: PromptedKind, code: Code, target: Target, services: Services) -> Caller:
+async def open_code_target(options: PromptedKind, code: Code, target: Target, services: Services) -> Caller:
     names = (PROMPT, "context") if code.text or options.has_prompt else ("vars",)
     try:
         opened = await services.code(code, names, interpreter=options.interpreter(code), role="target")
@@ -30,7 +31,7 @@ class _CodeCaller(Caller):
     def __init__(self, code: OpenCode, mapped: dict[str, Path], prompter: Prompter) -> None:
         self._code, self._mapped, self._prompter = code, mapped, prompter
         self.reads = ({"context.vars": Path("case")} if code.code.reads_context else {}) | mapped
-        self.fingerprint, self.definitions, self.definition_files = code.fingerprint, code.definitions, code.files
+        self.fingerprint, self.definitions, self.definition_files = CodeDigests.of(code)
         prompter.add_to(self)
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
@@ -38,7 +39,7 @@ class _CodeCaller(Caller):
 
     def _arguments(self, values: TemplateValues) -> list[Value]:
         mapped = {name: values.read(path) for name, path in self._mapped.items()}
-        known = context_vars(values.scope) | dict(values.computed) | mapped if self._code.code.reads_context else {}
+        known = values.context_vars() | mapped if self._code.code.reads_context else {}
         return [values.prompt_text, {"vars": known}] if PROMPT in self._code.names else [known]
 
     async def _send(self, arguments: list[Value]) -> Reply:

@@ -42,6 +42,6 @@ class JavaScript(PromptedKind):
         target_code("javascript", self.code, self.function)
 
     async def open(self, target: Target, services: Services) -> Caller:
-        from evaltrail.engine.calls.targets.code_calls import open_code
+        from evaltrail.engine.calls.targets.code_calls import open_code_target
 
-        return await open_code(self, target_code("javascript", self.code, self.function), target, services)
+        return await open_code_target(self, target_code("javascript", self.code, self.function), target, services)

@@ -56,10 +56,10 @@ class Python(PromptedKind):
                 raise Refused(f"`{name}` can't be used with `code`.", hint, field=f"options.{name}")
 
     async def open(self, target: Target, services: Services) -> Caller:
-        from evaltrail.engine.calls.targets.code_calls import open_code
+        from evaltrail.engine.calls.targets.code_calls import open_code_target
         from evaltrail.engine.calls.targets.python_calls import open_function
 
         if self.code or not self.function:
-            return await open_code(self, target_code("python", self.code, self.function), target, services)
+            return await open_code_target(self, target_code("python", self.code, self.function), target, services)
         pool = await services.pool(self.function, self.python, isolated=self.isolated, spans=self.spans)
         return await open_function(self, pool, target, services)

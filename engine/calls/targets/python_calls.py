@@ -61,10 +61,10 @@ class FunctionCaller(Caller):
             raise
         return Reply(value, seconds, *read_reported_spans(trace, self._services), fingerprint=fingerprint)
 
-    async def in_session(self, talk: Callable[[Caller], Awaitable[Reply]]) -> Reply:
+    async def in_session(self, converse: Callable[[Caller], Awaitable[Reply]]) -> Reply:
         def start(call: SessionCall) -> Awaitable[Reply]:
             caller = copy(self)
             caller._call = call
-            return talk(caller)
+            return converse(caller)
 
         return await self._pool.in_session(start)

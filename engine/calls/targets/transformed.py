@@ -15,7 +15,8 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, decode, encode
-from evaltrail.engine.calls.code_calls import CodeDigests, answering, call_code, open_transform
+from evaltrail.engine.calls.code_digests import CodeDigests
+from evaltrail.engine.calls.code_requests import call_code, open_transform, send_answers
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
 
@@ -35,8 +36,7 @@ class _TransformedCaller(Caller):
         self._kind, self._caller, self._transform, self._code, self._services = kind, caller, transform, code, services
         reads_case = any(call.code.reads_context for call in transform.calls)
         self.reads = caller.reads | ({str(_CASE): _CASE} if reads_case and _CASE not in caller.reads.values() else {})
-        own = CodeDigests(caller.fingerprint, caller.definitions, caller.definition_files)
-        self.fingerprint, self.definitions, self.definition_files = own.joined(code)
+        self.fingerprint, self.definitions, self.definition_files = CodeDigests.of(caller).joined(code)
         self.hides_parameters = caller.hides_parameters
         self.reusable = caller.reusable
         self.max_steps = caller.max_steps
@@ -66,16 +66,16 @@ class _TransformedCaller(Caller):
         """Return the transformed output, and add to `trace` what the steps print and the traceback of an error."""
         steps, calls = self._transform.apply(decode(reply.output), scope, reply.output_text), list[Json]()
         try:
-            return await answering(steps, partial(call_code, self._services, calls=calls))
+            return await send_answers(steps, partial(call_code, self._services, calls=calls))
         finally:
             for name in ("printed", "traceback"):
                 if text := "".join(call.get(name, "") for call in calls):
                     trace[name] = trace.get(name, "") + text
 
-    async def in_session(self, talk: Callable[[Caller], Awaitable[Reply]]) -> Reply:
+    async def in_session(self, converse: Callable[[Caller], Awaitable[Reply]]) -> Reply:
         def transformed(caller: Caller) -> Caller:
             wrapper = copy(self)
             wrapper._caller = caller
             return wrapper
 
-        return await self._caller.in_session(lambda caller: talk(transformed(caller)))
+        return await self._caller.in_session(lambda caller: converse(transformed(caller)))

@@ -29,7 +29,7 @@ class OpenCode:
     """A digest of the project's files that the code loads. It doesn't cover the inline text, which is a setting."""
     definitions: str | None = None
     """A digest of only the definitions in those files that a Python function uses."""
-    files: Sequence[str] = ()
+    definition_files: Sequence[str] = ()
     """The files, relative to the project's root. The function's own comes first."""
 
     async def call(self, *arguments: Value, scoring: bool = False) -> FunctionResult:
@@ -50,7 +50,10 @@ class OpenCode:
         if "lacks" in found:
             raise unknown(f"function in {split_function(self.code.function or '')[1]}", found["lacks"], found["has"])
         return replace(
-            self, fingerprint=found["fingerprint"], definitions=found.get("definitions"), files=found["files"]
+            self,
+            fingerprint=found["fingerprint"],
+            definitions=found.get("definitions"),
+            definition_files=found["files"],
         )
 
     def _request_name(self) -> str:

@@ -52,8 +52,8 @@ class FunctionPool(ABC):
         """Call the function, as an evaluator if `scoring` is True. Raises CallFailed."""
 
     @abstractmethod
-    async def in_session(self, talk: Callable[[SessionCall], Awaitable[T]]) -> T:
-        """Run `talk`, whose calls all reach one process and one thread. It is run again if others lose that process."""
+    async def in_session(self, converse: Callable[[SessionCall], Awaitable[T]]) -> T:
+        """Run `converse`, whose calls all reach one process and one thread. It restarts if others lose that process."""
 
 
 class WorkerFunction(FunctionPool):
@@ -76,8 +76,8 @@ class WorkerFunction(FunctionPool):
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
         return await self._call(self._workers.call, arguments, scoring=scoring)
 
-    async def in_session(self, talk: Callable[[SessionCall], Awaitable[T]]) -> T:
-        return await self._workers.in_session(lambda send: talk(partial(self._call, send)))
+    async def in_session(self, converse: Callable[[SessionCall], Awaitable[T]]) -> T:
+        return await self._workers.in_session(lambda send: converse(partial(self._call, send)))
 
     async def _call(self, send: Send, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
         try:

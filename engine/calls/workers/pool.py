@@ -108,13 +108,13 @@ class WorkerPool:
         self.has_been_called = True
         return await self._send(request)
 
-    async def in_session(self, talk: Callable[[Send], Awaitable[T]]) -> T:
+    async def in_session(self, converse: Callable[[Send], Awaitable[T]]) -> T:
         self.has_been_called, slots = True, self._session_slots
         if self._shares_worker:
             thread = next(number for number in count(1) if number not in self._session_threads)
             self._session_threads.add(thread)
             try:
-                return await talk(self._session(self._replace_shared, thread))
+                return await converse(self._session(self._replace_shared, thread))
             except _SessionLost as lost:
                 if lost.pool is not self:
                     raise
@@ -123,7 +123,7 @@ class WorkerPool:
                 self._session_threads.remove(thread)
         # The slot is taken at once, so that sessions in two pools take theirs in one order and can't deadlock.
         async with self._slot(slots), AsyncExitStack() as stack:
-            return await talk(self._session(lambda: stack.enter_async_context(self._own_worker(slots))))
+            return await converse(self._session(lambda: stack.enter_async_context(self._own_worker(slots))))
 
     async def close(self) -> None:
         self._closed = True

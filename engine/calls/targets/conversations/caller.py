@@ -9,7 +9,7 @@ from time import perf_counter
 from evaltrail.domain.errors import within
 from evaltrail.domain.results.fingerprints import combined_fingerprint
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.suite.conversations import max_turns, turns_path, visible_talk, whole_talk
+from evaltrail.domain.suite.conversations import max_turns, turns_path, visible_conversation, whole_conversation
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import SAID, TURN, TURN_FIELDS, Path, Scope, Turn
@@ -72,7 +72,7 @@ class _ConversationCaller(Caller):
             raise Missing(f"{self._said.display(scope.columns)} has no turns")
         transcript, own = Transcript(self._target, self._kind), {name: inputs[name] for name in self._of_case}
 
-        async def talk(user: SimulatedUser | None, caller: Caller) -> Reply:
+        async def converse(user: SimulatedUser | None, caller: Caller) -> Reply:
             transcript.begin(str(uuid.uuid4()))
             for message in listed:
                 await self._take_turn(caller, message, transcript, own, scope)
@@ -81,7 +81,7 @@ class _ConversationCaller(Caller):
             return replace(reply, fingerprint=self._with_user_code(reply.fingerprint))
 
         async def with_user(user: SimulatedUser | None) -> Reply:
-            return await self._caller.in_session(partial(talk, user))
+            return await self._caller.in_session(partial(converse, user))
 
         return await (self._user.in_session(with_user) if self._user else with_user(None))
 
@@ -91,7 +91,7 @@ class _ConversationCaller(Caller):
         """Take turns until the simulated user is done or out of turns, and return which of the two it was."""
         while True:
             try:
-                said = await user.speak(scope, visible_talk(transcript.turns), transcript.session)
+                said = await user.speak(scope, visible_conversation(transcript.turns), transcript.session)
             except (CallFailed, Missing) as error:
                 raise transcript.user_failure(_as_failure(error)) from None
             transcript.add_user_calls(said.usage, said.calls)
@@ -111,7 +111,9 @@ class _ConversationCaller(Caller):
         simulated: bool = False,
     ) -> None:
         turns = transcript.turns
-        scope = replace(scope, turn=Turn(message, visible_talk(turns), transcript.session, whole_talk(turns)))
+        scope = replace(
+            scope, turn=Turn(message, visible_conversation(turns), transcript.session, whole_conversation(turns))
+        )
         asked: dict[str, Json] = {"message": message} | ({"simulated": True} if simulated else {})
         started = perf_counter()
         try:

@@ -9,7 +9,7 @@ from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.messages.steps import steps_of_turn
 from evaltrail.domain.results.spending import as_one_call, reported_usage, sum_usages
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.suite.conversations import TURN_TRACE_FIELDS, whole_talk
+from evaltrail.domain.suite.conversations import TURN_TRACE_FIELDS, whole_conversation
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope, parse_path
@@ -122,7 +122,11 @@ class Transcript:
             texts = ((number, trace.get(name)) for number, trace in enumerate(self._traces, 1))
             return "\n".join(f"Turn {number}: {text.rstrip()}" for number, text in texts if text)
 
-        trace: dict[str, Json] = {"session": self.session, "turns": self.turns, "messages": whole_talk(self.turns)}
+        trace: dict[str, Json] = {
+            "session": self.session,
+            "turns": self.turns,
+            "messages": whole_conversation(self.turns),
+        }
         lists = "spans", "documents", "document_ids"
         trace |= {name: joined(name) for name in lists if any(name in each for each in self._traces)}
         trace |= {name: each[name] for each in self._traces for name in ("prompt", "values") if name in each}

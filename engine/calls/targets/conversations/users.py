@@ -65,9 +65,9 @@ class SimulatedUser(ABC):
     async def speak(self, scope: Scope, history: list[Json], session: str) -> Said:
         """Return what the user says after `history`, in which its own role is `user`. Raises CallFailed or Missing."""
 
-    async def in_session(self, talk: Callable[["SimulatedUser"], Awaitable[Reply]]) -> Reply:
+    async def in_session(self, converse: Callable[["SimulatedUser"], Awaitable[Reply]]) -> Reply:
         """Run one conversation. It is run again if the user loses what it remembers of it."""
-        return await talk(self)
+        return await converse(self)
 
     def _goal_in(self, scope: Scope) -> str:
         assert self._goal
@@ -132,7 +132,7 @@ class _ModelUser(SimulatedUser):
 
 
 def _user_prompt(goal: str, history: list[Json]) -> list[Json]:
-    """Return the talk with its roles swapped, so that the model's own messages are the user's.
+    """Return the conversation with its roles swapped, so that the model's own messages are the user's.
 
     Given a transcript instead, a 3B model repeats it or writes both parts. It heeds the instruction that comes last.
     """
@@ -175,13 +175,13 @@ class _FunctionUser(SimulatedUser):
         self.fingerprint = pool.fingerprint
         self.definition_files = pool.definition_files
 
-    async def in_session(self, talk: Callable[[SimulatedUser], Awaitable[Reply]]) -> Reply:
+    async def in_session(self, converse: Callable[[SimulatedUser], Awaitable[Reply]]) -> Reply:
         def start(call: SessionCall) -> Awaitable[Reply]:
             user = copy(self)
             user._call = call
-            return talk(user)
+            return converse(user)
 
-        return await (self._pool.in_session(start) if _keeps_state(self._pool) else talk(self))
+        return await (self._pool.in_session(start) if _keeps_state(self._pool) else converse(self))
 
     async def speak(self, scope: Scope, history: list[Json], session: str) -> Said:
         known: dict[str, Value] = {

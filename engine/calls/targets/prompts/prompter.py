@@ -11,7 +11,7 @@ from evaltrail.domain.suite.prompt_options import CODE_OPTIONS
 from evaltrail.domain.suite.templates import parse_template, texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import files_in
-from evaltrail.engine.calls.code_calls import CodeDigests
+from evaltrail.engine.calls.code_digests import CodeDigests
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.prompts.options import PromptedKind
@@ -49,8 +49,7 @@ class Prompter:
     def add_to(self, caller: Caller) -> None:
         """Add what the templates and the prompt's code depend on to what a caller says of itself."""
         caller.reads = self.reads | caller.reads
-        own = CodeDigests(caller.fingerprint, caller.definitions, caller.definition_files)
-        caller.fingerprint, caller.definitions, caller.definition_files = own.joined(self._digests)
+        caller.fingerprint, caller.definitions, caller.definition_files = CodeDigests.of(caller).joined(self._digests)
 
     async def call(
         self, scope: Scope, build: Callable[[TemplateValues], R], send: Callable[[R], Awaitable[Reply]]

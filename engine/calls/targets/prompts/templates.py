@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from evaltrail.domain.scoring.code import context_vars
 from evaltrail.domain.suite.missing import Missing
 from evaltrail.domain.suite.paths import Path, Scope, split, walk
 from evaltrail.domain.suite.prompt_options import PROMPT
@@ -49,6 +50,10 @@ class TemplateValues:
     @property
     def prompt_text(self) -> str | None:
         return self.prompt if isinstance(self.prompt, str | None) else messages_as_text(self.prompt)
+
+    def context_vars(self) -> dict[str, Value]:
+        """Return what code sees as `context.vars`."""
+        return context_vars(self.scope) | dict(self.computed)
 
     def read(self, path: Path) -> Value:
         """Return the value at a path, or the computed value that replaces it."""

@@ -15,7 +15,7 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.typed import Value, decode, plain, quoted
-from evaltrail.engine.calls.code_calls import CodeDigests
+from evaltrail.engine.calls.code_digests import CodeDigests
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.prompts.message_lists import is_message_list
 from evaltrail.engine.calls.targets.prompts.options import PromptedKind
@@ -98,8 +98,7 @@ class PromptCode:
     def digests(self) -> CodeDigests:
         joined = CodeDigests()
         for each in [*self._steps, *self._filters.values(), *filter(None, [self._function])]:
-            files = each.files if isinstance(each, OpenCode) else each.definition_files
-            joined = joined.joined(CodeDigests(each.fingerprint, each.definitions, files))
+            joined = joined.joined(each)
         return joined
 
     @property
@@ -123,8 +122,7 @@ class PromptCode:
         if not (function := self._function):
             return
         with _failing_as("The prompt function"):
-            known = context_vars(values.scope) | dict(values.computed) if self._takes_context else {}
-            context = {"vars": known, "provider": self._provider}
+            context = {"vars": values.context_vars() if self._takes_context else {}, "provider": self._provider}
             if isinstance(function, OpenCode):
                 result = await function.call(context)
             else:

@@ -175,7 +175,7 @@ async def test_the_fingerprint_covers_the_files_that_code_imports(tmp_path, code
     async def fingerprint(written):
         async with running(tmp_path, written) as run:
             found = await opened(run, code)
-            assert sorted(found.files) == sorted(files)
+            assert sorted(found.definition_files) == sorted(files)
             return found.fingerprint
 
     before = await fingerprint(files)
