@@ -136,7 +136,7 @@ def _price(model: str, price: Price) -> str:
 
 def _source(source: SourceSpec) -> Fields:
     yield from ((key, as_text(value)) for key, value in source.written().items() if key in TableSpec.model_fields)
-    yield from _labelled("checks", [source.checks, source.promptfoo and "promptfoo's assertions"])
+    yield from _labelled("checks", [source.checks, "promptfoo's assertions" if source.promptfoo else None])
     yield from _labelled("run_code", ["true" if source.run_code else None])
     yield from _labelled("where", source.where)
     yield from _labelled("sample", [f"{source.sample:,}, with seed {source.seed}" if source.sample else None])
