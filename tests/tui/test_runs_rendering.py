@@ -110,6 +110,7 @@ def test_a_huge_output_is_cut_and_the_rest_is_counted(tmp_path):
         {"plain": "plain", "bot/temperature=0": "bot,0", "bot/temperature=1": "bot,1"},
         {"bot/model=a-long-name-1": "a-long-name-1", "bot/model=a-long-name-2": "a-long-name-2"},
         {"one long name": "one long…"},
+        {"small-prompts-1": "small-…s-1", "small-prompts-2": "small-…s-2", "large-prompts-1": "large-…s-1"},
     ],
 )
 def test_targets_can_be_told_apart_by_their_short_names(wanted):

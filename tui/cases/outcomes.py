@@ -13,6 +13,7 @@ from evaltrail.engine import CaseView
 from evaltrail.presentation.case_strips import strip, strip_line
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.cycling import next_item
+from evaltrail.tui.rendering.target_names import shortened_names
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.tabbed_page import Tab
@@ -76,8 +77,12 @@ class CaseOutcomes:
 
     @property
     def columns(self) -> list[Column]:
-        several = len(self._names) > 1
-        return [Column(one_line(name, 12) if several else "outcomes", min_width=STRIP_LENGTH) for name in self._shown]
+        short = self._short_names(12) if len(self._names) > 1 else {}
+        titles = [short.get(name, "outcomes") for name in self._shown]
+        return [Column(title, min_width=max(STRIP_LENGTH, cell_len(title))) for title in titles]
+
+    def _short_names(self, width: int) -> dict[str, str]:
+        return {name: one_line(short, width) for name, short in shortened_names(self._names, width).items()}
 
     def cells(self, case: CaseView) -> list[Cell]:
         strips = {each.target: strip(each) for each in self.of(case)}
@@ -86,7 +91,8 @@ class CaseOutcomes:
     def preview(self, case: CaseView) -> Text:
         if not (histories := self.of(case)):
             return Text()
-        names = [one_line(each.target, 16) for each in histories]
+        short = self._short_names(16)
+        names = [short.get(each.target) or one_line(each.target, 16) for each in histories]
         width = max(map(cell_len, names)) + 2 if len(self._names) > 1 else 0
         lines = [
             Text(set_cell_size(name, width)) + strip_line(each) for name, each in zip(names, histories, strict=True)

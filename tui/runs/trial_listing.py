@@ -19,7 +19,7 @@ def trial_listing(
 ) -> Listing[TrialView]:
     """Return a listing of the trials that match `only`, or of the search result `found` if it is given."""
     trials, has_targets, has_iterations = workspace.trials, len(run.targets) > 1, run.iterations > 1
-    targets = short_names(run, 20)
+    targets = short_names(run, 16)
     columns = [Column("  case", min_width=18)]
     if has_targets:
         columns.append(Column("target", min_width=8))
