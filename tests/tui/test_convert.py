@@ -25,7 +25,7 @@ async def test_a_configuration_is_converted_and_applied_and_its_source_survives_
             await tui.press("2")
             await tui.sees("tests.csv")
             await tui.press("/", *"tests.csv", "enter", "e")
-            await tui.sees("are promptfoo's tests")
+            await tui.sees("Edit source tests")
             tui.fields["name"].fill(tui.fields["name"].mode, "rows")
             await tui.press("ctrl+s")
             await tui.until(lambda: workspace.sources.list("moved") != [before])

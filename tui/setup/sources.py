@@ -56,8 +56,6 @@ class SourceForm(PartForm[SourceSpec]):
         yield TableFields(self.workspace.root, initial)
         yield TextField("key", "Key", initial.get("key", ""), placeholder="none: names are made up")
         yield TextField("checks", "Checks", initial.get("checks", ""), placeholder="none: rows have no checks")
-        ticked = [label for name, label in _ROWS.items() if name in initial]
-        yield ChecksField("rows_are", "Rows", [*_ROWS.values()], ticked)
         yield self._links_field
         yield ChoiceField("columns", "Columns", [_BY_NAME, _CHOSEN], _CHOSEN if mappings else _BY_NAME)
         settings = [self._mapping_field(column.name, mappings.get(column.name)) for column in self.suite.columns]
@@ -65,6 +63,8 @@ class SourceForm(PartForm[SourceSpec]):
         self._mappings.display = bool(mappings)
         yield self._mappings
         yield SelectionFields(initial)
+        ticked = [label for name, label in _ROWS.items() if name in initial]
+        yield ChecksField("rows_are", "Rows", [*_ROWS.values()], ticked)
 
     def _mapping_field(self, column: str, mapping: Json = None) -> Setting:
         return Setting(
