@@ -35,6 +35,11 @@ def as_source(group: Group, defaults: Json, folder: Path, root: Path, base: Path
     return source | {"promptfoo": spec.written()} | ({"run_code": True} if runs_code else {})
 
 
+def adds_description(group: Group) -> bool:
+    """True if a source would give a case the column `description`, which its test has no variable for."""
+    return any(case.description and "description" not in case.values for case in group.cases)
+
+
 def _content(case: ConvertedCase) -> Json:
     # The step `text` does nothing to an output that is text.
     checks = [check | {"transform": check.get("transform", "text")} for check in case.all_checks]

@@ -1,6 +1,5 @@
 """Converts a provider that is a chat model, so that the target sends what promptfoo sends."""
 
-import re
 from collections.abc import Mapping
 
 from evaltrail.domain.errors import Refused
@@ -8,37 +7,22 @@ from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.converting import endpoints
 from evaltrail.engine.converting.endpoints import Connections, Model
+from evaltrail.engine.converting.model_settings import REQUEST_FIELDS, default_fields, flat_settings, ignored_settings
 from evaltrail.engine.converting.prices import PRICE_SETTINGS
 from evaltrail.engine.converting.providers import Called, Provider
 from evaltrail.engine.converting.report import Conversion
 from evaltrail.engine.sources.promptfoo.nodes import Node, with_files_read
 from evaltrail.engine.sources.promptfoo.templates import is_template
 
-_SAME = {
-    *("temperature", "top_p", "max_tokens", "max_completion_tokens", "max_output_tokens", "stop", "seed", "user"),
-    *("presence_penalty", "frequency_penalty", "response_format", "tools", "tool_choice", "parallel_tool_calls"),
-    *("functions", "function_call", "reasoning_effort", "reasoning", "verbosity", "service_tier", "metadata", "store"),
-    *("instructions", "random_seed", "safe_prompt", "thinking", "reasoning_format", "route", "models", "provider"),
-}
 _RENAMED = {
     "anthropic": {"stop_sequences": "stop"},
     "gemini": {"maxOutputTokens": "max_tokens", "topP": "top_p", "stopSequences": "stop"},
     "ollama": {"num_predict": "max_tokens"},
 }
-_NO_EFFECT_HERE = {"model", "showThinking", "omitDefaults", "maxRetries", "basePath", "isReasoningModel"}
-_USUAL = {"max_tokens": 1024, "temperature": 0}
-_DEFAULTS: dict[str, dict[str, Json]] = {
-    "azure": _USUAL | {"top_p": 1, "presence_penalty": 0, "frequency_penalty": 0},
-    "deepseek": {"temperature": 0},
-    "gemini": {},
-    "litellm": {},
-    "localai": {"temperature": 0.7},
-    "mistral": {"max_tokens": 1024, "top_p": 1},
-    "ollama": {},
-}
-"""The fields that promptfoo sends to a service unless it is told otherwise, if they aren't the usual ones."""
-_REASONS = re.compile(r"(^|/|ft:)(o[134]|gpt-[5-9])")
-_NO_TEMPERATURE = re.compile(r"claude-(opus-4-[7-9]|[a-z]+-[5-9])")
+_NO_EFFECT_HERE = {"model", "showThinking", "omitDefaults", "maxRetries", "basePath"}
+_NO_EFFECT_HERE |= {"isReasoningModel", "maxConcurrency"}
+_JSON_MODES = [("gemini", "responseMimeType", "application/json"), ("ollama", "format", "json")]
+"""The settings that ask a service for any JSON."""
 _OWN_API = {"anthropic": "Anthropic", "gemini": "Gemini", "ollama": "Ollama"}
 _CLOSED = ("openai", "azure", "anthropic", "gemini")
 _HINT = "If the OpenAI-compatible endpoint takes it, add it to the target's `params`."
@@ -46,44 +30,23 @@ _HINT = "If the OpenAI-compatible endpoint takes it, add it to the target's `par
 
 def request_fields(model: Model, config: Mapping[str, Node], called: Called) -> dict[str, Json]:
     """Return the fields of a request that a provider's settings give. What has no equivalent is lost to `called`."""
-    settings = dict(config)
     fields: dict[str, Json] = {}
-    if model.service == "gemini" and "generationConfig" in settings:
-        settings |= settings.pop("generationConfig").entries()
-    for name, node in settings.items():
+    left_out = endpoints.SETTINGS | PRICE_SETTINGS | _NO_EFFECT_HERE | {*ignored_settings(model, config)}
+    for name, node in flat_settings(model, config).items():
         with node.reporting(called.lost):
             own_name = _RENAMED.get(model.service, {}).get(name, name)
-            if name in endpoints.SETTINGS | PRICE_SETTINGS | _NO_EFFECT_HERE:
+            if name in left_out:
                 continue
-            if own_name not in _SAME and not (name == "passthrough" and isinstance(node.raw, dict)):
+            if (model.service, name, node.raw) in _JSON_MODES:
+                fields["response_format"] = {"type": "json_object"}
+                continue
+            if own_name not in REQUEST_FIELDS and not (name == "passthrough" and isinstance(node.raw, dict)):
                 raise Refused(f"The provider's setting `{name}` has no equivalent.", _HINT)
             value = with_files_read(node.value, node.files)
             if any(map(is_template, texts_in(value))):
                 raise Refused(f"`{name}` has a template, which evaltrail fills in only in prompts.", "Write it out.")
             fields |= value if name == "passthrough" else {own_name: value}
     return fields
-
-
-def _defaults(model: Model, config: Mapping[str, Node]) -> dict[str, Json]:
-    if _is_set(config, "omitDefaults") or _is_set(config, "isReasoningModel") or _REASONS.search(model.name):
-        return {}
-    if model.service == "anthropic" and (
-        "thinking" in config or "top_p" in config or _NO_TEMPERATURE.match(model.name)
-    ):
-        return {"max_tokens": 2048 if "thinking" in config else 1024}
-    return _DEFAULTS.get(model.service, _USUAL)
-
-
-def _not_sent(model: Model, config: Mapping[str, Node]) -> set[str]:
-    """Return the settings that promptfoo leaves out for this sort of model, unless they are in `passthrough`."""
-    if _is_set(config, "isReasoningModel") or _REASONS.search(model.name):
-        return config.keys() & _USUAL.keys()
-    is_plain = model.service not in _OWN_API and not re.search("gpt-oss|deepseek|qwen|grok", model.name)
-    return config.keys() & {"max_completion_tokens", "reasoning_effort"} if is_plain else set()
-
-
-def _is_set(config: Mapping[str, Node], name: str) -> bool:
-    return name in config and bool(config[name].raw)
 
 
 def _as_openai_tools(tools: Json) -> list[Json]:
@@ -113,10 +76,9 @@ def chat_model(
         hint = "Call it from a `python` or `http` target."
         raise Refused(f"evaltrail calls chat models, and {provider.id} is for the {model.api} API.", hint)
     called = Called(model.name, "chat", {"connection": connections.name_for(provider, model), "model": model.name})
-    params = _defaults(model, config) | request_fields(model, config, called)
-    for name in params.keys() & _not_sent(model, config):
+    params = default_fields(model, config) | request_fields(model, config, called)
+    for name in ignored_settings(model, config):
         report.note(f"promptfoo doesn't send `{name}` to {model.name}, so it was left out.")
-        del params[name]
     if tools := params.pop("tools", None):
         called.options["tools"] = called.tools = _as_openai_tools(tools)
     called.tools = called.tools or params.get("functions")

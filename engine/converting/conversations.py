@@ -12,6 +12,7 @@ from evaltrail.engine.converting.case_lists import short_form
 from evaltrail.engine.sources.promptfoo import templates
 from evaltrail.engine.sources.promptfoo.cases import ConvertedCase
 from evaltrail.engine.sources.promptfoo.nodes import Node
+from evaltrail.engine.sources.promptfoo.rendering import render
 
 TURNS = "turns"
 """The column that holds what the user says."""
@@ -77,7 +78,7 @@ def _conversation(tests: Sequence[tuple[Sequence[Node], ConvertedCase]], say: st
         whole.lost += case.lost
         message, checks = "", dumps(case.all_checks)
         try:
-            message = templates.render(say, case.values)
+            message = render(say, case.values)
             for name in (
                 each for each in changing if each in fixed or re.search(rf"(vars\W+|case\.){re.escape(each)}\b", checks)
             ):

@@ -44,6 +44,13 @@ _APIS = re.compile(
     r"chat|messages|responses|completion|embeddings?|assistant|image|video|realtime|moderation|transcription|audio|"
     r"tts|speech|live|agents|codex.*|chatkit|foundry-agent|claude-(code|agent-sdk)"
 )
+_API_OF_MODEL = {
+    "embedding": r"text-embedding-",
+    "completion": r"gpt-3\.5-turbo-instruct|(babbage|davinci)-002",
+    "responses": r"gpt-(5\.([6-9]|\d\d)|[6-9])\b|(gpt-5|o[134]).*-(pro|codex|deep-research)\b",
+}
+"""The API that promptfoo chooses for an OpenAI model if the provider's id names none."""
+CALLED_APIS = ("chat", "responses", "embedding")
 _AZURE_VERSION = "2024-12-01-preview"
 SETTINGS = {"apiKey", "apiKeyEnvar", "apiKeyRequired", "apiBaseUrl", "apiHost", "apiVersion", "headers"}
 SETTINGS |= {"organization", "deploymentName"}
@@ -62,15 +69,22 @@ def model_of(provider: Provider) -> Model | None:
     service, _, rest = provider.id.partition(":")
     if (service := _OTHER_NAMES.get(service, service)) not in KNOWN_ENDPOINTS:
         return None
-    first, _, name = rest.partition(":")
-    api, name = (
-        (first.removesuffix("s") if first == "embeddings" else first, name) if _APIS.fullmatch(first) else ("", rest)
-    )
-    if not (name := name or str(getattr(provider.config.get("model"), "raw", ""))) or "{{" in name:
-        raise Refused(f"The provider {provider.id} doesn't name its model.", "Write the model's name out.")
+    api, _, name = rest.partition(":")
+    if not _APIS.fullmatch(api):
+        api, name = _usual_api(service, rest), rest
     # Ollama puts a completion's prompt into the model's chat template too.
-    is_chat = api in ("", "messages") or (service, api) == ("ollama", "completion")
-    return Model(service, "embedding" if service == "voyage" else "chat" if is_chat else api, name)
+    if api == "messages" or (service, api) == ("ollama", "completion"):
+        api = "chat"
+    if api == "embeddings" or service == "voyage":
+        api = "embedding"
+    name = name or str(getattr(provider.config.get("model"), "raw", ""))
+    if api in CALLED_APIS and (not name or "{{" in name):
+        raise Refused(f"The provider {provider.id} doesn't name its model.", "Write the model's name out.")
+    return Model(service, api, name)
+
+
+def _usual_api(service: str, name: str) -> str:
+    return next((api for api, start in _API_OF_MODEL.items() if service == "openai" and re.match(start, name)), "chat")
 
 
 class Connections:

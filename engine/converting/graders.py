@@ -6,7 +6,7 @@ from contextlib import suppress
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.converting.chat_models import request_fields
-from evaltrail.engine.converting.endpoints import Connections, model_of
+from evaltrail.engine.converting.endpoints import CALLED_APIS, Connections, model_of
 from evaltrail.engine.converting.providers import Called, Provider
 from evaltrail.engine.converting.targets import ConvertedTarget
 from evaltrail.engine.sources.promptfoo.assertion import EMBEDDING_MODEL
@@ -47,7 +47,7 @@ class Graders:
         if not (node := node["embedding" if embeds else "text"] if is_by_use else node).raw:
             return None
         provider = Provider.read(node)
-        if not (model := model_of(provider)) or model.api not in ("chat", "responses", "embedding"):
+        if not (model := model_of(provider)) or model.api not in CALLED_APIS:
             hint = "Name a model at an OpenAI-compatible endpoint."
             raise Refused(f"evaltrail has no equivalent of the grading provider {provider.id}.", hint)
         if embeds != (model.api == "embedding") and not (embeds and is_by_use):

@@ -41,9 +41,9 @@ def http_service(provider: Provider, values: Mapping[str, Sequence[Json]], base:
     if "request" in config or not isinstance(url := given.get("url", provider.id), str) or url in ("http", "https"):
         raise Refused("The provider has a raw `request`, or no URL.", "Give it `url`, `method`, `headers` and `body`.")
     called = Called("http", "http")
-    called.lose_settings(
-        {name: config[name] for name in config if name not in _SETTINGS}, "See the `http` target's options."
-    )
+    for name in (name for name in config if name not in _SETTINGS):
+        error = Refused(f"The provider's setting `{name}` has no equivalent.", "See the `http` target's options.")
+        called.lost.append(config[name].unconverted(error))
 
     def without_keys(name: str) -> dict[str, str]:
         if not isinstance(given.get(name, {}), dict):

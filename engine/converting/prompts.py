@@ -16,7 +16,7 @@ from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 from evaltrail.engine.sources.formats.reading import Reading
 from evaltrail.engine.sources.formats.registry import format_of
 from evaltrail.engine.sources.promptfoo.code import function_of, is_python, script_of
-from evaltrail.engine.sources.promptfoo.nodes import DATA_ENDINGS, FILE, Node, Unconverted, with_files_read
+from evaltrail.engine.sources.promptfoo.nodes import DATA_ENDINGS, FILE, Files, Node, Unconverted, with_files_read
 from evaltrail.engine.sources.promptfoo.templates import check_prompt
 
 _ENDING = re.compile(r"\S*\.(?:[cm]?[jt]s|j2|jsonl?|md|py|txt|ya?ml|csv)(?::[\w.]+)?")
@@ -74,7 +74,7 @@ def _prompts(entry: Node, name: str, base: Path) -> Iterator[Prompt]:
         raise Refused("A prompt should be a text, or have `raw` or `id`.", "Put chat messages in a JSON or YAML file.")
     if raw.startswith(_SERVICES):
         raise Refused("The prompt comes from a service or a command.", "Save it as a file, or use `prompt_function`.")
-    if not (raw.startswith(FILE) or (_ENDING.fullmatch(raw) and "{{" not in raw)):
+    if not _names_file(raw, entry.files):
         yield _from_text(raw, name, entry)
         return
     path, function = script_of(raw) or (raw, None)
@@ -89,6 +89,14 @@ def _prompts(entry: Node, name: str, base: Path) -> Iterator[Prompt]:
                 name=own_name,
                 path=os.path.relpath(file, entry.files.folder) + (f":{function}" if function else ""),
             )
+
+
+def _names_file(raw: str, files: Files) -> bool:
+    if raw.startswith(FILE) or (_ENDING.fullmatch(raw) and "{{" not in raw):
+        return True
+    with suppress(Refused):  # A path may also have spaces, or be a pattern such as `prompts/*`.
+        return bool("\n" not in raw and re.search(r"[./*]", raw) and files.matching((script_of(raw) or [raw])[0]))
+    return False
 
 
 def _from_file(file: Path, function: str | None, entry: Node, base: Path) -> Iterator[Prompt]:

@@ -37,9 +37,8 @@ class Provider:
     def config(self) -> dict[str, Node]:
         return {name: value for name, value in self.node["config"].loaded().entries().items() if value.raw is not None}
 
-    def unknown_settings(self) -> dict[str, Node]:
-        entries = self.node.entries() if isinstance(self.node.raw, dict) else {}
-        return {name: value for name, value in entries.items() if name not in _KEYS}
+    def unknown_settings(self) -> list[str]:
+        return [name for name in self.node.raw if name not in _KEYS] if isinstance(self.node.raw, dict) else []
 
 
 @dataclass
@@ -56,7 +55,3 @@ class Called:
     templates: list[str] = field(default_factory=list)
     """The templates in its options, apart from the prompt."""
     lost: list[Unconverted] = field(default_factory=list)
-
-    def lose_settings(self, settings: dict[str, Node], hint: str) -> None:
-        for name, node in settings.items():
-            self.lost.append(node.unconverted(Refused(f"The provider's setting `{name}` has no equivalent.", hint)))

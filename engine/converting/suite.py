@@ -12,6 +12,7 @@ from evaltrail.engine.converting.conversations import as_conversations
 from evaltrail.engine.converting.endpoints import Connections
 from evaltrail.engine.converting.evaluators import take_evaluators
 from evaltrail.engine.converting.graders import Graders
+from evaltrail.engine.converting.ignored import note_ignored
 from evaltrail.engine.converting.names import unique
 from evaltrail.engine.converting.other_settings import account_for_others
 from evaltrail.engine.converting.prices import price_of
@@ -33,12 +34,14 @@ class SuiteBuilder:
     def __init__(self, config: Node, root: Path, base: Path, environ: Mapping[str, str], report: Conversion) -> None:
         """`root` is the project's folder, and `base` is the suite file's."""
         self._config, self._root, self._base, self._report = config, root, base, report
+        self._environ = environ
         self._default = config["defaultTest"].loaded()
         self._groups = tests.read_groups(config, self._default)
         self._shared = tests.shared_options(self._groups)
         self._connections = Connections(environ, config["env"], report)
         values = tests.written_values(self._groups)
         self._targets = TargetMaker(config, base, self._shared, values, self._connections, report).make()
+        self._variables = {name for target in self._targets for name in target.variables}
         self._graders = Graders(self._default["options"]["provider"], self._targets, self._connections)
 
     def build(self) -> dict[str, Json]:
@@ -46,6 +49,7 @@ class SuiteBuilder:
         evaluators, for_each_case = take_evaluators(self._default["assert"].loaded_items(), cases)
         checks = [*evaluators, *(check for case in cases for check in [*case.all_checks, *case.turn_checks])]
         report.unconverted += [lost for case in cases for lost in case.lost]
+        note_ignored(self._groups, report)
         self._add_prices(checks)
         self._check_tool_calls(checks)
         for lost, targets in self._lost_to_targets():
@@ -86,6 +90,7 @@ class SuiteBuilder:
             model_of=self._graders.options,
             target_options=self._shared,
             runs_scripts=True,
+            variables=self._variables,
         )
         layers = (layer for group in self._groups for test in group.tests for layer in test)
         stored = {str(name) for layer in layers if (name := layer["options"]["storeOutputAs"].raw)}
@@ -139,7 +144,7 @@ class SuiteBuilder:
 
     def _lost_to_targets(self) -> Iterator[tuple[Unconverted, list[str] | None]]:
         """Yield what whole targets lack, with those targets' names, or None if it is all of them."""
-        yield from ((lost, None) for lost in account_for_others(self._config, self._report))
+        yield from ((lost, None) for lost in account_for_others(self._config, self._environ, self._report))
         for lost in dict.fromkeys(lost for target in self._targets for lost in target.called.lost):
             names = [target.name for target in self._targets if lost in target.called.lost]
             yield lost, names if len(names) < len(self._targets) else None
@@ -156,9 +161,8 @@ class SuiteBuilder:
         defaults, own = {name: value for name, value in given.items() if value}, []
         sources: dict[str, Json] = {}
         for group in self._groups:
-            if source := case_lists.as_source(
-                group, defaults, self._config.files.folder, self._root, self._base, sources
-            ):
+            source = case_lists.as_source(group, defaults, self._config.files.folder, self._root, self._base, sources)
+            if source and not ("description" in self._variables and case_lists.adds_description(group)):
                 sources[source["name"]] = source
                 if "run_code" in source:
                     self._report.note(
@@ -191,7 +195,7 @@ class SuiteBuilder:
 
     def _variables_without_values(self, cases: list[ConvertedCase]) -> list[str]:
         given = {name for case in cases for name in case.values}
-        unknown = sorted({name for target in self._targets for name in target.variables} - given)
+        unknown = sorted(self._variables - given)
         if unknown and "transformVars" not in self._shared:
             self._report.note(
                 f"No test has a value for {listed(unknown)}, so nothing is filled in there, as in promptfoo."

@@ -92,9 +92,10 @@ class TargetMaker:
             prompts = [prompt for prompt in prompts if any(map(prompt.is_called, references))]
         if provider.node["delay"].raw:
             self.report.note("A provider's `delay` was left out. To slow calls down, give its connection a rate limit.")
+        for name in provider.unknown_settings():
+            self.report.note(f"promptfoo ignores a provider's `{name}` outside its `config`, so it was left out.")
         for prompt in prompts:
             model, called = model_of(provider), self._call(provider, prompt)
-            called.lose_settings(provider.unknown_settings(), "If it has no effect, take it out and convert again.")
             target = ConvertedTarget("", called, provider, prompt, model)
             with prompt.node.reporting(self.report.unconverted):
                 self._add_prompt(target)

@@ -8,7 +8,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.engine.converting.targets import ConvertedTarget
-from evaltrail.engine.sources.promptfoo import templates
+from evaltrail.engine.sources.promptfoo import rendering, templates
 from evaltrail.engine.sources.promptfoo.cases import ConvertedCase
 from evaltrail.engine.sources.promptfoo.nodes import Node
 
@@ -31,7 +31,9 @@ def _problems(
         try:
             for text in [*target.prompt.templates, *target.called.templates]:
                 if not (templates.only_variable(text) in fields and text.startswith("{{ ")):
-                    templates.check_values(text, values)
+                    rendering.check_values(text, values)
+            for text in () if target.called.options.get("values") else target.prompt.templates:
+                rendering.try_rendering(text, values)
         except Refused as error:
             yield error
         whole = templates.only_variable((target.prompt.text or "").strip())

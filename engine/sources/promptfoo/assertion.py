@@ -7,7 +7,8 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.sources.promptfoo.nodes import DATA_ENDINGS, FILE, Node, with_files_read
-from evaltrail.engine.sources.promptfoo.templates import render, variables
+from evaltrail.engine.sources.promptfoo.rendering import render
+from evaltrail.engine.sources.promptfoo.templates import variables
 
 Check = dict[str, Json]
 """A check as a suite file writes it in full."""
@@ -37,6 +38,8 @@ class Surroundings:
     """The options of tests that the targets carry out, since every test has them."""
     runs_scripts: bool = False
     """True if the targets compute the variables that name a script."""
+    variables: Collection[str] = ()
+    """The names that the targets' templates read, which a test's metadata must not fill in."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,11 @@ class Assertion:
             return value
         if not value.startswith(FILE):
             return self.render(value)
+        if value.lower().endswith(".csv"):
+            raise Refused(f"The value of `{self.type}` is a table.", "Write it out, or save it as a JSON file.")
         content = with_files_read(value, self.node.files)
+        if self.node.in_tests_file and isinstance(content, str):
+            return self.render(content)
         return content if value.lower().endswith(DATA_ENDINGS) else content.strip()
 
     def render(self, text: str, **more: str) -> str:

@@ -1,6 +1,6 @@
 """Converts one of promptfoo's tests to cases with checks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -77,7 +77,8 @@ def _case(layers: Sequence[Node], variables: Variables, surroundings: Surroundin
     settings = {key: value for layer in layers for key, value in layer.entries().items() if value.raw is not None}
     options = {name: value for name, value in options_of(layers).items() if name not in surroundings.target_options}
     metadata = {name: value.value for layer in layers for name, value in layer["metadata"].entries().items()}
-    columns = values | {f"metadata_{name}" if name in values else name: value for name, value in metadata.items()}
+    taken = {*values, *surroundings.variables}
+    columns = values | {f"metadata_{name}" if name in taken else name: value for name, value in metadata.items()}
     description = str(settings["description"].raw).strip() if "description" in settings else None
     case = ConvertedCase(description, {name: value for name, value in columns.items() if value is not None})
     case.files = variables.files
@@ -101,9 +102,14 @@ def _case(layers: Sequence[Node], variables: Variables, surroundings: Surroundin
     return case
 
 
+def is_remark(key: str, test: Collection[str]) -> bool:
+    """True if one of a test's keys is one that promptfoo ignores, such as `name`, and is no misspelt `assert`."""
+    return key not in {*_KEYS, *_SUGGESTIONS, "providers", "prompts"} and {"vars", "assert"} <= {*test}
+
+
 def _unknown_settings(settings: dict[str, Node], options: dict[str, Node]) -> Iterator[Unconverted]:
     if "threshold" in settings:
         yield settings["threshold"].unconverted(WEIGHTED)
-    unknown = [(key, node) for key, node in settings.items() if key not in _KEYS]
+    unknown = [(key, node) for key, node in settings.items() if key not in _KEYS and not is_remark(key, settings)]
     for key, node in [*unknown, *((name, node) for name, node in options.items() if name not in _OWN_OPTIONS)]:
         yield node.unconverted(Refused(f"A case can't have its own `{key}`.", _SUGGESTIONS.get(key, _EVERY_CASE)))

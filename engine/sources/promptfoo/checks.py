@@ -15,8 +15,8 @@ from evaltrail.engine.sources.promptfoo.nodes import Unconverted
 from evaltrail.engine.sources.promptfoo.plain_assertions import ON_TEXT, ON_TRACE, ON_VALUE
 
 _CONVERTERS = ON_TEXT | ON_VALUE | ON_TRACE | JUDGED
-_KEYS = {"type", "value", "threshold", "weight", "metric", "transform", "provider", "rubricPrompt", "config"}
-_KEYS |= {"contextTransform", "description"}
+ASSERTION_KEYS = {"type", "value", "threshold", "weight", "metric", "transform", "provider", "rubricPrompt", "config"}
+ASSERTION_KEYS |= {"contextTransform", "description", "normalizeUnicode", "assert"}
 _OTHER_WORDS = "evaltrail splits words otherwise, so its scores differ. Choose a threshold for its `{}` evaluator."
 _SUGGESTIONS = {
     "select-best": "Compare two targets' outputs with `evaltrail run prefer`.",
@@ -71,8 +71,8 @@ def _convert(assertion: Assertion) -> list[Check]:
     if type not in _CONVERTERS:
         hint = _SUGGESTIONS.get(type, "Write it as a `python` or `javascript` check, or as a `judge`.")
         raise Refused(f"evaltrail has no equivalent of the assertion `{type}`.", hint)
-    for key in node.entries().keys() - _KEYS:
-        raise Refused(f"The assertion has the setting `{key}`.", "If it has no effect, take it out and convert again.")
+    if node["normalizeUnicode"].raw:
+        raise Refused("The assertion has `normalizeUnicode`.", "Normalize the output in a `transform`.")
     checks = made if isinstance(made := _CONVERTERS[type](assertion), list) else [made]
     if steps := _steps(assertion):
         checks = [check | {"transform": steps if len(steps) > 1 else steps[0]} for check in checks]

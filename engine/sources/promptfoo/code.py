@@ -15,6 +15,9 @@ _READS_LACKING = re.compile(
     rf"""\b(?:context|ctx)(?:\??\.|(?:\?\.)?\[["']|\.get\(["']){_LACKING}\b|"""
     rf"""\{{[^{{}}()]*\b{_LACKING}\b[^{{}}()]*\}}\s*(?:=\s*(?:context|ctx)\b(?![.\[?])|\)\s*(?:=>|\{{))"""
 )
+_UNDEFINED = {"python": {"re": r"re\.\w", "math": r"math\.\w"}, "javascript": {"require": r"require\("}}
+"""The names that only evaltrail defines for inline code, each with the pattern of its use."""
+_TEXTS = re.compile(r"""(['"`])(?:\\.|[^\\\n])*?\1""")
 
 
 def script_of(reference: object) -> tuple[str, str | None] | None:
@@ -52,6 +55,24 @@ def check_context(code: str) -> None:
         raise Refused(f"The code reads `{found[1] or found[2]}` from promptfoo's context.", hint)
 
 
+def check_inline(code: str, language: str) -> None:
+    """Refuse inline code that fails every output in promptfoo, and might pass one in evaltrail."""
+    if problem := _why_it_fails(code, language):
+        raise Refused(f"In promptfoo this code fails every output, since {problem}.", "Correct it, and convert again.")
+
+
+def _why_it_fails(code: str, language: str) -> str | None:
+    if "\n" in code and not re.search(r"\breturn\b", code):
+        return "it has a line break and no `return`"
+    if "\n" not in code and re.match(r"\s*return\b", code):
+        return "it is one line that starts with `return`"
+    code = _TEXTS.sub("", without_comments(code))
+    for name, use in _UNDEFINED[language].items():
+        if re.search(rf"(?<![\w.]){use}", code) and not re.search(rf"\bimport\b.*\b{name}\b|\b{name} *=", code):
+            return f"`{name}` is not defined there"
+    return None
+
+
 def transform_steps(transform: Json, files: Files, base: Path) -> list[Json]:
     """Return one of promptfoo's transforms as a list of steps, which is empty if there is no transform."""
     if not transform:
@@ -62,6 +83,8 @@ def transform_steps(transform: Json, files: Files, base: Path) -> list[Json]:
         function_of(transform, files, base, "get_transform") if names_script(transform) else ("", transform)
     )
     check_context(code)
+    if not function:
+        check_inline(code, "javascript")
     if re.search(r"\bcontext\W{1,3}prompt\b", without_comments(code)):
         raise Refused("The transform reads promptfoo's prompt object.", "In evaltrail, `context.prompt` is a text.")
     return [{"function": function} if function else {"javascript": transform.strip()}]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused, within
@@ -16,7 +17,7 @@ from evaltrail.engine.sources.promptfoo.nodes import DATA_ENDINGS, Files, Node
 
 def read_tests(files: Files, path: Path, reading: Reading | None = None) -> Iterator[Node]:
     if path.suffix.lower() in DATA_ENDINGS:
-        yield from files.parse(path).loaded_items()
+        yield from replace(files.parse(path), in_tests_file=path.suffix.lower() != ".json").loaded_items()
         return
     reading, format = reading or Reading(path, files.shown(path)), format_of(os.fspath(path))
     try:

@@ -109,6 +109,9 @@ class Node:
     file: Path
     line: int | None = None
     path: str = ""
+    in_tests_file: bool = False
+    """True in a YAML file of tests. There, a `$ref` starts from the configuration's folder, and the text of a file
+    that an assertion names is read whole and is a template."""
 
     @property
     def place(self) -> str:
@@ -158,7 +161,8 @@ class Node:
         name, _, pointer = reference.partition("#")
         if "://" in name.removeprefix(FILE) or not (name or self.file.suffix.lower() in DATA_ENDINGS):
             return self
-        node = self.files.parse(replace(self.files, folder=self.file.parent).path(name) if name else self.file)
+        files = self.files if self.in_tests_file else replace(self.files, folder=self.file.parent)
+        node = self.files.parse(files.path(name)) if name else self.files.parse(self.file)
         for step in (unquote(each).replace("~1", "/").replace("~0", "~") for each in pointer.split("/")[1:]):
             is_index = isinstance(node.raw, list) and step.isdecimal() and int(step) < len(node.raw)
             node = node._child(int(step) if is_index else step, f"{node.path}.{step}".removeprefix("."), hops + 1)

@@ -11,7 +11,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 from evaltrail.engine.sources.promptfoo.assertion import Assertion, Check
 from evaltrail.engine.sources.promptfoo.cells import comma_separated
-from evaltrail.engine.sources.promptfoo.code import check_context, function_of, is_python, names_script
+from evaltrail.engine.sources.promptfoo.code import check_context, check_inline, function_of, is_python, names_script
 from evaltrail.engine.sources.promptfoo.nodes import FILE
 from evaltrail.engine.sources.promptfoo.patterns import python_pattern
 from evaltrail.engine.sources.promptfoo.templates import is_template, only_variable
@@ -89,7 +89,7 @@ def _json(assertion: Assertion) -> Check:
 
 def _code(assertion: Assertion) -> Check:
     kind, code, node = assertion.type, assertion.node["value"].raw, assertion.node
-    if not isinstance(code, str) or (code.startswith(FILE) and not names_script(code)):
+    if not isinstance(code, str) or (code.startswith((FILE, "package:")) and not names_script(code)):
         raise Refused(f"The value of `{kind}` should be code, or name a Python or JavaScript file.")
     options: dict[str, Json]
     if names_script(code):
@@ -97,7 +97,9 @@ def _code(assertion: Assertion) -> Check:
         kind = "python" if is_python(function) else "javascript"
         options = {"function": function} | ({"code": "fn(output, context)"} if kind == "python" else {})
     else:
-        options = {"code": (code := assertion.render(_reading_variables(code, assertion)).rstrip())}
+        code = assertion.render(_reading_variables(code, assertion))
+        check_inline(code if kind == "python" else code.rstrip(), kind)
+        options = {"code": code.rstrip()}
     check_context(code)
     if node["threshold"].raw is not None:
         options["threshold"] = assertion.threshold()

@@ -50,6 +50,9 @@ CODE = [
     ("javascript", "output.length - 3", "abc", False),
     ("not-javascript", "const n = output.length; n / 10", "abc", False),
     ("javascript", "output === '{{say}}'", "abc", True),
+    ("javascript", "output.length > 2\n", "abc", True),
+    ("python", "import json, re\nreturn bool(re.search('a', output))", "abc", True),
+    ("python", "'re.x' not in output", "abc", True),
     ("python", "len(output) / 10", "abc", True),
     ("python", "return {'pass': False, 'score': 1, 'reason': 'no'}\n", "abc", False),
     ("word-count", {"min": 2, "max": 3}, "one two", True),
@@ -99,6 +102,13 @@ LOST = [
     ({"type": "regex", "value": "(?i)abc"}, "something else"),
     ({"type": "not-is-json", "value": {"type": "string", "format": "email"}}, "`format`"),
     ({"type": "javascript", "value": "!context.test?.metadata"}, "`test`"),
+    ({"type": "javascript", "value": "output.length > 1 &&\n  output.length < 9"}, "no `return`"),
+    ({"type": "javascript", "value": "return true"}, "starts with `return`"),
+    ({"type": "javascript", "value": "!!require('os')"}, "`require` is not defined"),
+    ({"type": "python", "value": "len(output) == 3\n"}, "no `return`"),
+    ({"type": "python", "value": "bool(re.search('a', output))"}, "`re` is not defined"),
+    ({"type": "contains", "value": "abc", "transform": "output.trim()\n"}, "no `return`"),
+    ({"type": "contains-any", "value": "file://words.csv"}, "is a table"),
     ({"type": "latency"}, "threshold"),
     ({"type": "similar", "value": "abc", "provider": "huggingface:sentence-similarity:x"}, "grading provider"),
     ({"type": "assert-set", "threshold": 0.5, "assert": [{"type": "contains", "value": "z"}]}, "weighted mean"),
@@ -147,3 +157,8 @@ def test_judged_assertions_ask_the_configured_models(tmp_path):
     asked = "".join(str(request.body) for request in server.requests)
     assert "It says abc." in asked and "It is {clear}." in asked
     assert any("Judges' scores will differ" in note for note in converted.report.notes)
+
+
+def test_an_embedding_model_is_known_by_its_name(tmp_path):
+    similar = {"type": "similar", "value": "a", "provider": "openai:text-embedding-3-small"}
+    assert "text-embedding-3-small" in Converted(tmp_path, {"tests": [saying("a", similar)]}).text

@@ -57,6 +57,38 @@ def test_a_model_gets_promptfoos_defaults_under_its_own_settings(tmp_path, serve
     }
 
 
+@pytest.mark.parametrize(
+    ("id", "config", "params"),
+    [
+        ("ollama:chat:small", {"max_tokens": 9, "format": "json"}, {"response_format": {"type": "json_object"}}),
+        ("google:gemini", {"max_tokens": 9, "maxConcurrency": 1, "temperature": 1}, {"temperature": 1}),
+        ("anthropic:claude", {"seed": 1, "temperature": 1, "top_p": 0.5}, {"max_tokens": 1024, "top_p": 0.5}),
+        ("openrouter:anthropic/claude-sonnet-5", {"temperature": 1}, {"max_tokens": 1024}),
+        ("groq:openai/gpt-oss-20b", {}, {"temperature": 0}),
+        ("togetherai:small", {"verbosity": "low"}, {"max_tokens": 1024, "temperature": 0, "verbosity": "low"}),
+        ("google:gemini-2.5-pro", {"generationConfig": {"temperature": 1, "maxOutputTokens": 9}}, {"max_tokens": 9}),
+    ],
+)
+def test_a_service_gets_only_the_settings_that_promptfoo_sends_it(tmp_path, id, config, params):
+    converted = Converted(tmp_path, {"providers": [{"id": id, "config": config}]})
+    assert (converted.problems, converted.suite["targets"][0]["options"]["params"]) == ([], params)
+
+
+def test_a_models_name_chooses_the_api_if_the_id_names_none(tmp_path):
+    ids = ["openai:gpt-5.4", "openai:chat:gpt-5.6", "openai:gpt-5.6", "openai:gpt-5-pro", "openai:davinci-002"]
+    converted = Converted(tmp_path, {"providers": ids})
+    apis = {each["name"]: each.get("api") for each in converted.suite["connections"]}
+    used = [apis[target["options"]["connection"]] for target in converted.suite["targets"]]
+    assert used == [None, None, "responses", "responses"]
+    assert ["completion API" in each for each in converted.problems] == [True]
+
+
+def test_a_prompts_path_may_have_spaces_or_no_ending(tmp_path):
+    config = {"prompts": ["my prompts/a.txt", "more/*", "more/none * {{say}}"], "tests": [saying("x")]}
+    converted = Converted(tmp_path, config, {"my prompts/a.txt": "A {{say}}", "more/b.txt": "B {{say}}"})
+    assert converted.outputs() == ["A x", "B x", "more/none * x"]
+
+
 def test_each_service_gets_its_endpoint_and_no_key_is_copied(tmp_path):
     providers = [
         "anthropic:messages:claude",
@@ -184,7 +216,11 @@ def test_a_target_that_lost_a_setting_has_errors_and_the_others_do_not(tmp_path,
 
 @pytest.mark.parametrize(
     ("more", "outcome"),
-    [({"extensions": ["file://hooks.py:run"]}, "error"), ({"derivedMetrics": [{"name": "a", "value": "1"}]}, "passed")],
+    [
+        ({"extensions": ["file://hooks.py:run"]}, "error"),
+        ({"env": {"OPENAI_TEMPERATURE": "0.5", "OTHER": "x"}}, "error"),
+        ({"derivedMetrics": [{"name": "a", "value": "1"}]}, "passed"),
+    ],
 )
 def test_another_setting_is_listed_and_makes_errors_if_a_verdict_depends_on_it(tmp_path, more, outcome):
     converted = Converted(tmp_path, {"tests": [saying("a", HAS_A)], **more})

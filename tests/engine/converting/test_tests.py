@@ -144,3 +144,50 @@ def test_a_second_configuration_does_not_take_the_name_of_the_first_suite(tmp_pa
         workspace.suites.apply("suite.yaml")
         assert workspace.suites.convert(output="other.yaml").suite == f"{first.report.suite}-2"
         assert workspace.suites.convert(force=True).suite == first.report.suite
+
+
+def test_metadata_and_descriptions_fill_in_no_variable(tmp_path):
+    config = {
+        "prompts": ["{{say}}{{topic}}{{description}}"],
+        "tests": [saying("a", metadata={"topic": "geo"}), "tests.csv"],
+    }
+    converted = Converted(tmp_path, config, {"tests.csv": "say,__description\nb,second\n"})
+    assert converted.outputs() == ["a", "b"]
+
+
+def test_a_yaml_file_of_tests_reads_other_files_as_promptfoo_does(tmp_path):
+    tests = [
+        saying("a", {"type": "not-contains", "value": "file://template.txt"}),
+        saying("a", {"type": "equals", "value": "file://line.txt"}),
+        saying("a", {"$ref": "shared.yaml#/check"}),
+    ]
+    files = {"t/tests.yaml": tests, "template.txt": "{{say}}", "line.txt": "a\n", "shared.yaml": {"check": HAS_A}}
+    assert Converted(tmp_path, {"tests": "t/tests.yaml"}, files).outcomes() == ["failed", "failed", "passed"]
+
+
+def test_a_key_that_promptfoo_ignores_is_only_noted_unless_it_may_hold_the_assertions(tmp_path):
+    config = {
+        "providers": [{"id": "echo", "temperature": 0}],
+        "tests": [saying("A", HAS_A | {"ignoreCase": True}, name="loud"), {"vars": {"say": "b"}, "asserts": [HAS_A]}],
+    }
+    converted = Converted(tmp_path, config)
+    assert converted.outcomes() == ["failed", "error"]
+    assert converted.problems == ["A case can't have its own `asserts`."]
+    assert all(f"`{key}`" in str(converted.report.notes) for key in ("temperature", "ignoreCase", "name"))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "same", "otherwise"),
+    [
+        ("a{% if say == 1 %}!{% endif %}", 1, "1"),
+        ("a{{ say * 2 }}", 1, "1"),
+        ("a{% if say > 0 %}!{% endif %}", 1, None),
+        ("a{% if say == null %}!{% endif %}", 1, None),
+        ("a{{ say | join }}", [1], [{"b": 1}]),
+        ("a{{ say | first }}", [1], [[1, 2]]),
+        ("{{ 'a' ~ say }}", 1, [1, 2]),
+    ],
+)
+def test_a_value_that_jinja_would_treat_otherwise_is_listed(tmp_path, prompt, same, otherwise):
+    converted = Converted(tmp_path, {"prompts": [prompt], "tests": [saying(same, HAS_A), saying(otherwise, HAS_A)]})
+    assert len(converted.problems) == 1 and converted.outcomes() == ["passed", "error"]
