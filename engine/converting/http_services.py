@@ -24,7 +24,7 @@ const json = typeof output === "string" ? null : output;
 const text = json === null ? output : JSON.stringify(output);
 const reply = await {};
 if (reply?.error) throw new Error(JSON.stringify(reply.error));
-return reply?.output ?? reply;"""
+return Object.hasOwn(Object(reply), "output") ? reply.output : reply;"""
 
 
 def is_http(provider: Provider) -> bool:

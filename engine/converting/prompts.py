@@ -21,6 +21,8 @@ from evaltrail.engine.sources.promptfoo.templates import check_prompt
 
 _ENDING = re.compile(r"\S*\.(?:[cm]?[jt]s|j2|jsonl?|md|py|txt|ya?ml|csv)(?::[\w.]+)?")
 _SERVICES = ("portkey://", "langfuse://", "helicone://", "exec:")
+_QUOTED_FILE = re.compile(r"""['"`]/?([\w./ -]+\.(?:txt|md|j2|json|ya?ml))['"`]""")
+_FILLS_IN = re.compile(r"\b(replace(All)?|render\w*|sub|compile|Template)\(")
 _MAIN = re.compile(r"print\(\s*(?:json\.dumps\(\s*)?([\w.]+)\(\s*json\.loads\(sys\.argv\[1\]\)\s*\)[\s)]*$")
 
 
@@ -34,7 +36,7 @@ class Prompt:
     text: str | None = None
     """The whole prompt, if it is one text."""
     source: str | None = None
-    """The code of its function."""
+    """The code of its function, and the text of any template file that the code seems to return as it is."""
     path: str | None = None
     dialogue: Dialogue | None = None
     """Set if the prompt continues a conversation."""
@@ -42,6 +44,12 @@ class Prompt:
     @property
     def config(self) -> dict[str, Node]:
         return self.node["config"].entries()
+
+    def returns_placeholder(self, name: str) -> bool:
+        """True if the prompt's function seems to leave a variable for promptfoo to fill in."""
+        source, start = self.source or "", rf"\{{\{{\s*{re.escape(name)}\s*"
+        is_replaced = re.search(rf"""\.replace(All)?\(\s*['"/]{start}""", source)
+        return bool(re.search(rf"{start}[}}|.]", source)) and not is_replaced
 
     def is_called(self, reference: str) -> bool:
         """True if an entry in a provider's `prompts` names this prompt."""
@@ -173,4 +181,15 @@ def _from_function(reference: str, entry: Node, base: Path) -> Prompt:
             raise Refused("promptfoo runs this prompt's file as a program.", "Name its function: prompt.py:build.")
         function = f"{function}:{main[1]}"
     code: Json = {"function": function, "python": "fn(context)"} if is_python(function) else function
+    if not _FILLS_IN.search(source):
+        folder = entry.files.path((script_of(reference) or [reference])[0]).parent
+        source += "".join(_named_texts(source, entry.files, folder))
     return Prompt("", {"prompt_function": code}, entry, source=source)
+
+
+def _named_texts(source: str, files: Files, folder: Path) -> Iterator[str]:
+    """Yield the texts of the files that a script in `folder` names."""
+    for name in _QUOTED_FILE.findall(source):
+        for start in (folder, files.folder):
+            with suppress(Refused):
+                yield files.text(start / name)

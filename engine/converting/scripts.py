@@ -11,18 +11,18 @@ from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.engine.converting import keys
 from evaltrail.engine.converting.providers import Called, Provider
 from evaltrail.engine.converting.report import Conversion
-from evaltrail.engine.sources.promptfoo.code import check_context, function_of, is_python
+from evaltrail.engine.sources.promptfoo.code import check_context, check_prompt_object, function_of, is_python
 from evaltrail.engine.sources.promptfoo.nodes import Node, with_files_read
 from evaltrail.engine.sources.promptfoo.templates import is_template
 
 _PYTHON = """\
 reply = fn(prompt, {}, context)
-if reply.get("error"):
-    raise RuntimeError(reply["error"])
+if reply.get("error") or reply.get("output") is None:
+    raise RuntimeError(reply.get("error") or "There is no output.")
 return reply["output"]"""
 _JAVASCRIPT = """\
 const reply = await new fn({}).callApi(prompt, context);
-if (reply.error) throw new Error(reply.error);
+if (reply.error || reply.output == null) throw new Error(reply.error || "There is no output.");
 return reply.output;"""
 _WORD = re.compile(r"""[^\s"']+|"([^"]*)"|'([^']*)'""")
 _FOR_PROMPTFOO = ("pythonExecutable", "workers", "timeout")
@@ -62,6 +62,7 @@ def script_provider(provider: Provider, config: Mapping[str, Node], base: Path, 
         called.options["python"] = config["pythonExecutable"].raw
     with provider.node.reporting(called.lost):
         check_context(source)
+        check_prompt_object(source)
         if "basePath" in source:
             raise Refused(
                 "The script reads `basePath`, which promptfoo adds to its config.", "Use the script's own folder."

@@ -137,9 +137,7 @@ class TargetMaker:
         target.variables = in_prompt | (
             {name for text in called.templates for name in templates.variables(text, filters)} - {"env", "prompt"}
         )
-        for name in (
-            name for name in self.values if re.search(rf"\{{\{{\s*{re.escape(name)}\s*[}}|.]", prompt.source or "")
-        ):
+        for name in filter(prompt.returns_placeholder, self.values):
             problem = f"The prompt's function seems to return {{{{{name}}}}}, which evaltrail sends as it is."
             called.lost.append(prompt.node.unconverted(Refused(problem, f"Have it insert `vars.{name}` itself.")))
         used = [

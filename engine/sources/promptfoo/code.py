@@ -11,10 +11,10 @@ from evaltrail.engine.sources.promptfoo.nodes import FILE, Files
 JAVASCRIPT_ENDINGS = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts")
 _SCRIPT = re.compile(r"(?:file://)?(.+?\.(?:py|[cm]?[jt]s))(?::([\w.$]+))?")
 _LACKING = r"(test|provider|providerResponse|logProbs|metadata|trace|uuid)"
-_READS_LACKING = re.compile(
-    rf"""\b(?:context|ctx)(?:\??\.|(?:\?\.)?\[["']|\.get\(["']){_LACKING}\b|"""
-    rf"""\{{[^{{}}()]*\b{_LACKING}\b[^{{}}()]*\}}\s*(?:=\s*(?:context|ctx)\b(?![.\[?])|\)\s*(?:=>|\{{))"""
+_CONTEXT_PARAMETER = re.compile(
+    r"(?:\bdef \w+|\bfunction\b ?\w*|=|\basync|\bdefault)\s*\(\s*(?:o|out|output|response)\b[^,()]*,\s*(\w+)"
 )
+"""The second parameter of a function that takes an output."""
 _UNDEFINED = {"python": {"re": r"re\.\w", "math": r"math\.\w"}, "javascript": {"require": r"require\("}}
 """The names that only evaltrail defines for inline code, each with the pattern of its use."""
 _TEXTS = re.compile(r"""(['"`])(?:\\.|[^\\\n])*?\1""")
@@ -50,9 +50,21 @@ def without_comments(code: str) -> str:
 
 def check_context(code: str) -> None:
     """Refuse code that reads a part of promptfoo's `context` which evaltrail's lacks, and would find nothing there."""
-    if found := _READS_LACKING.search(without_comments(code)):
+    code = without_comments(code)
+    context = "|".join(["context", "ctx", *_CONTEXT_PARAMETER.findall(code)])
+    or_empty = r"(?: (?:or|\|\||\?\?) \{\}\))?"
+    as_field = rf"""\b(?:{context}){or_empty}(?:\??\.|(?:\?\.)?\[["']|\.get\(["']){_LACKING}\b(?!\()"""
+    unpacked = rf"\{{[^{{}}()]*\b{_LACKING}\b[^{{}}()]*\}}\s*(?:=\s*(?:{context})\b(?![.\[?])|\)\s*(?:=>|\{{))"
+    if found := re.search(f"{as_field}|{unpacked}", code):
         hint = "Use `context.vars`, which has the metadata too, or `context.prompt`, `.config` or `.trace`."
         raise Refused(f"The code reads `{found[1] or found[2]}` from promptfoo's context.", hint)
+
+
+def check_prompt_object(code: str) -> None:
+    """Refuse a provider or a transform that reads `context.prompt`, which promptfoo makes an object for them."""
+    if re.search(r"""\b(context|ctx)(\??\.|\[["']|\.get\(["'])prompt\b""", without_comments(code)):
+        hint = "In evaltrail, a provider's first argument and a transform's `context.prompt` are the prompt's text."
+        raise Refused("The code reads promptfoo's prompt object.", hint)
 
 
 def check_inline(code: str, language: str) -> None:
@@ -85,6 +97,5 @@ def transform_steps(transform: Json, files: Files, base: Path) -> list[Json]:
     check_context(code)
     if not function:
         check_inline(code, "javascript")
-    if re.search(r"\bcontext\W{1,3}prompt\b", without_comments(code)):
-        raise Refused("The transform reads promptfoo's prompt object.", "In evaltrail, `context.prompt` is a text.")
+    check_prompt_object(code)
     return [{"function": function} if function else {"javascript": transform.strip()}]

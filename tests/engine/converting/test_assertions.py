@@ -162,3 +162,17 @@ def test_judged_assertions_ask_the_configured_models(tmp_path):
 def test_an_embedding_model_is_known_by_its_name(tmp_path):
     similar = {"type": "similar", "value": "a", "provider": "openai:text-embedding-3-small"}
     assert "text-embedding-3-small" in Converted(tmp_path, {"tests": [saying("a", similar)]}).text
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "is_listed"),
+    [
+        ("check.js", "module.exports = (output, given) => !given.test?.assert", True),
+        ("check.py", "def get_assert(output: str, c: dict):\n    return not c.get('test')", True),
+        ("check.py", "def get_assert(output, context):\n    return not (context or {}).get('test')", True),
+        ("check.js", "const has = (output, re) => re.test(output);\nmodule.exports = (o) => has(o, /a/)", False),
+    ],
+)
+def test_code_that_reads_what_the_context_lacks_is_found_under_any_name(tmp_path, name, code, is_listed):
+    check = {"type": "python" if name.endswith(".py") else "javascript", "value": f"file://{name}"}
+    assert bool(Converted(tmp_path, {"tests": [saying("a", check)]}, {name: code}).problems) == is_listed

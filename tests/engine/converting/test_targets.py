@@ -241,3 +241,39 @@ def test_a_prompt_that_would_be_sent_otherwise_is_listed(tmp_path, prompt):
     converted = Converted(tmp_path, {"prompts": ["a", prompt], "tests": [saying("a")]})
     assert [each.place.endswith("(prompts[1])") for each in converted.report.unconverted] == [True]
     assert len(converted.suite["targets"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "outcome"),
+    [
+        ("return '{{say}} a'", "error"),
+        ("return open('page.txt').read()", "error"),
+        ("return '{{say}}'.replace('{{say}}', context['vars']['say'])", "passed"),
+        ("return open('page.txt').read().replace('{{say}}', context['vars']['say'])", "passed"),
+    ],
+)
+def test_a_function_that_leaves_a_variable_for_promptfoo_to_fill_in_is_listed(tmp_path, code, outcome):
+    files = {"build.py": f"def build(context):\n    {code}\n", "page.txt": "{{say}}"}
+    converted = Converted(tmp_path, {"prompts": ["build.py:build"], "tests": [saying("a", HAS_A)]}, files)
+    assert converted.outcomes() == [outcome]
+
+
+def test_a_provider_that_gives_no_output_passes_nothing(tmp_path):
+    files = {
+        "bot.py": "def call_api(prompt, options, context):\n    return {'output': None}\n",
+        "bot.js": "module.exports = class { callApi() { return {} } }",
+    }
+    with ModelServer(lambda _: {"text": None}) as server:
+        services = [
+            {"id": server.url, "config": {"method": "POST", "body": {"a": "b"}, "transformResponse": code}}
+            for code in ("json.text", "({output: json.text})")
+        ]
+        providers = ["file://bot.py", "file://bot.js", {"id": "echo", "transform": "null"}, *services]
+        config = {"providers": providers, "tests": [saying("b", {"type": "not-contains", "value": "a"})]}
+        assert Converted(tmp_path, config, files).outcomes() == ["error"] * 5
+
+
+def test_a_provider_that_reads_the_prompts_template_is_listed(tmp_path):
+    files = {"bot.py": "def call_api(prompt, options, context):\n    return {'output': context['prompt']['raw']}\n"}
+    converted = Converted(tmp_path, {"providers": ["file://bot.py"]}, files)
+    assert converted.problems == ["The code reads promptfoo's prompt object."]
