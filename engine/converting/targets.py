@@ -90,6 +90,8 @@ class TargetMaker:
                 error = Refused(f"No prompt is called {reference!r}.", "Give the prompt that `label`.")
                 self.report.unconverted.append(provider.node["prompts"].unconverted(error))
             prompts = [prompt for prompt in prompts if any(map(prompt.is_called, references))]
+        if isinstance(provider.node["prompts"].raw, str):
+            self.report.note("A provider got only the prompt that it names. promptfoo 0.126 heeds only a list there.")
         if provider.node["delay"].raw:
             self.report.note("A provider's `delay` was left out. To slow calls down, give its connection a rate limit.")
         for name in provider.unknown_settings():

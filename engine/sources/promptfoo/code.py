@@ -36,6 +36,8 @@ def function_of(reference: str, files: Files, base: Path, python_name: str | Non
     assert script
     text, name = files.text(path := files.path(script[0])), script[1]
     name = name or (python_name if path.suffix == ".py" else None)
+    if name and path.suffix == ".py" and not re.search(rf"\b{re.escape(name.split('.')[0])}\b|import \*", text):
+        raise Refused(f"{files.shown(path)} has no function `{name}`.", "Define it there, or name another one.")
     return os.path.relpath(path, base) + (f":{name}" if name else ""), text
 
 

@@ -1,5 +1,6 @@
 """Fills in promptfoo's templates, and finds the values that Jinja would treat otherwise than Nunjucks."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 
 from jinja2 import nodes
@@ -27,7 +28,7 @@ def render(text: str, values: Mapping[str, Json], unknown: Collection[str] = ())
 
 def check_values(text: str, values: Mapping[str, Json]) -> None:
     """Refuse a valid template if Jinja treats one of these values otherwise than Nunjucks does."""
-    if not is_template(text):
+    if not (_has_logic(text) or (is_template(text) and any(isinstance(each, list | dict) for each in values.values()))):
         return
     scope = _scope(tree := parse(text), values)
     for name in _printed_structures(tree, scope):
@@ -44,11 +45,16 @@ def check_values(text: str, values: Mapping[str, Json]) -> None:
 
 def try_rendering(text: str, values: Mapping[str, Json]) -> None:
     """Refuse a template that fails with these values, or that prints a list or a map which it has worked out."""
-    if not is_template(text) or any(each.name not in SAME_FILTERS for each in parse(text).find_all(nodes.Filter)):
+    if not _has_logic(text) or any(each.name not in SAME_FILTERS for each in parse(text).find_all(nodes.Filter)):
         return  # The user's own filter is code, which must not run.
     for piece in parse_jinja(text).pieces({"case": values, **values}, {}):
         if isinstance(piece, Filled) and isinstance(piece.value, list | dict):
             raise _printed_otherwise(piece.label)
+
+
+def _has_logic(text: str) -> bool:
+    """True if a template has more than plain placeholders and conditions, such as `{{ city }}` and `{% if city %}`."""
+    return is_template(re.sub(r"\{\{\s*\w+\s*\}\}|\{%\s*(if \w+|else|endif)\s*%\}", "", text))
 
 
 def _printed_otherwise(what: str) -> Refused:

@@ -176,3 +176,10 @@ def test_an_embedding_model_is_known_by_its_name(tmp_path):
 def test_code_that_reads_what_the_context_lacks_is_found_under_any_name(tmp_path, name, code, is_listed):
     check = {"type": "python" if name.endswith(".py") else "javascript", "value": f"file://{name}"}
     assert bool(Converted(tmp_path, {"tests": [saying("a", check)]}, {name: code}).problems) == is_listed
+
+
+def test_a_script_without_its_function_does_not_keep_the_other_cases_from_running(tmp_path):
+    tests = [saying("a", {"type": "python", "value": "file://check.py"}), saying("b", {"type": "equals", "value": "b"})]
+    converted = Converted(tmp_path, {"tests": tests}, {"check.py": "import sys\nprint(sys.argv[1] == 'a')\n"})
+    assert converted.problems == ["check.py has no function `get_assert`."]
+    assert converted.outcomes() == ["error", "passed"]

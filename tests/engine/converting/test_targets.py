@@ -98,7 +98,9 @@ def test_each_service_gets_its_endpoint_and_no_key_is_copied(tmp_path):
         {"id": "https://example.com/ask", "config": {"headers": {"Authorization": f"Bearer {KEY}"}}},
         {"id": "file://bot.py", "config": {"apiKey": KEY}},
     ]
-    converted = Converted(tmp_path, {"providers": providers, "env": {"OTHER_KEY": KEY}}, {"bot.py": ""})
+    converted = Converted(
+        tmp_path, {"providers": providers, "env": {"OTHER_KEY": KEY}}, {"bot.py": "from service import call_api"}
+    )
     assert [(each["base_url"], each["api_key_env"]) for each in converted.suite["connections"]] == [
         ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
         ("https://api.groq.com/openai/v1", "MY_KEY"),
