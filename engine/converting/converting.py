@@ -35,7 +35,7 @@ def convert(project: Project, config: str | None, output: str, name: str | None,
     if file.exists() and (not force or file.samefile(source)):
         hint = "Choose another name." if file.samefile(source) else "Choose another name, or replace it with --force."
         raise Refused(f"{output} already exists.", hint, field="output", tui_hint="Choose another name.")
-    report = Conversion(os.path.relpath(file, project.here), name or _free_name(project, _name_of(source), file))
+    report = Conversion(os.path.relpath(file, project.here), name or _free_name(project, _name_of(source, file), file))
     check_name(report.suite, "suite")
     text = as_yaml(SuiteBuilder(root, project.root, file.parent, project.environ(), report).build(), compact=True)
     _write(file, root, report, text)
@@ -65,8 +65,9 @@ def _read_config(source: Path, here: Path) -> Node:
     return config
 
 
-def _name_of(source: Path) -> str:
-    own = slug(source.stem.removeprefix("promptfooconfig"))
+def _name_of(source: Path, file: Path) -> str:
+    # A suite.yaml beside it may have the folder's name already, without having been applied.
+    own = slug(source.stem.removeprefix("promptfooconfig")) or ("" if file.stem == "suite" else file.stem)
     name = slug("-".join(filter(None, [source.parent.name, own]))) or "converted"
     return name.replace(".", "-") if name.lower().endswith(SUITE_FILE_ENDINGS) else name
 
@@ -86,6 +87,10 @@ def _write(file: Path, config: Node, report: Conversion, text: str) -> None:
     ]
     if more := len(report.unconverted[_MOST_IN_COMMENT:]):
         paragraphs.append(f"Not converted: {more:,} more, which `evaltrail convert` lists.")
-    lines = (line for each in paragraphs for line in wrap(visible(" ".join(each.split())), _COMMENT_WIDTH))
+    lines = (
+        line
+        for each in paragraphs
+        for line in wrap(visible(" ".join(each.split())), _COMMENT_WIDTH, break_on_hyphens=False)
+    )
     with atomic_write(file) as draft:
         draft.write_text("".join(f"# {line}\n" for line in lines) + text, "utf-8")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jinja.templates import render_jinja
 from evaltrail.domain.scoring.evaluators.parameters import read_number
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.engine.project.yaml_parsing.yaml_tree import parse_yaml
 from evaltrail.engine.sources.promptfoo.assertion import Assertion, Check
 from evaltrail.engine.sources.promptfoo.cells import comma_separated
@@ -67,7 +67,8 @@ def _starts_with(assertion: Assertion) -> Check:
 def _subschemas(schema: Json) -> Iterator[dict[str, Json]]:
     if isinstance(schema, dict):
         yield schema
-    for item in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        schema = [item for keyword, item in schema.items() if keyword not in ("const", "enum", "default", "examples")]
+    for item in schema if isinstance(schema, list) else ():
         yield from _subschemas(item)
 
 
@@ -76,8 +77,11 @@ def _json(assertion: Assertion) -> Check:
     if schema := parse_yaml(value) if isinstance(value := assertion.value, str) else value:
         if not isinstance(schema, dict):
             raise Refused(f"The value of `{assertion.type}` should be a JSON Schema.")
+        schema = loads(dumps(schema))  # Other cases share the parsed file, and a pattern is rewritten only once.
         parts = [*_subschemas(schema)]
         for part in parts:
+            if isinstance(part.get("pattern"), str) and not re.search(r"\\[pP]\{", part["pattern"]):
+                part["pattern"] = python_pattern(part["pattern"])
             if isinstance(part.get("format"), str) or part.get("nullable") is True:
                 hint = "Use `pattern` in place of `format`, and a list of types in place of `nullable`."
                 raise Refused("The schema has `format` or `nullable`, which evaltrail doesn't check.", hint)

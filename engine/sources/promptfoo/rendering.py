@@ -13,6 +13,7 @@ from evaltrail.engine.sources.promptfoo.templates import REWRITE, SAME_FILTERS, 
 
 _Scope = Mapping[str, list[Json]]
 """The values that each name may have. A loop's variable has several."""
+_NUMBER = re.compile(r"\s*-?\d+(\.\d+)?\s*", re.ASCII)
 _MIXED = ({str, int}, {str, float}, {str, bool})
 
 
@@ -37,6 +38,14 @@ def check_values(text: str, values: Mapping[str, Json]) -> None:
     for tested in (each for condition in conditions for each in _tested(condition)):
         if (steps := _steps(tested)) and any(value in ([], {}) for value in _values_of(tested, scope)):
             raise Refused(f"`{steps[-1]}` is empty, which is true in promptfoo and false in Jinja.", REWRITE)
+    for loop in (each for each in tree.find_all(nodes.For) if isinstance(each.target, nodes.Name)):
+        if any(isinstance(value, dict) for value in _values_of(loop.iter, scope)):
+            raise Refused("A loop with one variable skips a map in promptfoo.", "Write `for key, value in`.")
+    for cast in (each for each in tree.find_all(nodes.Filter) if each.name in ("int", "float")):
+        if cast.node and any(
+            isinstance(each, str) and not _NUMBER.fullmatch(each) for each in _values_of(cast.node, scope)
+        ):
+            raise Refused(f"`| {cast.name}` gets a text that is no number, and Jinja makes 0 of that.", REWRITE)
     for comparison in tree.find_all(nodes.Compare):
         _check_operands(comparison.expr, comparison.ops[0].expr, scope)
     for operation in (each for each in tree.find_all(nodes.BinExpr) if each.operator not in ("and", "or")):

@@ -53,6 +53,8 @@ def variables(text: str, filters: Collection[str] = ()) -> set[str]:
                 raise Refused(f"The template calls the JavaScript method `{method}`.", "Use one of Jinja's filters.")
             case nodes.Filter(name=name) if name not in SAME_FILTERS and name not in filters:
                 raise Refused(f"The filter `{name}` may give another text in Jinja.", "Check what Jinja's gives.")
+            case nodes.Getitem(arg=nodes.Neg() | nodes.Slice()):
+                raise Refused("The template has a negative index or a slice, which only Jinja has.", "Use `| last`.")
             case nodes.For() if _sets_outer_variable(text, node):
                 raise Refused("A `set` in a loop ends with the loop in Jinja.", "Use Jinja's `namespace`.")
     return names

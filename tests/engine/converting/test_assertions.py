@@ -31,6 +31,7 @@ PLAIN = [
     ("starts-with", "[1]", "[1] says", True),
     ("starts-with", "café", "cafe\u0301", False),
     ("is-json", "{required: [b]}", '{"a": 1}', False),
+    ("is-json", {"type": "string", "pattern": "^a$"}, '"a\\n"', False),
     ("not-starts-with", "Sure", "Sure!", False),
     ("regex", "^Paris$", "Paris\n\n", False),
     ("regex", r"^\d items", "٣ items", False),

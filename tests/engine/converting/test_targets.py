@@ -236,6 +236,7 @@ def test_another_setting_is_listed_and_makes_errors_if_a_verdict_depends_on_it(t
         "{{ say | truncate(3) }}",
         "{{ env.HOME }}",
         "a {{ say\n}}",
+        "{{ say[-1] }}",
         json.dumps({"a": "{{say}}"}),
     ],
 )
@@ -279,3 +280,12 @@ def test_a_provider_that_reads_the_prompts_template_is_listed(tmp_path):
     files = {"bot.py": "def call_api(prompt, options, context):\n    return {'output': context['prompt']['raw']}\n"}
     converted = Converted(tmp_path, {"providers": ["file://bot.py"]}, files)
     assert converted.problems == ["The code reads promptfoo's prompt object."]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "same", "other"),
+    [("{{ say | int }}", "7", "seven"), ("{% for x in say %}{{x}}{% endfor %}", [1], {"a": 1})],
+)
+def test_only_the_case_whose_value_would_be_sent_otherwise_is_an_error(tmp_path, prompt, same, other):
+    converted = Converted(tmp_path, {"prompts": [prompt], "tests": [saying(same), saying(other)]})
+    assert converted.outcomes() == ["unscored", "error"]

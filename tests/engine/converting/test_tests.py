@@ -142,7 +142,9 @@ def test_a_second_configuration_does_not_take_the_name_of_the_first_suite(tmp_pa
     first = Converted(tmp_path, {"tests": [saying("a")]})
     with Workspace(tmp_path) as workspace:
         workspace.suites.apply("suite.yaml")
-        assert workspace.suites.convert(output="other.yaml").suite == f"{first.report.suite}-2"
+        (tmp_path / "more").mkdir()
+        assert workspace.suites.convert(output="other.yaml").suite == f"{first.report.suite}-other"
+        assert workspace.suites.convert(output="more/suite.yaml").suite == f"{first.report.suite}-2"
         assert workspace.suites.convert(force=True).suite == first.report.suite
 
 
