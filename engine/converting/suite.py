@@ -112,9 +112,11 @@ class SuiteBuilder:
             return
         for target in self._targets:
             if target.model and (price := price_of(target.model.name, target.provider.config)):
-                self._connections.written[target.called.options["connection"]].setdefault("prices", {})[
-                    target.model.name
-                ] = price
+                prices = self._connections.written[target.called.options["connection"]].setdefault("prices", {})
+                if prices.setdefault(target.model.name, price) != price:
+                    problem = f"Another provider has another price for {target.model.name} at the same endpoint."
+                    error = Refused(problem, "Give this target a connection of its own, with its `prices`.")
+                    target.called.lost.append(target.provider.node.unconverted(error))
                 self._report.note(
                     "The connections have the prices that promptfoo counts with. Check that they are yours."
                 )

@@ -289,3 +289,11 @@ def test_a_provider_that_reads_the_prompts_template_is_listed(tmp_path):
 def test_only_the_case_whose_value_would_be_sent_otherwise_is_an_error(tmp_path, prompt, same, other):
     converted = Converted(tmp_path, {"prompts": [prompt], "tests": [saying(same), saying(other)]})
     assert converted.outcomes() == ["unscored", "error"]
+
+
+def test_a_target_does_not_pass_on_the_price_of_another_with_its_model(tmp_path, server):
+    providers = [at(server, "openai:own", cost=cost) for cost in (0.000001, 0.01)]
+    tests = [saying("a", {"type": "cost", "threshold": 0.01})]
+    converted = Converted(tmp_path, {"providers": providers, "tests": tests})
+    assert converted.outcomes() == ["passed", "error"]
+    assert ["another price" in each for each in converted.problems] == [True]
